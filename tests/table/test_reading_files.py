@@ -82,6 +82,15 @@ def test_blocks_may_end_anywhere(form, monkeypatch):
     assert_frame_equal(load(SAME[form]).frame, TABLE)
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("block", [1, 5, 64, 1 << 20])
+@pytest.mark.parametrize(("start", "column"), [(b"", 1), ("é,".encode(), 3)])
+def test_a_bad_byte_is_placed_wherever_blocks_end(line_end, block, start, column, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", block)
+    with pytest.raises(InputError, match=f"line 301, column {column} has the byte 0xff"):
+        load((b"a,b" + line_end) * 300 + start + b"\xff" + line_end)
+
+
 @pytest.mark.parametrize("form", ["clean", "gzip", "xlsx", "parquet"])
 def test_paths_and_standard_input_are_read_by_content(form, tmp_path, monkeypatch):
     path = tmp_path / "表 [1]*.dat"

@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import io
+import itertools
+import re
 from datetime import date
 from unittest import mock
 
@@ -81,6 +83,14 @@ def test_polars_splits_a_block_as_the_csv_module_does(pieces):
     fast = split()
     with mock.patch.object(delimited._Splitter, "_regular", return_value=None):
         assert fast == split()
+
+
+def test_the_check_of_quotes_accepts_just_the_grammar_of_csv():
+    grammar = re.compile(r'(("([^"]|"")*"|[^"\n;]*)[\n;])*')
+    for size in range(8):
+        for marks in itertools.product('"a;\n', repeat=size):
+            text = "".join(marks) + "\n"
+            assert delimited._is_well_quoted(text.encode(), ";") == bool(grammar.fullmatch(text))
 
 
 def read_both_ways(content, **options):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
+import numpy as np
 import polars as pl
 
 from sapwood.notices import InputError, Notice
@@ -134,8 +135,6 @@ class _Splitter:
         self.places = [str(place) for place in range(self.width)]
         # A separator at the end of the header asks for no cell.
         self.least = max((at + 1 for at, label in enumerate(header.labels) if label), default=1)
-        mark = f"\\x{ord(separator):02x}"
-        self.well_quoted = rf'\A(?:(?:"(?:[^"]|"")*"|[^"\n{mark}]*)[\n{mark}])*\z'
         self.footnotes: list[Record] = []
 
     def grids(self, blocks: Iterator[tuple[int, bytes]]) -> Iterator[Grid]:
@@ -163,7 +162,7 @@ class _Splitter:
         quoted = b'"' in text
         if not text or self.width == 1 or self.separator == " ":
             return None
-        if quoted and not pl.Series([text.decode()]).str.contains(self.well_quoted).item():
+        if quoted and not _is_well_quoted(text, self.separator):
             return None
         frame = self._read(text, self.schema) if self.schema else None
         if frame is None:
@@ -263,6 +262,15 @@ class _Splitter:
             f"The rows are ragged: line {record.line} has {size} cell(s) and the header has "
             f"{self.width}, so {fault}. If the file was split wrongly, use --separator or --header."
         )
+
+
+def _is_well_quoted(text: bytes, separator: str) -> bool:
+    """Whether each quote opens a cell, closes one, or is doubled in one. `text` ends a line."""
+    content = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(content == ord('"'))
+    # A doubled quote reads as one that closes and one that opens. Index -1 is the last line feed.
+    neighbours = content[quotes[::2] - 1].tobytes() + content[quotes[1::2] + 1].tobytes()
+    return len(quotes) % 2 == 0 and not neighbours.translate(None, f'"\n{separator}'.encode())
 
 
 def _count(frame: pl.DataFrame, mark: str) -> pl.Series:

@@ -89,14 +89,14 @@ def open_sheet(source: Source, options: ReadOptions, *, keep_text: bool) -> Iter
         if options.sheet is not None and file.format != "workbook":
             raise InputError("This file is not a workbook, so it has no sheets. Leave out --sheet.")
         if file.format == "parquet":
-            parts = _parquet_parts(file.path or b"".join(file.blocks))
+            parts = _parquet_parts(file.path or b"".join(file.pieces))
             first = next(parts)
             names = first.cells.columns
             yield Sheet(format="parquet", names=names, parts=chain([first], parts), notices=notices)
         elif file.format == "workbook":
-            yield _workbook_sheet(b"".join(file.blocks), options, notices)
+            yield _workbook_sheet(b"".join(file.pieces), options, notices)
         else:
-            blocks = text_blocks(file.blocks, options.encoding)
+            blocks = text_blocks(file.pieces, options.encoding)
             separator, header, grids = split_delimited(blocks, options, notices, keep_text)
             yield _named("text", header, grids, notices, separator=separator)
 

@@ -20,13 +20,15 @@ from sapwood.notices import InputError
 Source = str | os.PathLike[str] | IO[bytes]
 
 BLOCK_BYTES = 4 << 20
+# Decoding copies its text twice. Copies this small stay in the cache, and need no fresh memory.
+_PIECE_BYTES = 128 << 10
 _GZIP = b"\x1f\x8b"
 _SIGNATURES = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1\x15": "parquet"}
 
 
 class Opened(NamedTuple):
     format: str  # text, workbook or parquet
-    blocks: Iterator[bytes]
+    pieces: Iterator[bytes]
     path: Path | None  # Set where a library can read the same bytes from disk.
 
 
@@ -55,9 +57,9 @@ def opened(source: Source) -> Iterator[Opened]:
             stream = stack.enter_context(gzip.open(io.BufferedReader(_Rejoined(first, file))))
             first, path = _read(stream, 8), None
         kind = next((kind for mark, kind in _SIGNATURES.items() if first.startswith(mark)), "text")
-        first += _read(stream, BLOCK_BYTES // 4)  # Short, since it is read the slow way.
-        blocks = chain([first], iter(lambda: _read(stream, BLOCK_BYTES), b""))
-        yield Opened(kind, blocks, path.absolute() if path and path.is_file() else None)
+        size = min(_PIECE_BYTES, BLOCK_BYTES)
+        pieces = chain([first], iter(lambda: _read(stream, size), b""))
+        yield Opened(kind, pieces, path.absolute() if path and path.is_file() else None)
 
 
 class _Rejoined(io.RawIOBase):
@@ -82,7 +84,7 @@ def _read(stream: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
         raise InputError(f"The file is damaged or cut short ({error}). Save it again.") from None
 
 
-def text_blocks(blocks: Iterator[bytes], encoding: str | None) -> Iterator[tuple[int, bytes]]:
+def text_blocks(pieces: Iterator[bytes], encoding: str | None) -> Iterator[tuple[int, bytes]]:
     """Yield (number of the first line, UTF-8 text). Every line ends with a line feed."""
     label = encoding or "utf-8"
     try:
@@ -95,19 +97,25 @@ def text_blocks(blocks: Iterator[bytes], encoding: str | None) -> Iterator[tuple
         webencodings.Encoding(label, codecs.lookup(label)), errors="strict"
     )
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    line, rest = 1, b""
-    for block in chain(blocks, [b""]):
+    held: list[bytes] = []
+    line, n_lines = 1, 0
+    wanted = BLOCK_BYTES // 4  # The first block is short, since it is read the slow way.
+    for piece in chain(pieces, [b""]):
         try:
-            text = line_ends.decode(decoder.decode(block, not block), not block).encode()
+            text = line_ends.decode(decoder.decode(piece, not piece), not piece).encode()
         except UnicodeError as error:
-            raise _undecodable(error, decoder.encoding, line, rest.decode()) from None
-        if end := text.rfind(b"\n") + 1:
-            whole, rest = b"".join([rest, memoryview(text)[:end]]), b""
-            yield line, whole
-            line += count_bytes(whole, "\n")
-        rest += text[end:]
-    if rest:
-        yield line, rest + b"\n"
+            held_back = line_ends.decode("", final=True).replace("\n", "\r")  # May be half of CRLF.
+            before = b"".join(held).decode() + held_back
+            raise _undecodable(error, decoder.encoding, line, before) from None
+        wanted -= len(piece)
+        n_lines += count_bytes(text, "\n")
+        if wanted <= 0 and (end := text.rfind(b"\n") + 1):
+            yield line, b"".join([*held, text[:end]])
+            held, line, n_lines, wanted = [text[end:]], line + n_lines, 0, BLOCK_BYTES
+        else:
+            held.append(text)
+    if rest := b"".join(held):
+        yield line, rest if rest.endswith(b"\n") else rest + b"\n"
 
 
 def count_bytes(content: bytes, mark: str) -> int:
