@@ -12,7 +12,7 @@ from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import f1_score, get_scorer
+from sklearn.metrics import average_precision_score, f1_score, get_scorer, hinge_loss, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
@@ -403,6 +403,38 @@ def test_our_own_functions_keep_the_positive_class_that_was_asked_for():
     named = evaluate(tree, X, y, metrics=["f3", "recall_macro"], **options).scores
     assert given["f3"].folds == named["f3"].folds
     assert given["mean"].folds == named["recall_macro"].folds
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (partial(metrics.roc_auc, positive="ill"), "roc_auc"),
+        (partial(metrics.brier, positive="ill"), "brier"),
+        (partial(metrics.fall_out, positive="ill"), "fall_out"),
+        (partial(average_precision_score, pos_label="ill"), "average_precision"),
+    ],
+)
+def test_a_function_told_its_positive_class_gets_that_class_and_keeps_its_direction(function, name):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 2))
+    y = np.where(X[:, 0] + rng.normal(size=90) > 0.7, "ill", "well")
+    asked = {"given": function, "named": name}
+    given, named = evaluate(LogisticRegression(), X, y, cv=3, metrics=asked).scores.values()
+    assert given.folds == pytest.approx(named.folds)
+    assert given.higher_is_better == named.higher_is_better
+
+
+@pytest.mark.parametrize("model", [SVC(), LogisticRegression()])
+def test_a_scorer_of_margins_gives_scikit_learns_values_without_the_sign(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 2))
+    y = X[:, 0] + rng.normal(size=90) > 0
+    hinge = make_scorer(hinge_loss, response_method="decision_function", greater_is_better=False)
+    found = evaluate(model, X, y, cv=ms.KFold(3), metrics=hinge).scores["hinge_loss"]
+    assert found.folds == pytest.approx(
+        -ms.cross_val_score(model, X, y, cv=ms.KFold(3), scoring=hinge)
+    )
+    assert not found.higher_is_better
 
 
 @pytest.mark.parametrize("kind", [dict, pl.LazyFrame])

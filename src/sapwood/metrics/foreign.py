@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.metrics.inputs import settle_positive
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.notices import InputError, nearest_names
@@ -37,9 +38,10 @@ def from_callable(function: Callable[..., Any]) -> Metric:
         return _unbounded(name, partial(_replay, function, 1), scorer=function)
     scores = len(parameters) > 1 and list(parameters)[1] in _SCORE_ARGUMENTS
     scores = scores or name == "log_loss"
+    fixed = getattr(function, "keywords", {})
     return _unbounded(
         name,
-        partial(_call, function, scores),
+        partial(_call, function, scores, fixed.get("positive", fixed.get("pos_label"))),
         needs="probabilities" if scores else "any",
         ranks_only="y_score" in parameters,
         higher_is_better=not f"_{name}".endswith(_LOSS_ENDINGS),
@@ -48,13 +50,20 @@ def from_callable(function: Callable[..., Any]) -> Metric:
 
 def _from_scorer(scorer: Any, name: str) -> Metric:
     methods = np.atleast_1d(scorer._response_method).tolist()
+    # A model that gives probabilities has no margins stored, so it must be asked for them.
+    needs_model = methods == ["decision_function"]
     return _unbounded(
         name,
         partial(_replay, scorer, scorer._sign),
         needs="any" if methods == ["predict"] else "probabilities",
         ranks_only="decision_function" in methods,
         higher_is_better=scorer._sign > 0,
+        scorer=partial(_unsigned, scorer) if needs_model else None,
     )
+
+
+def _unsigned(scorer: Any, estimator: Any, X: Any, y: Any, **weights: Any) -> float:
+    return scorer._sign * float(scorer(estimator, X, y, **weights))
 
 
 def _unbounded(name: str, of_rows: Callable[[Predictions], float], **facts: Any) -> Metric:
@@ -69,23 +78,26 @@ def _name_of(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__).strip("<>")
 
 
-def _scores(data: Predictions) -> NDArray[Any]:
-    """As scikit-learn's functions take them: for two classes, the later one's column."""
+def _scores(data: Predictions, label: Any = None) -> NDArray[Any]:
+    """As scikit-learn's functions take them: of two classes, `label`'s column or the later's."""
     assert data.proba is not None
-    return data.proba[:, 1] if data.n_classes == 2 else data.proba
+    if data.n_classes != 2:
+        return data.proba
+    column = 1 if label is None else settle_positive(data.classes or (), data.truth, label)
+    return data.proba[:, column]
 
 
 def _weights(data: Predictions) -> dict[str, Any]:
     return {} if data.weight is None else {"sample_weight": data.weight}
 
 
-def _call(function: Callable[..., Any], scores: bool, data: Predictions) -> float:
+def _call(function: Callable[..., Any], scores: bool, label: Any, data: Predictions) -> float:
     if data.weight is not None and "sample_weight" not in inspect.signature(function).parameters:
         raise InputError(
             f"The metric {_name_of(function)!r} cannot weigh rows. "
             "Give it a `sample_weight` argument, or use a named metric."
         )
-    given = _scores(data) if scores else data.decoded(data.predicted)
+    given = _scores(data, label) if scores else data.decoded(data.predicted)
     return float(function(data.decoded(data.truth), given, **_weights(data)))
 
 

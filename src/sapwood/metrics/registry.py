@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -83,14 +84,23 @@ def get_metric(metric: str | Callable[..., Any] | Metric) -> Metric:
         raise InputError(f"A metric is a name such as 'recall', or a function; got {metric!r}.")
     from sapwood.metrics.foreign import from_callable, from_scorer_name
 
-    return from_scorer_name(metric, NAMES) if isinstance(metric, str) else from_callable(metric)
+    if isinstance(metric, str):
+        return from_scorer_name(metric, NAMES)
+    found = from_callable(metric)
+    if _is_ours(getattr(metric, "func", None)) and (own := own_metric(found.name)):
+        return replace(found, higher_is_better=own.higher_is_better, ranks_only=own.ranks_only)
+    return found
+
+
+def _is_ours(function: Any) -> bool:
+    return getattr(function, "__module__", None) == "sapwood.metrics.functions"
 
 
 def _own_name(function: Any) -> str | None:
     """Our own functions go by name, or each fold would settle the positive class for itself."""
     options = dict(function.keywords) if isinstance(function, partial) else {}
     function = function.func if isinstance(function, partial) else function
-    if getattr(function, "__module__", None) != "sapwood.metrics.functions":
+    if not _is_ours(function):
         return None
     name = function.__name__
     if name == "f_beta":

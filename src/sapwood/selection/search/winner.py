@@ -80,7 +80,7 @@ class WinnerMixin:
         if self._metric.scorer is not None:
             weights = {} if target.weight is None else {"sample_weight": target.weight}
             given = y if self._labels is None else target.truth
-            return float(self._metric.scorer(winner, X, given, **weights))
+            return self._metric.sign * float(self._metric.scorer(winner, X, given, **weights))
         places = None if self._labels is None else np.arange(len(self._labels))
         predictions = predict_rows(winner, X, target, np.arange(len(y)), places)
         return self._metric.sign * self._metric(predictions)
