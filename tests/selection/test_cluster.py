@@ -1,6 +1,7 @@
 """A real Dask scheduler with two worker processes, on loopback."""
 
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -8,9 +9,11 @@ import time
 
 import joblib
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -96,6 +99,34 @@ def test_the_data_reaches_each_worker_once_and_is_then_dropped(client, tmp_path)
     assert [pid for pid in arrivals if pid in pids] == pids
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "sapwood" not in str(plugins)
+
+
+@pytest.mark.parametrize("searching", [False, True])
+def test_trees_send_one_copy_of_a_data_frame(client, monkeypatch, searching):
+    wide, labels = make_classification(500, 100, random_state=0)
+    sent, register = [], client.register_plugin
+
+    def weigh(plugin, name):
+        sent.append(len(pickle.dumps(plugin)))
+        register(plugin, name=name)
+
+    monkeypatch.setattr(client, "register_plugin", weigh)
+    trees = {depth: TreeClassifier(max_depth=depth) for depth in (1, 2, 3)}
+    with joblib.parallel_config("dask", client=client):
+        if searching:
+            SearchCV(trees[1], {"max_depth": [1, 2]}, cv=2).fit(pl.DataFrame(wide), labels)
+        else:
+            compare(trees, pl.DataFrame(wide), labels, cv=2, metrics="accuracy")
+    assert [round(size / wide.nbytes) for size in sent] == [1]
+
+
+def test_the_winner_is_refitted_off_the_cluster(client):
+    with (
+        joblib.parallel_config("dask", client=client),
+        distributed.get_task_stream(client) as stream,
+    ):
+        SearchCV(RandomForestClassifier(4), {"max_depth": [1, 2]}, cv=3).fit(X, y)
+    assert len(stream.data) == 2 * 3
 
 
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path):

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sapwood import InputError, SapwoodWarning, SearchCV, TreeClassifier, TreeRegressor
@@ -304,3 +304,42 @@ def test_the_third_argument_of_fit_is_the_groups():
     X, groups = np.arange(24.0)[:, None], np.arange(24) // 8
     search = SearchCV(Ridge(), {"alpha": [1, 2]}, cv="loo").fit(X, X[:, 0] % 8, groups)
     assert search.n_splits_ == 3
+
+
+@pytest.mark.parametrize("name", ["model", "steps"])
+def test_a_step_that_the_space_swaps_in_is_seeded(name):
+    def scores(step):
+        space = {name: [step if name == "model" else [("model", step)]]}
+        search = SearchCV(Pipeline([("model", SVC())]), space, cv=FOLDS, random_state=7).fit(X, y)
+        return search.best_score_, search.best_estimator_[-1].random_state
+
+    assert scores(ExtraTreeClassifier()) == scores(ExtraTreeClassifier(random_state=7))
+
+
+def test_xgboost_takes_text_labels_when_the_space_swaps_it_in():
+    xgboost = pytest.importorskip("xgboost")
+    model, labels = xgboost.XGBClassifier(n_estimators=3, n_jobs=1), np.array(["no", "yes"])[y]
+    search = SearchCV(Pipeline([("model", SVC())]), {"model": [model]}, cv=2).fit(X, labels)
+    assert (search.predict(X) == "yes").tolist() == (model.fit(X, y).predict(X) == 1).tolist()
+
+
+@pytest.mark.parametrize("method", ["grid", "random"])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_distribution_of_listed_values_gives_just_those(method, frozen):
+    listed = stats.rv_discrete(values=([0.5, 2, 5], [0.3, 0.3, 0.4]))
+    space = {"max_features": listed() if frozen else listed}
+    tried = SearchCV(TREE, space, method, cv=2).fit(X, y).cv_results_["params"]
+    assert sorted(repr(each["max_features"]) for each in tried) == ["0.5", "2", "5"]
+
+
+def test_a_loss_of_margins_is_negated_as_in_scikit_learn():
+    hinge = sk_metrics.make_scorer(
+        sk_metrics.hinge_loss, response_method="decision_function", greater_is_better=False
+    )
+    ours, theirs = (
+        search(SVC(), {"C": [0.01, 1]}, scoring=hinge, cv=FOLDS).fit(X, y)
+        for search in (SearchCV, GridSearchCV)
+    )
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
+    assert ours.estimate_.value > 0

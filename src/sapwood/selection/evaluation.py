@@ -16,7 +16,7 @@ from sapwood.selection.choice import (
 )
 from sapwood.selection.diagnoses import diagnose_scores
 from sapwood.selection.estimates import Estimate, Run, estimate, summarise
-from sapwood.selection.held_out import Plan, as_model, run_folds
+from sapwood.selection.held_out import Plan, as_models, run_folds
 from sapwood.selection.parallel import Progress
 from sapwood.selection.problem import Problem, read_problem, settled
 from sapwood.selection.results import Evaluation, Scores
@@ -108,9 +108,9 @@ def cross_validate(
     )
     wanted = asked or default_metrics(target)
     plan = Plan(
-        problem=problem,
+        problem=problem.without_table(),
         folds=folds,
-        models=[as_model(settled(e, target, random_state), problem, wanted) for e in estimators],
+        models=as_models([settled(e, target, random_state) for e in estimators], problem, wanted),
         metrics=list(dict.fromkeys([*wanted, *skill_metrics(classify)])),
         required=asked,
         n_trained=0 if folds.kind == "loo" else len(folds) // (folds.repeats if cv is None else 1),

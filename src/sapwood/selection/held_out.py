@@ -21,7 +21,7 @@ from sapwood.selection.results import Fold
 from sapwood.table.cells import as_level
 from sapwood.table.encode import encode
 from sapwood.table.rows import take_rows
-from sapwood.table.schema import Floats
+from sapwood.table.schema import Encoded, Floats
 
 # In place of a fold's number: fit every row, which gives leave-one-out its training score.
 _ALL_ROWS = -1
@@ -47,12 +47,21 @@ class Plan:
     n_trained: int  # How many of the folds are also scored on their training rows.
 
 
-def as_model(estimator: Any, problem: Problem, metrics: list[Metric]) -> Model:
-    # A user's scorer must be shown the user's own table.
-    if isinstance(estimator, TreeEstimator) and not any(metric.scorer for metric in metrics):
-        return Model(estimator, encode(problem.X, estimator.categorical_features), problem.y, False)
-    target = problem.target
-    return Model(estimator, problem.X, target.decoded(target.truth), needs_codes(estimator, target))
+def as_models(estimators: list[Any], problem: Problem, metrics: list[Metric]) -> list[Model]:
+    """Trees that read the table alike share one encoding of it."""
+    target, models = problem.target, []
+    labels = target.decoded(target.truth)
+    encodings: dict[str, Encoded] = {}
+    for estimator in estimators:
+        # A user's scorer must be shown the user's own table.
+        if isinstance(estimator, TreeEstimator) and not any(metric.scorer for metric in metrics):
+            key = repr(np.asarray(estimator.categorical_features, dtype=object).tolist())
+            if key not in encodings:
+                encodings[key] = encode(problem.X, estimator.categorical_features)
+            models.append(Model(estimator, encodings[key], problem.y, False))
+        else:
+            models.append(Model(estimator, problem.X, labels, needs_codes(estimator, target)))
+    return models
 
 
 def run_folds(

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -62,7 +62,7 @@ def open_workers(shared: Any, n_jobs: int | None, *, threads: bool = False) -> I
     backend, _ = get_active_backend()
     count = joblib.effective_n_jobs(n_jobs)
     context = get_config(), os.getpid(), shared
-    if type(backend).__name__ == "DaskDistributedBackend":
+    if _is_dask(backend):
         from sapwood.selection.cluster import sharing
 
         with sharing(backend.client, context) as cluster_map:
@@ -95,6 +95,16 @@ def on_cluster(address: str | None, timeout: float = 10.0) -> Iterator[None]:
         ) from None
     with connect(address, timeout) as client, joblib.parallel_config("dask", client=client):
         yield
+
+
+def off_cluster() -> AbstractContextManager[Any]:
+    """Within this block, a model's own use of joblib does not send its data to the cluster."""
+    on_dask = _is_dask(get_active_backend()[0])
+    return joblib.parallel_config("threading") if on_dask else nullcontext()
+
+
+def _is_dask(backend: Any) -> bool:
+    return type(backend).__name__ == "DaskDistributedBackend"
 
 
 def _joblib_map(

@@ -1,6 +1,6 @@
 """The rows of an evaluation, checked and encoded once for every model and fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +24,10 @@ class Problem:
     target: Predictions  # The truth, weights, classes and positive class; no predictions.
     groups: Any
     time: Any
+
+    def without_table(self) -> "Problem":
+        """For workers, which get the table from each model, in the form that it reads."""
+        return replace(self, X=None)
 
 
 def read_problem(
@@ -120,7 +124,13 @@ def settled(estimator: Any, target: Predictions, random_state: Any) -> Any:
         if value is None and name.rpartition("__")[2] == "random_state"
     ]
     if unseeded and random_state is not None:
-        is_seed = isinstance(random_state, Integral) and int(random_state) < 2**31
-        seed = random_state if is_seed else generator(random_state).integers(2**31)
-        copy.set_params(**dict.fromkeys(unseeded, int(seed)))
+        copy.set_params(**dict.fromkeys(unseeded, model_seed(random_state)))
     return copy
+
+
+def model_seed(random_state: Any) -> int | None:
+    """A seed that every library takes."""
+    if random_state is None:
+        return None
+    is_seed = isinstance(random_state, Integral) and int(random_state) < 2**31
+    return int(random_state if is_seed else generator(random_state).integers(2**31))

@@ -20,9 +20,9 @@ from sapwood.notices import InputError, SapwoodWarning, warn
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.keys import generator
 from sapwood.selection.estimates import Run
-from sapwood.selection.held_out import as_model
-from sapwood.selection.parallel import Progress, open_workers
-from sapwood.selection.problem import Problem, read_problem, settled
+from sapwood.selection.held_out import as_models
+from sapwood.selection.parallel import Progress, off_cluster, open_workers
+from sapwood.selection.problem import Problem, model_seed, read_problem, settled
 from sapwood.selection.search.blocks import N_BLOCKS, make_blocks
 from sapwood.selection.search.checkpoint import Checkpoint
 from sapwood.selection.search.choice import choose
@@ -137,7 +137,8 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
             *edge_notices(choice.best, trials, space, scoring.shares),
             *study.folds.notices,
         )
-        self._adopt_winner(study, self.best_params_)
+        with off_cluster():
+            self._adopt_winner(study, self.best_params_)
         warn(self.warnings_)
         return self
 
@@ -164,12 +165,13 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
             X=problem.X,
             **order,
         )
-        model = as_model(settled(self.estimator, target, self.random_state), problem, [metric])
+        [model] = as_models([settled(self.estimator, target, self.random_state)], problem, [metric])
         if any(axis.name == "categorical_features" for axes in space.grids for axis in axes):
             model = replace(model, X=problem.X)  # Each candidate encodes it in its own way.
         truth = true_values(problem, folds)
         scoring = Scoring(metric, truth, make_blocks(truth, rng=rng, **order))
-        return Study(problem=problem, model=model, folds=folds, scoring=scoring), truth
+        seed = model_seed(self.random_state)
+        return Study(problem=problem, model=model, folds=folds, scoring=scoring, seed=seed), truth
 
     def _run(
         self,
@@ -190,8 +192,9 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
             checkpoint = Checkpoint(self.checkpoint, made_from)
             earlier = checkpoint.resume(space, len(study.folds), N_BLOCKS)
         threads = isinstance(self.estimator, TreeEstimator)
+        shared = replace(study, problem=study.problem.without_table())
         with (
-            open_workers(study, self.n_jobs, threads=threads) as workers,
+            open_workers(shared, self.n_jobs, threads=threads) as workers,
             self._reporting() as progress,
         ):
             tester = partial(by_refitting, study, workers)

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from sapwood.estimators.grow_once import GrowOnce
 from sapwood.resampling.keys import Rows
 from sapwood.selection.held_out import call_scorer, fit_rows, predict_rows, require_outputs
 from sapwood.selection.parallel import Workers
+from sapwood.selection.problem import needs_codes, settled
 from sapwood.selection.search.space import Candidate, configured
 from sapwood.selection.search.study import Study, last_step
 from sapwood.selection.search.trial import Trial
@@ -64,7 +66,17 @@ def fit_model(study: Study, params: dict[str, Any], rows: Rows | None) -> tuple[
     model = study.model
     if rows is None and study.has_shortcuts and GrowOnce.covers(model.estimator, params):
         return study.grow_once().fit(params), None
-    return fit_rows(configured(model.estimator, params), model, study.problem, rows)
+    estimator, target = configured(model.estimator, params), study.problem.target
+    if _holds_a_model(list(params.values())):
+        estimator = settled(estimator, target, study.seed)
+        model = replace(model, needs_codes=model.needs_codes or needs_codes(estimator, target))
+    return fit_rows(estimator, model, study.problem, rows)
+
+
+def _holds_a_model(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_a_model, value))
+    return hasattr(value, "get_params")
 
 
 def _fit_fold(study: Study, task: tuple[dict[str, Any], int]) -> FoldResult:

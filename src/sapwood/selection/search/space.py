@@ -175,8 +175,14 @@ def _axis(name: Any, given: Any, as_grid: bool) -> Axis:
 
 
 def _distribution_axis(name: str, given: Any, as_grid: bool) -> Axis:
-    family = getattr(given, "dist", None)
-    discrete = hasattr(family, "pmf")
+    family = getattr(given, "dist", given)
+    quantile = getattr(given, "ppf", getattr(given, "icdf", None))
+    if quantile is not None and not np.isfinite(quantile(0.5)):
+        raise InputError(f"space[{name!r}] is a distribution with no values. Check its bounds.")
+    # SciPy's newer continuous distributions have a `pmf` too, which is 0 everywhere.
+    discrete = quantile is not None and hasattr(given, "pmf") and given.pmf(quantile(0.5)) > 0
+    if quantile is not None and as_grid and hasattr(family, "pk"):  # It lists its own values.
+        return Axis(name, [_whole(quantile, q) for q in family.pk.cumsum() - family.pk / 2])
     low, high = given.support() if discrete else (-math.inf, math.inf)
     if high - low < math.inf and (as_grid or getattr(family, "name", "") == "randint"):
         return Axis(name, range(int(low), int(high) + 1))
@@ -185,14 +191,13 @@ def _distribution_axis(name: str, given: Any, as_grid: bool) -> Axis:
             f"space[{name!r}] is a distribution with endless values, which a grid cannot list. "
             'Use method="random" or "bayes", or give a list.'
         )
-    quantile = getattr(given, "ppf", getattr(given, "icdf", None))
     if quantile is None:  # scikit-learn asks for no more than `rvs`.
         rng = np.random.RandomState(0)
         return Axis(name, [given.rvs(random_state=rng) for _ in range(_DRAWS_FROM_OPAQUE)])
-    if not np.isfinite(quantile(0.5)):
-        raise InputError(f"space[{name!r}] is a distribution with no values. Check its bounds.")
     return Axis(name, quantile=partial(_whole, quantile) if discrete else quantile)
 
 
-def _whole(quantile: Callable[[float], float], place: float) -> int:
-    return int(quantile(place))
+def _whole(quantile: Callable[[float], float], place: float) -> float:
+    """SciPy gives whole numbers as floats, which a model would take for shares or refuse."""
+    value = float(quantile(place))
+    return int(value) if value.is_integer() else value

@@ -47,6 +47,7 @@ class Study:
     model: Model
     folds: Folds
     scoring: Scoring
+    seed: int | None  # For the parts that a candidate swaps in.
     _sorted: _Sorted = field(default_factory=_Sorted)
 
     def __post_init__(self) -> None:
