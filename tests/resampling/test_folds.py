@@ -156,6 +156,7 @@ def test_what_weakens_the_folds_is_mentioned(y, options, expected):
         ({"groups": [1, 2]}, "one value for each row"),
         ({"groups": pd.array(["a", "b", None, "c", "c", "d"])}, "missing in 1 row"),
         ({"time": [1, 2, 3, 4, 5, np.nan]}, "missing in 1 row"),
+        ({"time": ["", *["2024-01-01", "2024-01-02"] * 2, "2024-01-03"]}, "missing in 1 row"),
         ({"time": ["9/30/24"] * 3 + ["10/1/24"] * 3}, "not a date"),
         ({"cv": 2, "time": range(6), "groups": [1, 2] * 3}, "both"),
         ({"random_state": -1}, "random_state"),

@@ -157,3 +157,10 @@ def test_a_test_set_takes_its_baseline_and_positive_class_from_the_training_rows
 
 def test_labels_print_as_text():
     assert "\x1b" not in str(score(["\x1b[31mred", "b", "b"], ["b"] * 3))
+
+
+def test_a_results_predictions_count_as_one_column_a_class():
+    truth, proba = [0, 1, 2, 1], [[0.8, 0.1, 0.1], [0.3, 0.4, 0.3], [0.1, 0.1, 0.8], [0, 1, 0]]
+    again = score(truth, proba=score(truth, proba=proba).predictions, positive=1)
+    assert again.classes == (0, 1, 2)
+    assert again.scores["recall"].value == 1

@@ -58,6 +58,7 @@ def time_ranks(time: Any, n_rows: int) -> Rows:
                 f"time holds text that is not a date such as 2024-03-31 ({error}). "
                 "Convert it to dates or numbers."
             ) from None
+        _complete(values, n_rows, "time")  # Empty text has become a gap.
     return ranks(values)[1]
 
 

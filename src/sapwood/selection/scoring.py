@@ -62,7 +62,8 @@ def score(
             y_true, y_pred, proba, positive=positive, labels=labels, sample_weight=sample_weight
         )
         if y_pred is None and data.is_probability:
-            data = _with_likeliest(data, one_column=np.size(proba) == len(data))
+            one_column = not isinstance(proba, HeldOut) and np.size(proba) == len(data)
+            data = _with_likeliest(data, one_column)
     return _result(data, prior_of(data), "given predictions", metrics, groups, random_state)
 
 
