@@ -1,14 +1,17 @@
 """How columns are typed, and what is said when a cell could be read in two ways."""
 
+from dataclasses import astuple
 from datetime import date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
+import sapwood
 from sapwood.notices import InputError
 from sapwood.table import source
 from sapwood.table.options import parse_ordered
-from tests.table.saved import codes, load, one_column
+from tests.table.saved import as_file, codes, load, one_column
 
 DAYS = [date(2024, 1, 31), date(2024, 2, 3)]
 MOMENTS = [datetime(2024, 1, 31, 13, 5), datetime(2024, 2, 3, 0, 30)]
@@ -105,6 +108,14 @@ def test_day_and_month_that_could_swap_need_the_option():
     assert (helped.frame["a"][0], codes(helped)) == (DAYS[1], ["ambiguous-date"])
 
 
+def test_year_first_does_not_settle_dates_whose_year_is_last():
+    table = load("a,b,c\n24/02/03,03/02/2024,2024/02/03\n", date_order="ymd")
+    assert table.frame.row(0) == (DAYS[1],) * 3
+    assert codes(table) == ["two-digit-year", "ambiguous-date"]
+    assert "'b' has '03/02/2024' on line 2" in table.notices[1].message
+    assert not load(one_column(["31/01/2024", "03/02/2024"]), date_order="ymd").notices
+
+
 def test_a_comma_that_could_be_either_needs_the_option_or_other_columns():
     text = one_column(["5", "1,234"])
     with pytest.raises(InputError, match=r"'x' has '1,234' on line 3.*--decimal"):
@@ -153,13 +164,22 @@ def test_options_override_the_types_and_the_types_are_stated():
     ]
     assert table.frame.schema["size"] == pl.Enum(["low", "mid", "high"])
     assert not table.notices
-    assert [str(kind) for kind in table.types] == [
-        "zip: category, 2 level(s), as asked",
-        "code: number, as asked",
-        "size: ordered, low < mid < high, as asked",
-        "dose: number, 2 missing",
-        "age: number, 1 missing",
+    assert [astuple(kind) for kind in table.types] == [
+        ("zip", "category", "2 level(s), as asked", 0),
+        ("code", "number", "as asked", 0),
+        ("size", "ordered", "low < mid < high, as asked", 0),
+        ("dose", "number", "", 2),
+        ("age", "number", "", 1),
     ]
+
+
+@pytest.mark.parametrize("many", [list, np.array, pl.Series, dict.fromkeys, iter])
+def test_options_take_any_collection_of_words(many):
+    file = as_file("x,y,z\n1,-999,a\n2,5,b\n")
+    table = sapwood.read_table(
+        file, categorical=many(["x"]), missing=many([-999]), drop=many(["z"])
+    )
+    assert table.rows() == [("1", None), ("2", 5)]
 
 
 def test_an_override_that_cannot_hold_is_refused():

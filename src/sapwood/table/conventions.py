@@ -109,6 +109,15 @@ class Conventions:
         doubtful = (moments["dmy"] != moments["mdy"]).fill_null(False)
         if given == "ymd":
             order = given
+            in_full = ~moments["short_year"]
+            swappable = doubtful & in_full
+            if swappable.any() and "dmy" not in orders_shown(moments.filter(in_full)):
+                column.note(
+                    "ambiguous-date",
+                    f"has {column.first(swappable)}, with the year last, so --date-order ymd does "
+                    "not say whether day or month comes first. It was read day first. If that is "
+                    "wrong, write these dates with the year first.",
+                )
         elif len(shown) == 1:
             order = next(iter(shown))
             if given not in (None, order):

@@ -1,6 +1,6 @@
 """Reading a whole table, or a sample of its rows, into typed columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,8 +83,9 @@ def read_table(
 def _words(given: object) -> list[str]:
     if given is None:
         return []
-    items = given if isinstance(given, list | tuple | set | frozenset) else [given]
-    return [str(item) for item in items]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [str(given)]
+    return [str(item) for item in given]
 
 
 def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTable:

@@ -26,10 +26,6 @@ class ColumnType:
     detail: str
     missing: int
 
-    def __str__(self) -> str:
-        remarks = [self.detail, f"{self.missing:,} missing" if self.missing else ""]
-        return ", ".join([f"{self.name}: {self.kind}", *filter(None, remarks)])
-
 
 def column_type(values: pl.Series, column: Wording) -> ColumnType:
     dtype, facts, details = values.dtype, column.facts, []
