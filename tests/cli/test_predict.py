@@ -81,7 +81,15 @@ def test_every_output_format_holds_the_same_rows(cli, frame, monkeypatch):
     assert pl.read_csv("p.tsv", separator="\t").equals(expected)
     assert gzip.decompress(Path("p.csv.gz").read_bytes()) == Path("p.csv").read_bytes()
     assert pl.read_parquet("deep/p.parquet").equals(expected)
-    assert ".parquet" in cli.refused("predict", "run", "t.csv", "--out", "p.xlsx")
+    for name in ("p.xlsx", "p.csv.bz2"):
+        assert ".parquet" in cli.refused("predict", "run", "t.csv", "--out", name)
+
+
+@pytest.mark.parametrize("model", ["run", "run/model.json"])
+def test_the_training_table_is_not_overwritten(cli, frame, model):
+    frame.head(5).write_csv("new.csv")
+    assert "is an input" in cli.refused("predict", model, "new.csv", "--out", "t.csv")
+    assert pl.read_csv("t.csv").equals(frame)
 
 
 def test_predictions_can_be_predicted_again(cli, frame):
@@ -153,6 +161,9 @@ def test_shown_sql_runs_and_takes_its_options(cli, frame):
     assert "--format sql" in cli.refused("show", "run", "--dialect", "duckdb")
     assert "sqlite" in cli.refused("show", "run", "--format", "sql", "--dialect", "oracle")
     assert "no model in" in cli.refused("show", "nowhere")
+    asked = ("show", "run", "--format", "sql", "--positive")
+    assert "--positive names the class of --output probability" in cli.refused(*asked, "good")
+    assert "set --positive to one of 'bad'" in cli.refused(*asked, "x", "--output", "probability")
 
 
 @pytest.mark.parametrize("method", ["cart", "chaid"])

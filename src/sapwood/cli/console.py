@@ -21,6 +21,11 @@ _FLAGS = {
     "(min_recall or cost_ratio), or give the class more weight": "(--min-recall or --cost-ratio)",
     "pass time or groups": "use --time or --group",
     "together with groups": "together with --group",
+    "positive names the class of output='probability'": (
+        "--positive names the class of --output probability"
+    ),
+    "Use output='prediction'": "Use --output prediction",
+    "set positive to": "set --positive to",
     "`positive`": "--positive",
     "`scoring`": "--metric",
     "as `proba`": "with --proba",

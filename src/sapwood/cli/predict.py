@@ -41,5 +41,6 @@ def run_predict(name: str, table: str, out: str | None, explain: bool, file: Fil
 
 
 def _training_table(run: Path) -> list[str]:
-    history = read_record(run, History) if run.is_dir() else None
+    folder = run.parent if run.is_file() and run.name in paths.RUN_FILES else run
+    history = read_record(folder, History) if folder.is_dir() else None
     return [history.table] if history and history.table else []

@@ -17,7 +17,7 @@ _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = (
     r"^\s*[+\-＋－](?:\p{Sc}? ?[\d.,' \u{a0}\u{202f}]*(?:[eE][+-]?\d+)?[%\p{Sc}]?|(?i)inf)\s*$"
 )
-_UNWRITABLE = (".xlsx", ".xls", ".ods", ".json", ".html", ".feather", ".zip")
+_UNWRITABLE = (".xlsx", ".xls", ".ods", ".json", ".html", ".feather", ".zip", ".bz2", ".xz", ".zst")
 
 
 class TableWriter:
