@@ -257,6 +257,14 @@ def test_id3_gives_the_textbook_tree(cli):
     assert cli("fit", *arguments).json["leaves"] == 5
 
 
+@pytest.mark.parametrize("limit", ["--min-leaf 101", "--min-split 201"])
+def test_a_single_leaf_is_put_down_to_the_limit_that_forced_it(cli, limit):
+    loans(200).write_csv("t.csv")
+    summary = cli.fit(*limit.split(), "--json").json
+    assert summary["leaves"] == 1
+    assert summary["verdict"].startswith(f"{limit} allows no split of 200 rows")
+
+
 def test_stated_types_are_used_and_shown(cli):
     loans().write_csv("t.csv")
     outcome = cli.fit("--categorical", "age", "--ordered", "city=south,north,west")

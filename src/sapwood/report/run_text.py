@@ -36,10 +36,13 @@ def fit_verdict(result: "FitResult") -> str:
     kind = "A proved optimal" if result.proved_optimal else _TREES.get(result.method, "A")
     name = f"{kind} tree of {counted(tree.n_leaves, 'leaf', 'leaves')}"
     if tree.n_leaves == 1:
-        return (
-            f"No split predicts {printable(tree.target)} better than chance would, so the tree is "
-            "a single leaf that gives every row the same answer."
-        )
+        why = f"No split predicts {printable(tree.target)} better than chance would"
+        recipe, rows = result.recipe, len(result.data)
+        if (recipe.min_split or 0) > rows:
+            why = f"--min-split {recipe.min_split} allows no split of {counted(rows)}"
+        elif 2 * (recipe.min_leaf or 0) > rows:
+            why = f"--min-leaf {recipe.min_leaf} allows no split of {counted(rows)}"
+        return f"{why}, so the tree is a single leaf that gives every row the same answer."
     return verdict(name, result.evaluation, tree.target, "new rows")
 
 

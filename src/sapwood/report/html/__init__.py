@@ -16,11 +16,9 @@ if TYPE_CHECKING:
     from sapwood.selection.sealing import Tested
 
 
-def page(
-    result: Any, *, source: str | None = None, target: str | None = None, command: str | None = None
-) -> str:
+def page(result: Any, *, source: str | None = None, target: str | None = None) -> str:
     """The report of an evaluation, a comparison or a search."""
-    return as_page(report_of(result, Origin(source, target, command)))
+    return as_page(report_of(result, Origin(source, target)))
 
 
 def write(result: Any, path: str | os.PathLike[str] | None) -> str | None:

@@ -30,7 +30,6 @@ class Origin(NamedTuple):
 
     source: str | None = None
     target: str | None = None
-    command: str | None = None
 
 
 class Section(NamedTuple):

@@ -33,14 +33,13 @@ def report_of(result: Any, origin: Origin, interactive: bool = True) -> Report:
         ranking = getattr(result, "ranking", result)
         report = replace(_comparison(ranking, origin.target), warnings=result.warnings)
     data = Markup()
-    if reading is not None or origin.command:
-        facts = {} if reading is None else {"Read": run_text.rows_words(reading)}
-        data = render("data", reading=reading, command=origin.command, facts=facts)
-    title = "What was read, and how to run this again" if reading else "How to run this again"
+    if reading is not None:
+        facts = {"Read": run_text.rows_words(reading)}
+        data = render("data", reading=reading, command=None, facts=facts)
     return replace(
         report,
         context=" · ".join(filter(None, [origin.source, report.context])),
-        sections=[*report.sections, Section("data", "Data", title, data)],
+        sections=[*report.sections, Section("data", "Data", "What was read", data)],
     )
 
 
