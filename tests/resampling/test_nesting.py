@@ -75,6 +75,20 @@ def test_groups_that_cannot_be_handed_on_are_mentioned():
         fit_on(GridSearchCV(TreeRegressorCV(), {}, cv=2), X, y, groups=ORDERS["groups"])
 
 
+@pytest.mark.parametrize(
+    ("inner", "groups", "is_lost"),
+    [
+        (TreeRegressorCV(), ORDERS["groups"], True),
+        (TreeRegressorCV(), None, False),
+        (make_pipeline(TreeRegressorCV()), ORDERS["groups"], False),
+        (Ridge(), ORDERS["groups"], False),
+    ],
+)
+def test_an_evaluation_says_when_groups_were_not_handed_on(inner, groups, is_lost):
+    result = evaluate(make_pipeline(GridSearchCV(inner, {}, cv=2)), X, y, cv=2, groups=groups)
+    assert ("groups-split" in [notice.code for notice in result.warnings]) == is_lost
+
+
 def test_groups_may_name_a_column():
     table = pl.DataFrame({"x": X[:, 1], "site": ORDERS["groups"]})
     search = SearchCV(TreeRegressor(), {"max_depth": [1, 2]})

@@ -105,12 +105,27 @@ def _through_search(search: Any, inner: Any, order: dict[str, Any]) -> dict[str,
         prefix += f"{name}__"
     passed = {prefix + name: order[name] for name in _fit_names(inner) & order.keys()}
     if passed.pop("groups", None) is not None:
-        message = (
-            f"{type(search).__name__} does not hand groups on to {type(inner).__name__}, which "
-            "tunes itself without them. Use sapwood.SearchCV, which does."
-        )
-        warn([Notice("groups-split", message)])
+        warn(lost_groups(search))
     return passed
+
+
+def lost_groups(estimator: Any) -> tuple[Notice, ...]:
+    """A notice for each of scikit-learn's searches that keeps groups from a model within it."""
+    if isinstance(estimator, Pipeline):
+        steps = [step for _, step in estimator.steps if hasattr(step, "fit")]
+        return tuple(notice for step in steps for notice in lost_groups(step))
+    inner = _wrapped(estimator)
+    if inner is None:
+        return ()
+    if not hasattr(estimator, "cv"):
+        return lost_groups(inner)
+    if "groups" not in _fit_names(inner):
+        return ()
+    message = (
+        f"{type(estimator).__name__} does not hand groups on to {type(inner).__name__}, which "
+        "tunes itself without them. Use sapwood.SearchCV, which does."
+    )
+    return (Notice("groups-split", message),)
 
 
 def _takes_folds(estimator: Any, timed: bool) -> bool:

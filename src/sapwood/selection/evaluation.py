@@ -7,6 +7,7 @@ from sapwood.metrics.metric import Metric
 from sapwood.notices import Notice
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.keys import Rows, generator, group_codes
+from sapwood.resampling.nesting import lost_groups
 from sapwood.selection.choice import (
     asked_metrics,
     can_score,
@@ -123,13 +124,13 @@ def cross_validate(
         notices += diagnose_table(table, target, folds, check_order=not is_ordered)
     seed = int(generator(random_state).integers(2**63))
     return [
-        _measure(type(estimator).__name__, run, wanted, problem, notices, seed)
+        _measure(estimator, run, wanted, problem, notices, seed)
         for estimator, run in zip(estimators, runs, strict=True)
     ]
 
 
 def _measure(
-    name: str,
+    estimator: Any,
     run: Run,
     wanted: list[Metric],
     problem: Problem,
@@ -143,13 +144,15 @@ def _measure(
     groups = None if problem.groups is None else group_codes(problem.groups, len(problem.target))
     scores = summarise(estimates, run, groups, seed)
     diagnoses = diagnose_scores(scores[metrics.index(skill)], run.joined, len(run.target))
+    if groups is not None:  # The folds' own warnings are not heard.
+        notices += lost_groups(estimator)
     result = Evaluation(
         scores=Scores((score.metric, score) for score in scores[: len(shown)]),
         warnings=(*diagnoses, *notices),
         predictions=run.first_tests,
         n_rows=len(problem.target),
         method=run.splits.description,
-        model=name,
+        model=type(estimator).__name__,
         folds=() if run.is_loo else tuple(run.folds),
         fingerprint=run.splits.fingerprint,
     )
