@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, step
+from sapwood.kernel import inline, signed, step
 from sapwood.learn.general.scores import (
     LEFT,
     Node,
     Sums,
     branch_part,
     score_of,
-    signed,
     two_way,
     weight_and_amount,
     x_log_x,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import inline, step, unsigned
+from sapwood.kernel import inline, signed, step, unsigned
 from sapwood.learn.greedy.entries import Entries, label_at, rank_at, row_at
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
@@ -22,9 +22,6 @@ SQUARED_ERROR, GINI, CHI_SQUARE, ENTROPY, GAIN_RATIO = range(5)
 # The lines of `Sums.lines`, each with one number a class.
 TOTAL, SCALE, LEFT, _LEFT_TERM, _RIGHT_TERM = range(5)
 _MOST_TABULATED = 1 << 20
-
-# Numba compiles a callee anew for each constant and each width of integer. This makes them one.
-signed: Any = np.intp
 
 
 class Sums(NamedTuple):

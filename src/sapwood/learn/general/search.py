@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from sapwood.kernel import inline, lean_kernel, per_type
+from sapwood.kernel import inline, lean_kernel, per_type, signed
 from sapwood.learn.general.groups import best_subset, clear, own_branches, score_branches
-from sapwood.learn.general.scores import Node, Sums, best_cut, open_node, signed
+from sapwood.learn.general.scores import Node, Sums, best_cut, open_node
 from sapwood.learn.greedy.absolute import Absolute, cut_absolute, open_absolute
 from sapwood.learn.greedy.entries import MISSING_RANK, TIE, Entries, present_end, rank_at, row_at
 from sapwood.learn.greedy.levels import SUMS, WEIGHT, Levels
