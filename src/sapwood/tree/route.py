@@ -6,42 +6,53 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.instructions import prefetch
 from sapwood.kernel import flat, inline, lean_kernel, signed, unsigned
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
 
-# All that a plain two-way cut needs, in 16 bytes. Any other rule has a NaN threshold,
-# and a leaf leads to itself.
-_STEP = np.dtype([("threshold", "f8"), ("feature", "i4"), ("first_child", "i4")])
-_BATCH = 256
-_LEVELS_PER_ROUND = 3
+_LANES = 24
+_LEVELS_PER_ROUND = 6
 _ROWS_PER_CALL = 1 << 16  # Keeps Ctrl-C prompt on very deep trees.
 
-_steps_of: WeakKeyDictionary[Tree, NDArray[Any]] = WeakKeyDictionary()
+# All that a plain two-way cut needs, in two words a node: its threshold, then its column and
+# first child. Here a node is known by its first word. Any other rule has a NaN threshold, and a
+# leaf leads to itself.
+_steps_of: WeakKeyDictionary[Tree, Floats] = WeakKeyDictionary()
 
 
 def route(tree: Tree, values: Floats, rows: NDArray[np.integer] | None = None) -> Ints:
     """Return the leaf of each encoded row, or of each of `rows`."""
-    places = np.arange(len(values)) if rows is None else np.array(rows, np.intp)
-    leaves = np.zeros(len(places), dtype=np.int32)
+    leaves = np.zeros(len(values if rows is None else rows), np.int32)
     if tree.n_nodes == 1:
         return leaves
-    rules = tree.missing_child, tree.rule_start, tree.rule_value, tree.rule_child
+    rules = tree.schema.is_category, tree.rule_start, tree.rule_value, tree.rule_child
     steps = _steps_of.get(tree)
     if steps is None:
-        steps = np.empty(tree.n_nodes, _STEP)
-        _pack(steps, tree.feature, tree.first_child, tree.schema.is_category, *rules[1:])
+        steps = np.empty(2 * tree.n_nodes)
+        _pack(steps, _links(steps), tree.feature, tree.first_child, *rules)
         _steps_of[tree] = steps
-    table, moving = flat(values), np.empty((3, _BATCH), dtype=np.intp)
-    for start in range(0, len(places), _ROWS_PER_CALL):
-        part = slice(start, start + _ROWS_PER_CALL)
-        _route(steps, *rules, tree.schema.is_category, *table, places[part], leaves[part], moving)
+    (cells, row_step, column_step), lanes = flat(values), np.empty((4, _LANES), np.int64)
+    n_levels = min(_LEVELS_PER_ROUND, tree.n_nodes.bit_length() - 1)
+    walk = steps, _links(steps), (*rules, tree.missing_child), n_levels, cells, column_step
+    for start in range(0, len(leaves), _ROWS_PER_CALL):
+        part = leaves[start : start + _ROWS_PER_CALL]
+        stop = start + len(part)
+        origins = np.arange(start, stop) if rows is None else np.array(rows[start:stop], np.int64)
+        origins *= row_step
+        _route(*walk, origins, part, lanes)
     return leaves
+
+
+def _links(steps: Floats) -> NDArray[np.uint32]:
+    """Node w has its column at 2w + 2, and its first child at 2w + 3."""
+    return steps.view(np.uint32)
 
 
 @lean_kernel
 def _pack(
-    steps: NDArray[Any],
+    steps: Floats,
+    links: NDArray[np.uint32],
     feature: Ints,
     first_child: Ints,
     is_category: Flags,
@@ -49,7 +60,7 @@ def _pack(
     rule_value: Floats,
     rule_child: Ints,
 ) -> None:
-    for node in range(len(steps)):
+    for node in range(len(feature)):
         at = rule_start[node]
         plain = (
             rule_start[node + 1] - at == 2
@@ -57,12 +68,14 @@ def _pack(
             and rule_child[at] == 0
             and rule_child[at + 1] == 1
         )
-        steps[node]["threshold"] = rule_value[at] if plain else np.nan
-        steps[node]["feature"] = feature[node]
-        steps[node]["first_child"] = first_child[node]
-        if feature[node] == LEAF:
-            steps[node]["threshold"], steps[node]["feature"] = np.inf, 0
-            steps[node]["first_child"] = node
+        threshold, column, child = (
+            rule_value[at] if plain else np.nan,
+            feature[node],
+            first_child[node],
+        )
+        if column == LEAF:
+            threshold, column, child = np.inf, 0, node
+        steps[2 * node], links[4 * node + 2], links[4 * node + 3] = threshold, column, 2 * child
 
 
 @inline
@@ -78,47 +91,65 @@ def first_at_least(ascending: Floats, start: int, stop: int, value: float) -> in
 
 @lean_kernel
 def _route(
-    steps: NDArray[Any],
-    missing_child: Ints,
-    rule_start: Ints,
-    rule_value: Floats,
-    rule_child: Ints,
-    is_category: Flags,
+    steps: Floats,
+    links: NDArray[np.uint32],
+    rules: Any,
+    n_levels: int,
     cells: Floats,
-    row_step: int,
     column_step: int,
-    rows: NDArray[np.intp],
-    node_of: Ints,
-    moving: NDArray[np.intp],
+    origins: NDArray[np.int64],
+    leaves: Ints,
+    lanes: NDArray[np.int64],
 ) -> None:
-    """Move a batch of rows one level at a time.
+    """Move many rows down side by side, and start the next row in each lane that reaches a leaf.
 
     The rows do not wait for each other's memory, and no branch depends on the way they go.
     """
-    place, origin, node_at = moving[0], moving[1], moving[2]
-    for batch in range(0, len(rows), _BATCH):
-        n_moving = min(_BATCH, len(rows) - batch)
-        for i in range(n_moving):
-            place[i], origin[i], node_at[i] = batch + i, rows[batch + i] * row_step, 0
-        while n_moving:
-            for _ in range(_LEVELS_PER_ROUND):
-                for i in range(n_moving):
-                    node = node_at[i]
-                    step = steps[unsigned(node)]
-                    cell = cells[unsigned(origin[i] + step["feature"] * column_step)]
-                    child = signed(cell > step["threshold"])
-                    if np.isnan(cell - step["threshold"]) and step["first_child"] != node:
-                        start, stop = signed(rule_start[node]), signed(rule_start[node + 1])
-                        entry = first_at_least(rule_value, start, stop, cell)
-                        by_level = is_category[step["feature"]]
-                        known = rule_value[entry] == cell if by_level else cell == cell
-                        child = signed(rule_child[entry] if known else missing_child[node])
-                    node_at[i] = step["first_child"] + child
-            # Dropping finished rows within the loop above would make each wait for the last.
-            kept = 0
-            for i in range(n_moving):
-                node, at = node_at[i], unsigned(kept)
-                node_of[unsigned(place[i])] = node
-                place[at], origin[at], node_at[at] = place[i], origin[i], node
-                kept += steps[unsigned(node)]["first_child"] != node
-            n_moving = kept
+    row, origin, word, finished = lanes[0], lanes[1], lanes[2], lanes[3]
+    n_lanes = following = fetched = min(_LANES, len(origins))
+    for i in range(n_lanes):
+        row[i], origin[i], word[i] = i, origins[i], 0
+    while n_lanes:
+        for _ in range(n_levels):
+            # A few rows at a time, since a burst would stall.
+            asked = min(fetched + _LANES // n_levels + 1, following + 2 * _LANES, len(origins))
+            for soon in range(fetched, asked):
+                _ask_for(cells, origins[unsigned(soon)], column_step)
+            fetched = asked
+            for i in range(n_lanes):
+                at = word[i]
+                cell = cells[unsigned(origin[i] + links[unsigned(2 * at + 2)] * column_step)]
+                threshold, child = steps[unsigned(at)], signed(links[unsigned(2 * at + 3)])
+                if (cell == cell) & (threshold == threshold):
+                    word[i] = child + 2 * (cell > threshold)
+                elif child != at:
+                    word[i] = child + 2 * _by_rule(rules, at >> 1, links[2 * at + 2], cell)
+        n_finished = 0
+        for i in range(n_lanes):
+            finished[unsigned(n_finished)] = i
+            n_finished += links[unsigned(2 * word[i] + 3)] == word[i]
+        for place in range(n_finished - 1, -1, -1):
+            i = finished[unsigned(place)]
+            leaves[unsigned(row[unsigned(i)])] = word[unsigned(i)] >> 1
+            if following < len(origins):
+                row[unsigned(i)], origin[unsigned(i)] = following, origins[unsigned(following)]
+                word[unsigned(i)], following = 0, following + 1
+            else:
+                n_lanes -= 1
+                row[i], origin[i], word[i] = row[n_lanes], origin[n_lanes], word[n_lanes]
+
+
+@inline
+def _ask_for(cells: Floats, origin: int, column_step: int) -> None:
+    """Start loading a row's first 24 cells. In a table of columns, eight rows share that."""
+    first, gap = (0, 8) if column_step == 1 else (3 * (origin & 7) * column_step, column_step)
+    for line in range(3):
+        prefetch(cells, origin + first + line * gap)
+
+
+@inline
+def _by_rule(rules: Any, node: int, column: int, cell: float) -> int:
+    is_category, rule_start, rule_value, rule_child, missing_child = rules
+    entry = first_at_least(rule_value, signed(rule_start[node]), signed(rule_start[node + 1]), cell)
+    known = rule_value[entry] == cell if is_category[column] else cell == cell
+    return signed(rule_child[entry] if known else missing_child[node])
