@@ -9,6 +9,7 @@ import pytest
 
 from sapwood import InputError, TreeClassifier, TreeRegressor
 from sapwood.table.encode import encode, encode_as
+from sapwood.table.target import encode_classes
 
 CELLS = {
     "number": [1.5, None, -2.0],
@@ -139,3 +140,26 @@ def test_labels_come_back_as_they_were_given(y):
     labels = y.to_pylist() if isinstance(y, pa.Array) else np.asarray(y).tolist()
     predicted = TreeClassifier().fit([[0], [1]], y).predict([[0], [1]]).tolist()
     assert [(label, type(label)) for label in predicted] == [(x, type(x)) for x in labels]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(1, 1), (63, 3), (1000, 3), (1030, 300)])
+def test_ranges_are_found_block_by_block(shape, order, monkeypatch):
+    monkeypatch.setattr("sapwood.table.encode._CELLS_PER_BLOCK", 600)
+    values = np.array(np.random.default_rng(0).normal(size=shape), order=order)
+    values[1:500, 0] = np.nan
+    columns = encode(values, threads=2).schema.columns
+    assert [column.low for column in columns] == np.nanmin(values, axis=0).tolist()
+    assert [column.high for column in columns] == np.nanmax(values, axis=0).tolist()
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 1], [7, 3, 7, 999], [-1, 1], [5, 1000], [4]], ids=str)
+@pytest.mark.parametrize("dtype", [np.int16, np.int64])
+def test_small_whole_labels_are_encoded_like_any_others(labels, dtype):
+    quick, general = (
+        encode_classes(np.array(labels, dtype)),
+        encode_classes(np.array(labels, object)),
+    )
+    assert quick.classes == general.classes
+    assert {type(label) for label in quick.classes} == {int}
+    np.testing.assert_array_equal(quick.values, general.values, strict=True)

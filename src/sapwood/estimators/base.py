@@ -28,6 +28,7 @@ from sapwood.table.cells import as_array, frame_columns, is_frame
 from sapwood.table.encode import encode, encode_as, one_row
 from sapwood.table.schema import Encoded, Floats
 from sapwood.table.target import Target, Training, encode_classes, encode_numbers, encode_weights
+from sapwood.threads import thread_count
 from sapwood.tree.fitted import Ints, Tree
 from sapwood.tree.route import route
 
@@ -70,7 +71,7 @@ class TreeEstimator(BaseEstimator):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, NDArray | None]:
         """Return the encoded input less its rows of weight 0, and the rows kept (None: all)."""
         check_parameters(self, self._allowed)
-        data = encode(X, self.categorical_features)
+        data = encode(X, self.categorical_features, thread_count(self.n_jobs))
         target = self._encode_target(self._one_column(y, len(data)))
         weights = self._weigh(target, encode_weights(sample_weight, len(data)))
         if weights is None or (weights == 1).all():
@@ -286,7 +287,9 @@ class BaseTreeClassifier(ClassifierMixin, TreeEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         leaves = self.apply(X)
-        return self.classes_.take(self.tree_.decided_class.take(leaves))
+        if len(leaves) < self.tree_.n_nodes:
+            return self.classes_.take(self.tree_.decided_class.take(leaves))
+        return self.classes_.take(self.tree_.decided_class).take(leaves)
 
     def predict_proba(self, X: Any) -> Floats:
         """One column a class, in the order of `classes_`."""

@@ -26,13 +26,15 @@ from sapwood.table.cells import (
 )
 from sapwood.table.limits import MAX_COLUMNS, MAX_LEVELS
 from sapwood.table.schema import DAY, Column, Encoded, Floats, Level, Schema
+from sapwood.threads import thread_map
 
 # Larger bit patterns would be infinity or NaN.
 _LARGEST_LONG = 0x7FE0_0000_0000_0000
+_CELLS_PER_BLOCK = 1 << 19
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
 
-def encode(X: Any, categorical_features: Any = "auto") -> Encoded:
+def encode(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Encoded:
     """Type the columns of `X` and encode them. A float64 array is not copied.
 
     Text is always categorical. `categorical_features` adds columns by name, place or mask.
@@ -63,7 +65,7 @@ def encode(X: Any, categorical_features: Any = "auto") -> Encoded:
             cells = as_labels(cells) if place in forced else cells
             columns.append(_describe(name, cells))
             values[:, place] = _encode_cells(cells, columns[-1])[0]
-    return Encoded(Schema(_with_ranges(columns, values), source.named), values)
+    return Encoded(Schema(_with_ranges(columns, values, threads), source.named), values)
 
 
 def encode_as(X: Any, schema: Schema, owner: str = "the tree") -> tuple[Floats, list[Notice]]:
@@ -220,8 +222,8 @@ def _describe(name: str, cells: Cells) -> Column:
     return Column(name, "category", tuple(sorted(levels, key=level_order)))
 
 
-def _with_ranges(columns: list[Column], values: Floats) -> tuple[Column, ...]:
-    lows, highs = _extremes(np.fmin, values), _extremes(np.fmax, values)
+def _with_ranges(columns: list[Column], values: Floats, threads: int) -> tuple[Column, ...]:
+    lows, highs = _extremes(values, threads)
     if infinite := np.flatnonzero(np.isinf(lows) | np.isinf(highs)).tolist():
         raise InputError(
             f"Column {listed([columns[place].name for place in infinite])} contains infinity. "
@@ -233,13 +235,21 @@ def _with_ranges(columns: list[Column], values: Floats) -> tuple[Column, ...]:
     )
 
 
-def _extremes(pick: np.ufunc, values: Floats) -> Floats:
-    stacked = len(values) // 64 * 64
-    if values.flags.c_contiguous and stacked and values.shape[1] < 256:
+def _extremes(values: Floats, threads: int) -> tuple[Floats, Floats]:
+    """In blocks, so that the second reading of each comes from the cache."""
+    n_columns = values.shape[1]
+    height = max(1, _CELLS_PER_BLOCK // n_columns // 64) * 64 if values.flags.c_contiguous else None
+
+    def of_block(block: Floats) -> Floats:
         # NumPy reduces short rows slowly, so lay 64 of them side by side first.
-        wide = pick.reduce(values[:stacked].reshape(stacked // 64, -1), axis=0)
-        values = np.vstack([wide.reshape(64, -1), values[stacked:]])
-    return pick.reduce(values, axis=0)
+        stacked = len(block) // 64 * 64 if height and n_columns < 256 else 0
+        parts = block[:stacked].reshape(-1, 64 * n_columns), block[stacked:]
+        ends = [pick.reduce(part) for part in parts if len(part) for pick in (np.fmin, np.fmax)]
+        return np.concatenate(ends).reshape(-1, n_columns)
+
+    blocks = np.split(values, range(height, len(values), height)) if height else [values]
+    ends = np.vstack(thread_map(of_block, blocks, threads))
+    return np.fmin.reduce(ends), np.fmax.reduce(ends)
 
 
 def _encode_cells(cells: Cells, column: Column) -> tuple[Floats, list[Level]]:

@@ -43,6 +43,10 @@ class Training:
 def encode_classes(y: Any) -> Target:
     """Classes are sorted. `y` has one dimension."""
     name = _name_of(y)
+    if _holds_small_codes(y):  # The usual case, which needs no sorting.
+        seen = np.bincount(y) > 0
+        codes = y if seen.all() else (seen.cumsum() - 1)[y]
+        return Target(name, codes.astype(np.int32), tuple(np.flatnonzero(seen).tolist()))
     cells = cells_of(y, name or "y")
     if not isinstance(cells, Labels) and cells.kind == "number":
         _require_finite(cells.values, name)
@@ -64,6 +68,11 @@ def encode_classes(y: Any) -> Target:
     places = {level: place for place, level in enumerate(classes)}
     recode = np.array([places.get(level, -1) for level in levels], dtype=np.int32)
     return Target(name, recode[labels.codes], tuple(classes))
+
+
+def _holds_small_codes(y: Any) -> bool:
+    is_whole = type(y) is np.ndarray and y.dtype.kind == "i" and len(y) > 0
+    return is_whole and y.min() >= 0 and y.max() < MAX_CLASSES
 
 
 def encode_numbers(y: Any) -> Target:
