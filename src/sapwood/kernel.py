@@ -111,6 +111,11 @@ def inline(function: Function) -> Function:
     return _compile(function, cached=False, **_INLINE)
 
 
+def plain(function: Function) -> Function:
+    """A `step` or `inline` function as Python can call it, uncompiled."""
+    return cast(Function, getattr(function, "py_func", function))
+
+
 def per_type(**versions: Callable[..., Any]) -> Callable[..., Any]:
     """One function for kernels to call, chosen at compile time by its first argument.
 
@@ -124,7 +129,7 @@ def per_type(**versions: Callable[..., Any]) -> Callable[..., Any]:
 
     @overload(call, jit_options=options, strict=False)
     def choose(first: Any, *rest: Any) -> Any:
-        return versions[first.instance_class.__name__].py_func  # type: ignore[attr-defined]
+        return plain(versions[first.instance_class.__name__])
 
     return call
 

@@ -82,6 +82,11 @@ COLUMNS = {
     "some last bits apart": lambda rng, n: (
         rng.integers(1, n // 2, n) * (1 + rng.integers(0, 3, n) * 2.0**-51)
     ),
+    "skewed": lambda rng, n: np.exp(8 * rng.normal(size=n)) * rng.choice([-1, 1, 1], n),
+    "mostly zero": lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.08),
+    "common and rare": lambda rng, n: rng.zipf(1.6, n) * 1.0,
+    "widest": lambda rng, n: rng.uniform(-1, 1, n) * 1.7e308,
+    "narrowest": lambda rng, n: rng.integers(-n, n, n) * 5e-324,
     "extremes": lambda rng, n: rng.normal(size=n) * rng.choice([1e-310, 1, 1e307], n),
 }
 
@@ -115,3 +120,20 @@ def test_the_survey_never_hides_the_best_column(criterion, shape):
     for min_leaf in (1, 30):
         model = learner(criterion, min_samples_leaf=min_leaf)
         assert_same_tree(model.fit(X, y).tree_, model.fit(X, y, np.full(6000, 2)).tree_)
+
+
+def test_levels_with_equal_means_keep_their_order_however_they_are_summed():
+    """The leaf minimum sends a level of zeros along with the ones, and their order says which."""
+    for sizes in ([3, 4, 5, 6, 7, 9], [7, 3, 6, 4, 5, 11], [5, 6, 4, 7, 3, 13]):
+        codes = np.repeat(np.arange(6), sizes)
+        model = TreeClassifier(max_depth=1, min_samples_leaf=sizes[5] + 1, categorical_features=[0])
+        leaves = model.fit(codes[:, None], codes == 5).apply(np.arange(6)[:, None])
+        assert (leaves == leaves[5]).tolist() == [False] * 4 + [True] * 2
+
+
+def test_of_two_equal_gains_the_one_further_left_is_taken_first():
+    X = np.array([[0, 0], [0, 1], [1, 0], [1, 0], [1, 1], [1, 1]])
+    # Both second splits gain 2, but the right one's node has more error left over.
+    y = np.array([0, 2, 90, 110, 90 + 2**0.5, 110 + 2**0.5])
+    tree = learner("squared_error", max_leaf_nodes=3).fit(X, y).tree_
+    assert tree.is_leaf.tolist() == [False, False, True, True, True]

@@ -12,7 +12,8 @@ from sapwood import (
     TreeRegressor,
     TreeRegressorCV,
 )
-from sapwood.learn.greedy.growth import Growth, grow, presort
+from sapwood.learn.greedy.growth import Growth, grow
+from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.pruning import falls
 from sapwood.learn.tuning.choice import candidates_of
 from sapwood.learn.tuning.folds import grow_on, hold_out
@@ -57,8 +58,8 @@ def refitted(training, rows, candidate):
 
 def greedy_candidates(training, pairs, objective):
     growth = Growth(criterion="gini" if training.target.classes else "squared_error")
-    presorted = presort(training)
-    forest = forest_of(training, pairs, lambda rows: grow_on(training, growth, rows, presorted))
+    prepared = Prepared(training)
+    forest = forest_of(training, pairs, lambda rows: grow_on(training, growth, rows, prepared))
     return candidates_of(0, grow(training, growth), forest, objective, None)
 
 

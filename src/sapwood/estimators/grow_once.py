@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from sapwood.estimators.greedy import GreedyTree, TreeClassifier, TreeRegressor
-from sapwood.learn.greedy.growth import Growth, grow, presort
+from sapwood.learn.greedy.growth import Growth, grow
+from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.greedy.replay import loosest, shared_part, splits_under
 from sapwood.learn.pruning import collapse_alphas, falls, prune_by_cost
 from sapwood.learn.tuning.folds import FoldTree, Rows, grow_on, hold_out
@@ -70,7 +71,7 @@ class GrowOnce:
         data = encode(X, estimator.categorical_features)
         target = estimator._encode_target(estimator._one_column(y, len(data)))
         self.training = Training(data, target, encode_weights(sample_weight, len(data)))
-        self._presorted = presort(self.training, thread_count(estimator.n_jobs))
+        self._prepared = Prepared(self.training, thread_count(estimator.n_jobs))
 
     @staticmethod
     def covers(estimator: Any, candidate: Candidate) -> bool:
@@ -99,7 +100,7 @@ class GrowOnce:
         for (weighting, _), family in families.items():
             training, rows = weighed[weighting]
             widest = loosest([growth for _, _, growth in family])
-            grown = grow_on(training, widest, rows, self._presorted)
+            grown = grow_on(training, widest, rows, self._prepared)
             yield from _read_family(hold_out(grown, self.training, test), family)
 
     def fit(self, candidate: Candidate) -> GreedyTree:
@@ -108,7 +109,7 @@ class GrowOnce:
         training, rows = self._weighed(model, np.arange(len(self.training.data)))
         growth = model._growth(len(rows), training.data.shape[1])
         threads = thread_count(model.n_jobs)
-        tree = grow(training, growth, rows=rows, presorted=self._presorted, threads=threads).tree
+        tree = grow(training, growth, rows=rows, prepared=self._prepared, threads=threads).tree
         return model._adopt(
             shrink(prune_by_cost(tree, model.ccp_alpha), model.shrinkage_rows), self._y
         )

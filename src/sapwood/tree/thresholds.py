@@ -8,10 +8,10 @@ from sapwood.kernel import inline, lean_kernel, step
 from sapwood.table.schema import DAY, Floats, Schema
 from sapwood.tree.fitted import Ints
 
-_DECIMAL, _WHOLE, _TIME, _BITS = range(4)
+_DECIMAL, _WHOLE, _TIME, BITS = range(4)
 _SCALES = {
     "number": _DECIMAL,
-    "long": _BITS,
+    "long": BITS,
     "date": _TIME,
     "datetime": _TIME,
     "boolean": _WHOLE,
@@ -34,7 +34,7 @@ def thresholds_between(schema: Schema, features: Ints, below: Floats, above: Flo
     below, above = np.array(below, dtype=np.float64), np.array(above, dtype=np.float64)
     chosen = np.empty(len(below))
     _choose(scales, below, above, chosen)
-    for gap in np.flatnonzero(scales == _BITS):
+    for gap in np.flatnonzero(scales == BITS):
         column = schema.columns[features[gap]]
         chosen[gap] = _long_between(column.decode(below[gap]), column.decode(above[gap]))  # type: ignore[arg-type]
     return chosen
@@ -67,7 +67,7 @@ def _short_decimal(low: float, high: float) -> float:
     middle, reach = low / 2 + high / 2, high / 8 - low / 8  # Halved first, against overflow.
     if reach > 0:
         # A step above twice the reach has at most one multiple in range: start there.
-        coarsest = ((math.frexp(reach)[1] + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2).
+        coarsest = ((_binary_exponent(reach) + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2).
         for exponent in range(coarsest, coarsest - 4, -1):
             digits = abs(exponent)
             power = _POWERS[digits] if digits < len(_POWERS) else 10.0 ** float(digits)
@@ -78,6 +78,12 @@ def _short_decimal(low: float, high: float) -> float:
             if abs(rounded - middle) <= reach and low <= rounded < high:
                 return rounded + 0.0  # Never -0.0.
     return middle if low <= middle < high else low
+
+
+@inline
+def _binary_exponent(size: float) -> int:
+    field = np.float64(size).view(np.int64) >> 52
+    return int(field) - 1022 if field else math.frexp(size)[1]
 
 
 @inline

@@ -23,7 +23,7 @@ from sapwood.learn.greedy.columns import sort_columns
 from sapwood.learn.greedy.entries import ROW_MASK, TIE, Entries
 from sapwood.learn.greedy.growth import Growth, limits_of
 from sapwood.learn.greedy.levels import Levels, room_for_levels
-from sapwood.learn.greedy.search import next_seed
+from sapwood.learn.greedy.records import next_seed
 from sapwood.notices import InputError
 from sapwood.table.limits import MAX_DEPTH
 from sapwood.table.target import Training

@@ -8,7 +8,8 @@ from sapwood.learn.general.scores import Node, Sums, best_cut, open_node
 from sapwood.learn.greedy.absolute import Absolute, cut_absolute, open_absolute
 from sapwood.learn.greedy.entries import MISSING_RANK, TIE, Entries, present_end, rank_at, row_at
 from sapwood.learn.greedy.levels import SUMS, WEIGHT, Levels
-from sapwood.learn.greedy.search import find_runs, next_seed
+from sapwood.learn.greedy.records import next_seed
+from sapwood.learn.greedy.search import find_runs
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Flags, Ints
 

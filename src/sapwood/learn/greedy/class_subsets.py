@@ -7,7 +7,15 @@ import numpy as np
 from sapwood.kernel import inline, signed, step, unsigned
 from sapwood.learn.greedy.classes import ENTROPY, SCALE, SHARE, Classes, add_classes, class_gain
 from sapwood.learn.greedy.entries import Entries
-from sapwood.learn.greedy.levels import ROWS, SUMS, WEIGHT, Levels, cut_order, sort_levels
+from sapwood.learn.greedy.levels import (
+    ROWS,
+    SUMS,
+    WEIGHT,
+    Levels,
+    cut_order,
+    level_key,
+    sort_levels,
+)
 from sapwood.table.schema import Floats
 
 # With three or more classes, every subset is tried up to this many levels in a node.
@@ -26,15 +34,35 @@ def subset_classes(
     bar: float,
     tie: float,
 ) -> Any:
+    for level in range(n_levels):
+        line = levels.table[level]
+        for k in range(len(line)):
+            line[k] = 0.0
+        at, stop = signed(levels.start[level]), signed(levels.start[level + 1])
+        line[WEIGHT] = add_classes(own.weights, entries, at, stop, line[SUMS:])
+        line[ROWS] = stop - at
+    return group_classes(own, node, levels, n_levels, min_leaf, len(entries) - min_leaf, bar, tie)
+
+
+@inline
+def group_classes(
+    own: Classes,
+    node: Any,
+    levels: Levels,
+    n_levels: int,
+    min_leaf: int,
+    most_rows: int,
+    bar: float,
+    tie: float,
+) -> Any:
     """Try orders by each class's share, then single moves; or, for few levels, every subset."""
     n_present, table = node[2], levels.table
-    if _tabulate(own, node, entries, levels, n_levels) + tie <= bar:
+    if _ceiling(own, node, levels, n_levels) + tie <= bar:
         return False, bar
     # With two classes one order holds the best subset, unless a leaf minimum rules that out.
     ordering_is_enough = n_present == 2 and (min_leaf == 1 or len(own.present) == 2)
     exhaustive = not ordering_is_enough and n_levels <= EXHAUSTIVE_LEVELS
     left, side, chosen = table[n_levels], levels.trial, levels.goes_right
-    most_rows = levels.start[n_levels] - levels.start[0] - min_leaf
     # The heuristic climbs from its own best start, even one below the bar.
     best = bar if exhaustive or ordering_is_enough else -np.inf
     found = False
@@ -55,7 +83,8 @@ def subset_classes(
             n_moves = _MOST_PASSES * n_levels
         else:
             for level in range(n_levels):
-                levels.key[level] = table[level, SUMS + own.present[walk]] / table[level, WEIGHT]
+                share = table[level, SUMS + own.present[walk]] / table[level, WEIGHT]
+                levels.key[level] = level_key(share / own.sums[SHARE, own.present[walk]])
             sort_levels(levels.key, levels.order, n_levels)
         best_move = -1
         for move in range(n_moves):
@@ -93,16 +122,12 @@ def _move(table: Floats, level: int, goes_right: Any, left: Floats) -> None:
 
 
 @inline
-def _tabulate(own: Classes, node: Any, entries: Entries, levels: Levels, n_levels: int) -> float:
-    """Fill the table. Return a gain that no subset beats: that of one branch for each level."""
+def _ceiling(own: Classes, node: Any, levels: Levels, n_levels: int) -> float:
+    """A gain that no subset beats: that of one branch for each level."""
     bound = 0.0
     for level in range(n_levels):
         line = levels.table[level]
-        for k in range(len(line)):
-            line[k] = 0.0
-        at, stop = signed(levels.start[level]), signed(levels.start[level + 1])
-        weight = add_classes(own.weights, entries, at, stop, line[SUMS:])
-        line[ROWS], line[WEIGHT] = stop - at, weight
+        weight = line[WEIGHT]
         for i in range(node[2]):
             k = own.present[i]
             count, expected = line[SUMS + k], weight * own.sums[SHARE, k]

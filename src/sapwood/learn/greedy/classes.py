@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, step, unsigned
+from sapwood.kernel import inline, plain, signed, step, unsigned
 from sapwood.learn.greedy.entries import Entries, label_at, rank_at, spread_of, weight_at
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
@@ -40,16 +40,14 @@ def classes(kind: int, n_classes: int, weights: Floats | None, n_rows: int) -> C
         counts * np.log(np.maximum(counts, 1.0)),
         np.empty(n_classes, np.int32),
         np.empty((5, n_classes)),
-        np.empty((n_rows // _block_size(n_classes) + 2, 3 + n_classes)),
+        np.empty((n_rows // plain(_block_size)(n_classes) + 2, 3 + n_classes)),
     )
 
 
+@inline
 def _block_size(n_classes: int) -> int:
     """Longer blocks for many classes, since each block costs a pass over them."""
     return _BLOCK * (1 + n_classes // 16)
-
-
-_block_size_inline = inline(_block_size)
 
 
 @inline
@@ -93,8 +91,13 @@ def open_classes(own: Classes, entries: Entries, start: int, end: int) -> Any:
     sums = own.sums
     for k in range(sums.shape[1]):
         sums[TOTAL, k] = 0.0
-    weight = add_classes(own.weights, entries, start, end, sums[TOTAL])
-    n_present, loss = 0, 0.0
+    return open_totals(own, add_classes(own.weights, entries, start, end, sums[TOTAL]))
+
+
+@inline
+def open_totals(own: Classes, weight: float) -> Any:
+    """Open the node whose classes are summed in TOTAL."""
+    sums, n_present, loss = own.sums, 0, 0.0
     for k in range(sums.shape[1]):
         total = sums[TOTAL, k]
         if total > 0:
@@ -109,7 +112,7 @@ def open_classes(own: Classes, entries: Entries, start: int, end: int) -> Any:
 
 
 @inline
-def _information(
+def information(
     own: Classes, node: Any, left: Floats, weight: float, upto: Floats, heavier: float
 ) -> float:
     """The node's entropy less that of `left` and that of all beyond `upto`, in weighted nats."""
@@ -133,7 +136,7 @@ def class_gain(own: Classes, node: Any, left: Floats, weight: float, bar: float)
         squares += own.sums[SCALE, k] * surplus * surplus
     gain = squares * whole / spread_of(weight, whole)
     if own.kind == ENTROPY and gain > bar:
-        return _information(own, node, left, weight, left, weight)
+        return information(own, node, left, weight, left, weight)
     return gain
 
 
@@ -141,11 +144,14 @@ def class_gain(own: Classes, node: Any, left: Floats, weight: float, bar: float)
 def _screen_blocks(
     own: Classes, node: Any, entries: Entries, span: Any, weight: float, bar: float, tie: float
 ) -> Any:
-    """Sum whole blocks, and keep those in which a cut could pass the bar."""
+    """Sum whole blocks, and keep those in which a cut could pass the bar.
+
+    A cut that raises the bar is returned too: very uneven weights can hide it from the closer look.
+    """
     _, whole, n_present = node
     at, first, last, _, _ = span
     sums, left, after = own.sums, own.sums[_LEFT], own.sums[_AFTER]
-    size, n_kept = _block_size_inline(len(left)), 0
+    size, n_kept, best = _block_size(len(left)), 0, -1
     for k in range(len(left)):
         after[k] = left[k]
     while at + size <= last:
@@ -164,7 +170,7 @@ def _screen_blocks(
             bound = squares * whole / min(spread_of(weight, whole), spread_of(heavier, whole))
             if bound > bar and own.kind == ENTROPY:
                 # Adding rows to a side never lowers its entropy, so leave the block out.
-                bound = min(bound, _information(own, node, left, weight, after, heavier) + tie)
+                bound = min(bound, information(own, node, left, weight, after, heavier) + tie)
             if bound > bar:
                 kept = own.blocks[n_kept]
                 kept[0], kept[1], kept[2] = at, weight, bound
@@ -172,11 +178,13 @@ def _screen_blocks(
                     kept[3 + i] = left[own.present[i]]
                 n_kept += 1
                 if stop >= first and rank_at(entries, stop - 1) != rank_at(entries, stop):
-                    bar = max(bar, class_gain(own, node, after, heavier, bar) - 2 * tie)
+                    gain = class_gain(own, node, after, heavier, bar) - 2 * tie
+                    if gain > bar:
+                        best, bar = stop, gain
         for i in range(n_present):
             left[unsigned(own.present[i])] = after[unsigned(own.present[i])]
         weight, at = heavier, stop
-    return n_kept, at, weight, bar
+    return n_kept, at, weight, best, bar
 
 
 @inline
@@ -192,15 +200,14 @@ def cut_classes(
     for missing in range(extra, extra_end):
         weight += weight_at(own.weights, entries, missing)
         left[label_at(entries, missing)] += weight_at(own.weights, entries, missing)
-    size, n_kept = _block_size_inline(len(left)), 0
+    size, n_kept, best = _block_size(len(left)), 0, -1
     if at + size <= last:
-        n_kept, at, weight, bar = _screen_blocks(own, node, entries, span, weight, bar, tie)
+        n_kept, at, weight, best, bar = _screen_blocks(own, node, entries, span, weight, bar, tie)
     tail = own.blocks[n_kept]
     tail[0], tail[1], tail[2] = at, weight, np.inf
     for i in range(n_present):
         tail[3 + i] = left[unsigned(own.present[i])]
 
-    best = -1
     for block in range(n_kept + 1):
         kept = own.blocks[block]
         if kept[2] <= bar:

@@ -16,21 +16,90 @@ a cut of -1 if no gain passes `bar`. The new bar is the winner's gain plus `tie`
 in `levels.start`. It returns (found, new bar), and leaves the subset in `levels.goes_right`.
 """
 
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from sapwood.kernel import inline, per_type
-from sapwood.learn.greedy.absolute import Absolute, cut_absolute, open_absolute, subset_absolute
+from sapwood.learn.greedy.absolute import (
+    Absolute,
+    absolute,
+    cut_absolute,
+    open_absolute,
+    subset_absolute,
+)
 from sapwood.learn.greedy.class_subsets import subset_classes
-from sapwood.learn.greedy.classes import Classes, cut_classes, open_classes
+from sapwood.learn.greedy.classes import (
+    CHI_SQUARE,
+    ENTROPY,
+    GINI,
+    Classes,
+    classes,
+    cut_classes,
+    open_classes,
+)
 from sapwood.learn.greedy.squares import (
     Squares,
     cut_squares,
     open_squares,
+    squares,
     subset_squares,
     survey_squares,
 )
+from sapwood.table.schema import Floats
+from sapwood.table.target import Training
+from sapwood.tree.fitted import Ints
 
 Criterion = Squares | Classes | Absolute
+
+_CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "chi_square": CHI_SQUARE}
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """A criterion by name, with the targets and weights that it reads."""
+
+    name: str
+    n_classes: int
+    y: np.ndarray
+    weights: Floats | None
+    unit: float  # The gain that is 1 per unit of the root's weight.
+
+    @property
+    def is_squares(self) -> bool:
+        return self.name == "squared_error" or (self.name == "gini" and self.n_classes <= 2)
+
+    @property
+    def numbers(self) -> Floats | None:
+        """None for classes, which the entries hold."""
+        return self.y if self.y.dtype.kind == "f" else None
+
+    def take(self, rows: Ints) -> "Measure":
+        weights = None if self.weights is None else self.weights.take(rows)
+        return replace(self, y=self.y.take(rows), weights=weights)
+
+    def criterion(self, n_rows: int) -> Any:
+        """One thread's, for nodes of up to `n_rows`."""
+        if self.is_squares:
+            return squares(self.numbers, self.weights, n_rows)
+        if self.name == "absolute_error":
+            return absolute(self.y, self.weights, n_rows)
+        return classes(_CLASS_CRITERIA[self.name], self.n_classes, self.weights, n_rows)
+
+
+def measure_of(training: Training, name: str, n_rows: int, used_weights: Floats | None) -> Measure:
+    y, n_classes, weights = training.target.values, training.target.n_classes, training.weights
+    unit = float(n_rows)
+    if weights is not None and used_weights is not None:
+        # A power of two changes no digit, and keeps the squares of tiny weights above zero.
+        exponent = -math.frexp(used_weights.max())[1]
+        weights = np.maximum(np.ldexp(weights, exponent), 1e-100)
+        unit = float(np.ldexp(used_weights, exponent).sum())
+    if name == "gini" and n_classes <= 2:
+        y, unit = y if weights is None else y * 1.0, unit / 2
+    return Measure(name, n_classes, y, weights, unit * math.log(2) if name == "entropy" else unit)
 
 
 @inline

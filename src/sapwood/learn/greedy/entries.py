@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.kernel import inline, unsigned
+from sapwood.kernel import inline, signed, unsigned
 from sapwood.table.schema import Floats
 
 Entries = NDArray[np.int64]
@@ -50,6 +50,12 @@ def weight_at(weights: Floats | None, entries: Entries, at: int) -> Any:
 def spread_of(left: float, whole: float) -> float:
     """Left weight × right weight, kept positive where rounding has swallowed a tiny side."""
     return max(left * (whole - left), 1e-15 * whole * whole)
+
+
+@inline
+def heavier_child(left: float, whole: float) -> int:
+    """The left one, if they are tied."""
+    return signed(whole - 2 * left > TIE * whole)
 
 
 @inline

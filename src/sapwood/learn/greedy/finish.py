@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import flat, lean_kernel, unsigned
+from sapwood.instructions import prefetch
+from sapwood.kernel import flat, lean_kernel, signed, unsigned
 from sapwood.learn.greedy.entries import Entries
 from sapwood.learn.greedy.records import SPLIT, Nodes
 from sapwood.table.schema import Encoded, Floats
 from sapwood.tree.fitted import LEAF, Flags, Ints
-from sapwood.tree.thresholds import thresholds_between
+from sapwood.tree.thresholds import BITS, scales_of, threshold_in, thresholds_between
+
+_AHEAD = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,33 +28,29 @@ class Shape:
     leaf_at: Ints  # Each leaf, at its `start`.
 
 
-def shape_of(nodes: Nodes, rules: Ints, n_nodes: int, data: Encoded) -> Shape:
+def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Shape:
+    rules, pool_start = np.concatenate(pools), np.cumsum([0, *map(len, pools)])
     # One allocation: fresh pages cost a large tree more than filling them does.
-    lines = np.zeros((9, n_nodes + 1), np.int32)
-    feature, first_child, n_children, missing_child, _, parent, start, depth, cuts = lines[:, :-1]
+    lines = np.zeros((8, n_nodes + 1), np.int32)
+    feature, first_child, n_children, missing_child, parent, start, depth, _ = lines[:, :-1]
     gain, saw_missing = np.zeros(n_nodes), np.zeros(n_nodes, np.bool_)
-    leaf_at = np.empty(nodes[0]["end"], np.int32)
-    rule_child, places = np.empty(len(rules), np.int32), np.empty(len(rules), np.int64)
-    cells, row_step, column_step = flat(data.values)
-    n_items, n_cuts = _renumber(
-        nodes,
-        rules,
-        data.schema.is_category,
-        len(cells),
-        row_step,
-        column_step,
-        lines,
-        gain,
-        saw_missing,
-        leaf_at,
-        rule_child,
-        places,
+    leaf_at, work = (
+        np.zeros(nodes[0]["size"], np.int32),
+        np.empty((2, n_nodes // 2 + 2, 3), np.int32),
     )
-    rule_start, places, cuts = lines[4], places[:n_items], cuts[:n_cuts]
-    rule_value, at = cells.take(places), rule_start.take(cuts)
-    gaps = rule_value.take(at), rule_value.take(at + 1)
-    rule_value[places < 0] = np.inf
-    rule_value[at] = thresholds_between(data.schema, feature.take(cuts), *gaps)
+    feature[:], parent[0] = LEAF, -1
+    _renumber(nodes, pool_start, lines, gain, saw_missing, leaf_at, *work)
+    rule_start, splits, scales = lines[7], work[0, : n_nodes // 2], scales_of(data.schema)
+    rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])
+    columns = *flat(data.values), scales, data.schema.is_category
+    _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)
+    if (scales == BITS).any():
+        longs = np.flatnonzero((scales[feature] == BITS) & (feature != LEAF))
+        at = rule_start[longs]
+        cut = rule_start[longs + 1] - at == 2
+        gaps = rule_value[at[cut]], rule_value[at[cut] + 1]
+        rule_value[at[cut]] = thresholds_between(data.schema, feature[longs[cut]], *gaps)
+        rule_value[at + cut] = np.inf
     routing = {
         "feature": feature,
         "first_child": first_child,
@@ -60,7 +59,7 @@ def shape_of(nodes: Nodes, rules: Ints, n_nodes: int, data: Encoded) -> Shape:
         "saw_missing": saw_missing,
         "rule_start": rule_start,
         "rule_value": rule_value,
-        "rule_child": rule_child[:n_items],
+        "rule_child": rule_child,
     }
     return Shape(routing, parent, depth, start, gain, leaf_at)
 
@@ -68,56 +67,77 @@ def shape_of(nodes: Nodes, rules: Ints, n_nodes: int, data: Encoded) -> Shape:
 @lean_kernel
 def _renumber(
     nodes: Nodes,
-    rules: Ints,
-    is_category: Flags,
-    n_cells: int,
-    row_step: int,
-    column_step: int,
+    pool_start: Entries,
     lines: Ints,
     gain: Floats,
     saw_missing: Flags,
     leaf_at: Ints,
-    rule_child: Ints,
-    places: Entries,
-) -> tuple[int, int]:
+    splits: Ints,
+    stack: Ints,
+) -> None:
     """Number pairs of children depth first, an order that pruning keeps.
 
-    Note where in the table each rule's values lie, and list the cuts in the last line. The place of
-    an ordered rule's last value, which will become infinity, is counted from the table's end.
+    `splits` gets each split's number and the place of its rule. A line of `stack` is a node's
+    number, its record and its first child's record.
     """
     feature, first_child, n_children, missing_child = lines[0], lines[1], lines[2], lines[3]
-    rule_start, parent, start, depth, source = lines[4], lines[5], lines[6], lines[7], lines[8]
-    stack, parent[0] = depth, -1
-    height = count = 1
+    parent, start, depth, rule_start = lines[4], lines[5], lines[6], lines[7]
+    stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, nodes[0]["first_child"]
+    height, count = signed(nodes[0]["state"] == SPLIT), 1
     while height:
         height -= 1
-        node = stack[unsigned(height)]
-        record = nodes[source[node]]
-        if record["state"] == SPLIT:
-            first_child[node] = count
-            for child in range(2):
-                source[count + child], parent[count + child] = record["first_child"] + child, node
-                stack[height + 1 - child] = count + child
-            height += 2
-            count += 2
-    n_items = n_cuts = 0
-    for node in range(count):
-        record = nodes[source[node]]
-        start[node], depth[node] = record["start"], record["depth"]
-        if record["state"] == SPLIT:
-            j = record["feature"]
-            feature[node], gain[node], n_children[node] = j, record["gain"], 2
-            missing_child[node], saw_missing[node] = record["missing_child"], record["saw_missing"]
-            for i in range(record["rule_size"]):
-                item = rules[unsigned(record["rule_start"] + i)]
-                places[unsigned(n_items)] = (item >> 1) * row_step + j * column_step
-                rule_child[unsigned(n_items)] = item & 1
-                n_items += 1
-            if not is_category[j]:
-                places[n_items - 1] -= n_cells
-                source[n_cuts] = node
-                n_cuts += record["rule_size"] - 1
-        else:
-            feature[node], leaf_at[record["start"]] = LEAF, node
-        rule_start[node + 1] = n_items
-    return n_items, n_cuts
+        top = stack[unsigned(height)]
+        node, record, pair = unsigned(top[0]), nodes[unsigned(top[1])], top[2]
+        feature[node], first_child[node], n_children[node] = record["feature"], count, 2
+        missing_child[node], saw_missing[node] = record["missing_child"], record["saw_missing"]
+        gain[node], rule_start[node + unsigned(1)] = record["gain"], record["rule_size"]
+        splits[unsigned(count >> 1), 0] = node
+        splits[unsigned(count >> 1), 1] = (
+            pool_start[unsigned(record["worker"])] + record["rule_start"]
+        )
+        for side in (1, 0):
+            source, child = pair + side, unsigned(count + side)
+            own = nodes[unsigned(source)]
+            parent[child], start[child], depth[child] = node, own["start"], own["depth"]
+            leaf_at[unsigned(own["start"])] = child  # The deepest node is the last to write here.
+            top = stack[unsigned(height)]
+            top[0], top[1], top[2] = child, source, own["first_child"]
+            height += own["state"] == SPLIT
+            prefetch(nodes, own["first_child"] * (own["state"] == SPLIT) + 1)
+            prefetch(nodes, source + _AHEAD)  # A subtree's records mostly follow each other.
+        count += 2
+    n_items = 0
+    for at in range(len(rule_start)):
+        n_items += rule_start[at]
+        rule_start[at] = n_items
+
+
+@lean_kernel
+def _write_rules(
+    columns: Any,
+    rules: Ints,
+    splits: Ints,
+    feature: Ints,
+    rule_start: Ints,
+    rule_value: Floats,
+    rule_child: Ints,
+) -> None:
+    """Replace each row by its value, and each gap by its threshold, but for long integers."""
+    cells, row_step, column_step, scales, is_category = columns
+    for i in range(len(splits)):
+        soon = splits[unsigned(min(i + _AHEAD, len(splits) - 1))]
+        for item in (unsigned(soon[1]), unsigned(min(soon[1] + 1, len(rules) - 1))):
+            prefetch(
+                cells, (rules[item] >> 1) * row_step + feature[unsigned(soon[0])] * column_step
+            )
+        node, source = unsigned(splits[i, 0]), splits[i, 1]
+        j, start, end = feature[node], rule_start[node], rule_start[node + unsigned(1)]
+        at = signed(start)
+        while at < end:
+            item = rules[unsigned(source + at - start)]
+            rule_value[unsigned(at)] = cells[unsigned((item >> 1) * row_step + j * column_step)]
+            rule_child[unsigned(at)], at = item & 1, at + 1
+        if not is_category[unsigned(j)] and scales[unsigned(j)] != BITS:
+            below, above = rule_value[unsigned(start)], rule_value[unsigned(end - 1)]
+            rule_value[unsigned(start)] = threshold_in(scales[unsigned(j)], below, above)
+            rule_value[unsigned(end - 1)] = np.inf

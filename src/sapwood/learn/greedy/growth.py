@@ -1,7 +1,6 @@
 """Growing one greedy tree, on all rows or on a fold of them."""
 
-import math
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,15 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.learn.greedy.absolute import absolute, medians
-from sapwood.learn.greedy.classes import CHI_SQUARE, ENTROPY, GINI, classes
-from sapwood.learn.greedy.columns import keep_rows, sort_columns
-from sapwood.learn.greedy.criteria import Criterion
-from sapwood.learn.greedy.entries import ROW_MASK, Entries
+from sapwood.learn.greedy.absolute import medians
+from sapwood.learn.greedy.binned.stage import BinnedStage, BinsFailedError, suits_bins
+from sapwood.learn.greedy.criteria import Measure, measure_of
 from sapwood.learn.greedy.finish import shape_of
-from sapwood.learn.greedy.records import Limits
+from sapwood.learn.greedy.prepared import Prepared
+from sapwood.learn.greedy.records import Limits, Nodes
 from sapwood.learn.greedy.schedule import Scheduler
-from sapwood.learn.greedy.squares import squares
+from sapwood.learn.greedy.sorted_stage import SortedStage
 from sapwood.learn.pruning import tree_alphas
 from sapwood.notices import InputError
 from sapwood.table.limits import MAX_DEPTH
@@ -25,8 +23,6 @@ from sapwood.table.schema import Floats
 from sapwood.table.target import Training
 from sapwood.tree.assemble import holdings
 from sapwood.tree.fitted import Ints, Tree
-
-_CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "chi_square": CHI_SQUARE}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,35 +55,27 @@ class Grown:
         return tree_alphas(self.tree)
 
 
-def presort(training: Training, threads: int = 1) -> Entries:
-    labels = training.target.values if training.target.n_classes else None
-    return sort_columns(training.data.values, labels, threads)
-
-
 def grow(
     training: Training,
     growth: Growth,
     *,
     rows: NDArray[np.integer] | None = None,
-    presorted: Entries | None = None,
+    prepared: Prepared | None = None,
     threads: int = 1,
 ) -> Grown:
-    """Grow on `rows` (distinct and ascending; None for all). `presorted` is left as it is."""
+    """Grow on `rows` (distinct and ascending; None for all). `prepared` is left as it is."""
     target, weights = training.target, training.weights
     if rows is not None:
         target = replace(target, values=target.values[rows])
         weights = None if weights is None else weights[rows]
-    make_criterion, unit = criterion_maker(training, growth.criterion, len(target.values), weights)
+    measure = measure_of(training, growth.criterion, len(target.values), weights)
+    limits = limits_of(growth, training, measure.unit)
     leaf_start = np.empty(len(training.data), np.int32)
-    scheduler = Scheduler(
-        _entries(training, growth.criterion, rows, presorted, threads),
-        training.data.schema,
-        limits_of(growth, training, unit),
-        make_criterion,
-        max(1, target.n_classes),
-        leaf_start,
+    prepared = prepared or Prepared(training, threads, shared=False)
+    shape = shape_of(
+        *_grow_records(training, measure, limits, growth.seed, rows, prepared, leaf_start, threads),
+        training.data,
     )
-    shape = shape_of(*scheduler.run(growth.seed, threads), training.data)
     if shape.depth.max() > MAX_DEPTH:
         raise InputError(f"The tree is over {MAX_DEPTH:,} levels deep, the limit. Set max_depth.")
 
@@ -106,7 +94,7 @@ def grow(
         **held,
     )
     vars(tree).update(parent=shape.parent, depth=shape.depth)  # Spares working them out again.
-    return Grown(tree, shape.parent, shape.depth, shape.start, shape.gain, unit)
+    return Grown(tree, shape.parent, shape.depth, shape.start, shape.gain, measure.unit)
 
 
 def limits_of(growth: Growth, training: Training, gain_unit: float) -> Limits:
@@ -121,37 +109,24 @@ def limits_of(growth: Growth, training: Training, gain_unit: float) -> Limits:
     )
 
 
-def _entries(
-    training: Training, criterion: str, rows: Any, presorted: Entries | None, threads: int
-) -> Entries:
-    entries = presort(training, threads) if presorted is None else presorted
-    if rows is not None:
-        keep = np.zeros(len(training.data), np.bool_)
-        keep[rows] = True
-        entries = keep_rows(entries, keep)
-    elif presorted is not None:
-        entries = entries.copy()
-    if criterion == "absolute_error":
-        line = entries[-2]
-        line[:] = line[training.target.values[line & ROW_MASK].argsort(kind="stable")]
-    return entries
-
-
-def criterion_maker(
-    training: Training, name: str, n_rows: int, used_weights: Floats | None
-) -> tuple[Callable[[], Criterion], float]:
-    """Return a maker of each thread's criterion, and the gain that is 1 per unit of weight."""
-    y, weights, unit = training.target.values, training.weights, float(n_rows)
-    if weights is not None and used_weights is not None:
-        # A power of two changes no digit, and keeps the squares of tiny weights above zero.
-        exponent = -math.frexp(used_weights.max())[1]
-        weights = np.maximum(np.ldexp(weights, exponent), 1e-100)
-        unit = float(np.ldexp(used_weights, exponent).sum())
-    if name == "squared_error":
-        return partial(squares, y, weights, n_rows), unit
-    if name == "absolute_error":
-        return partial(absolute, y, weights, n_rows), unit
-    if name == "gini" and training.target.n_classes <= 2:
-        return partial(squares, None if weights is None else y * 1.0, weights, n_rows), unit / 2
-    make = partial(classes, _CLASS_CRITERIA[name], training.target.n_classes, weights, n_rows)
-    return make, unit * math.log(2) if name == "entropy" else unit
+def _grow_records(
+    training: Training,
+    measure: Measure,
+    limits: Limits,
+    seed: int,
+    rows: Any,
+    prepared: Prepared,
+    leaf_start: Ints,
+    threads: int,
+) -> tuple[Nodes, list[Ints], int]:
+    n_rows = len(training.data if rows is None else rows)
+    begin = partial(Scheduler, limits, n_rows, training.data.schema, leaf_start, threads)
+    if suits_bins(training, measure, limits, n_rows):
+        with suppress(BinsFailedError):
+            scheduler = begin()
+            binned = BinnedStage(scheduler, training, measure, prepared.bins(rows))
+            return scheduler.run(partial(binned.start, 0))
+    scheduler, all_rows = begin(), np.arange(len(training.data), dtype=np.int32)
+    scheduler.nodes[0]["seed"] = seed % 2**32
+    stage = SortedStage(scheduler, training, measure, prepared.entries(rows), all_rows)
+    return scheduler.run(stage.hand_over(0))

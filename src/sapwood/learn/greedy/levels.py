@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import step
+from sapwood.kernel import inline, step
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Flags, Ints
 
@@ -32,6 +32,12 @@ def room_for_levels(most: int, n_sums: int) -> Levels:
         np.empty(most, np.bool_),
         np.empty(most, np.bool_),
     )
+
+
+@inline
+def level_key(ratio: float) -> float:
+    """Rounded, so that equal ratios are equal in whatever order their rows were summed."""
+    return np.rint(ratio * 2.0**30)
 
 
 @step

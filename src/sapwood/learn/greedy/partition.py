@@ -1,7 +1,8 @@
 """Dividing a node's range of every sorted column between its two children.
 
-Column j of a node lies in line j of the entries at even depths and in line j + 1 at odd ones.
-So each partition writes into the line that its neighbour has just left, and nothing is copied back.
+Column j of a node lies in line j of the entries, and that of its children in line j + 1, and so on
+by turns. So each partition writes into the line that its neighbour has just left, and nothing is
+copied back.
 """
 
 from typing import Any
@@ -10,15 +11,51 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.entries import ROW_MASK, Entries, end_of_run, present_end, rank_at, row_at
+from sapwood.learn.greedy.entries import (
+    ROW_MASK,
+    Entries,
+    end_of_run,
+    heavier_child,
+    present_end,
+    rank_at,
+    row_at,
+)
+from sapwood.learn.greedy.records import Limits, begin_children, may_split
+from sapwood.learn.greedy.search import Sorted
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
 
 Sides = NDArray[np.uint8]
 
+_RIGHT = 32
+
 
 @inline
-def mark_sides(
+def divide_sorted(
+    table: Sorted, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
+) -> None:
+    entries, stride, side, j = table.entries, table.stride, table.side, record["feature"]
+    n_rows, origin, by_level = signed(record["size"]), signed(record["place"]), table.is_category[j]
+    weights = table.criterion.weights
+    n_left = _mark_sides(entries, origin + j * stride, by_level, weights, record, rules, side)
+    last = not may_split(limits, max(n_left, n_rows - n_left), record["depth"] + 1)
+    move = stride if origin < stride else -stride
+    _partition(entries, len(table.is_category), origin, move, n_rows, n_left, side, last)
+    begin_children(record, left, right, n_left)
+    left["place"], right["place"] = origin + move, origin + move + n_left
+    for at in range(record["rule_start"], record["rule_start"] + record["rule_size"]):
+        rules[at] = 2 * table.rows[unsigned(rules[at] >> 1)] + (rules[at] & 1)
+
+
+@inline
+def close_sorted(table: Sorted, record: Any, leaf_start: Ints) -> None:
+    start = record["place"] + len(table.is_category) * table.stride
+    for at in range(start, start + record["size"]):
+        leaf_start[unsigned(table.rows[row_at(table.entries, at)])] = record["start"]
+
+
+@inline
+def _mark_sides(
     entries: Entries,
     start: int,
     by_level: bool,
@@ -31,7 +68,7 @@ def mark_sides(
 
     Where no cell was missing, later missing values are sent to the heavier child.
     """
-    n_rows = n_left = signed(record["end"] - record["start"])
+    n_rows = n_left = signed(record["size"])
     end = stop = start + n_rows
     if record["saw_missing"]:
         stop = present_end(entries, start, end)
@@ -45,13 +82,13 @@ def mark_sides(
         n_left -= _mark(entries, at, run_end, signed(rules[unsigned(rule)] & 1), side)
         at, rule = run_end, rule + 1
     if not record["saw_missing"]:
-        lead = float(n_rows - 2 * n_left)
+        left, whole = float(n_left), float(n_rows)
         if weights is not None:
-            lead = 0.0
+            left = whole = 0.0
             for at in range(start, end):
                 row = row_at(entries, at)
-                lead += weights[row] if side[row] else -weights[row]
-        record["missing_child"] = lead > 0
+                left, whole = left + (0.0 if side[row] else weights[row]), whole + weights[row]
+        record["missing_child"] = heavier_child(left, whole)
     return n_left
 
 
@@ -59,27 +96,25 @@ def mark_sides(
 def _mark(entries: Entries, start: int, stop: int, child: int, side: Sides) -> int:
     """Return the number of rows sent right."""
     for at in range(start, stop):
-        side[row_at(entries, at)] = child
+        side[row_at(entries, at)] = child * _RIGHT
     return child * (stop - start)
 
 
 @step
-def partition_columns(
+def _partition(
     entries: Entries,
-    stride: int,
     n_columns: int,
-    start: int,
+    origin: int,
+    move: int,
     n_rows: int,
-    odd: int,
     n_left: int,
     side: Sides,
     rows_only: bool,
 ) -> None:
     """Stable, and without a branch on the side."""
-    # Even depths start with the last line, which lists the rows, and odd depths end with it.
-    rows = start + (n_columns + odd) * stride
-    move = -stride if odd else stride
-    source = start + stride if odd and not rows_only else rows
+    # Moving up starts with the last line, which lists the rows, and moving down ends with it.
+    rows = origin + n_columns * abs(move)
+    source = origin if move < 0 and not rows_only else rows
     for _ in range(1 if rows_only else n_columns + 1):
         left, last = source + move, source + n_rows - 1
         right = left + n_left
@@ -88,10 +123,11 @@ def partition_columns(
             entries[unsigned(left)] = entries[unsigned(right - 1)] = 0
             entries[unsigned(right)] = entries[unsigned(last + move)] = 0
         else:
+            # Both children's next places share a word, and a row's side is the shift to its own.
+            target, places = entries[unsigned(left) :], unsigned(n_left << _RIGHT)
             for at in range(source, last + 1):
                 entry = entries[unsigned(at)]
-                child = signed(side[entry & ROW_MASK])
-                entries[unsigned(right if child else left)] = entry
-                left += 1 - child
-                right += child
+                shift = unsigned(side[entry & ROW_MASK] & 63)
+                target[np.uint32(places >> shift)] = entry
+                places += unsigned(1) << shift
         source -= move

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from sapwood.kernel import plain
 from sapwood.learn.greedy.growth import Grown, Growth
+from sapwood.learn.greedy.priority import priority
 from sapwood.tree.fitted import Flags
 from sapwood.tree.reshape import stand_ins
 
@@ -42,11 +44,12 @@ def splits_under(grown: Grown, growth: Growth) -> Flags:
         splits &= stand_ins(grown.parent, ~splits) == np.arange(tree.n_nodes)
     if growth.max_leaves is None or np.count_nonzero(splits) < growth.max_leaves:
         return splits
-    chosen, frontier = np.zeros_like(splits), [(0.0, 0, 0)]
+    chosen, frontier = np.zeros_like(splits), [(0, 0, 0)]
+    ranks = plain(priority)(grown.gain.view(np.int64))
     for _ in range(growth.max_leaves - 1):
         node = heapq.heappop(frontier)[2]
         chosen[node] = True
         for child in tree.children(node):
             if splits[child]:
-                heapq.heappush(frontier, (-grown.gain[child], grown.start[child], child))
+                heapq.heappush(frontier, (-ranks[child], grown.start[child], child))
     return chosen

@@ -1,127 +1,134 @@
-"""Running the grower in short tasks, which threads share and Ctrl-C can come between."""
+"""Running the grower in short calls, which threads share and Ctrl-C can come between."""
 
+import itertools
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
 
 import numpy as np
 
-from sapwood.learn.greedy.criteria import Criterion
-from sapwood.learn.greedy.entries import Entries
-from sapwood.learn.greedy.grower import N_NODES, N_READY, N_RULES, N_WAITING, grow_nodes
-from sapwood.learn.greedy.levels import room_for_levels
-from sapwood.learn.greedy.records import NODE, Limits, Nodes
+from sapwood.learn.greedy.binned.few_rows import FEW_ROWS
+from sapwood.learn.greedy.grower import grow_nodes
+from sapwood.learn.greedy.records import (
+    N_ASIDE,
+    N_READY,
+    N_RULES,
+    N_SPLITS,
+    N_WAITING,
+    NEXT_NODE,
+    NODE,
+    NODE_END,
+    WORKER,
+    Ledger,
+    Limits,
+    Nodes,
+)
 from sapwood.table.schema import Schema
 from sapwood.tree.fitted import Ints
 
-_CELLS_PER_TASK = 1 << 23
-_NODES_PER_TASK = 1 << 20
+_CELLS_PER_CALL = 1 << 23
+_NODES_PER_BLOCK = 1 << 15
+_MOST_ASIDE = 1 << 11
+# The most nodes or rule items that a kernel needs for one step, other than for a category.
+_ROOM = 2 * FEW_ROWS
+
+Task = Callable[[], None]
 
 
-@dataclass(slots=True)
-class _Piece:
-    """A part of the tree. Its root takes the place of node `at` in piece `above`."""
+class Stage(Protocol):
+    """A table on which nodes grow."""
 
-    nodes: Nodes
-    rules: Ints
-    unfinished: Ints
-    above: int
-    at: int
+    def table(self) -> Any:
+        """The calling thread's view of it."""
+
+    def hand_over(self, root: int) -> Task:
+        """A task that goes on from a node which the calling thread has begun."""
+
+    def take_aside(self, roots: Ints) -> None:
+        """See to the nodes that the table has set aside."""
 
 
 class Scheduler:
-    """Grows one tree. It overwrites `entries`."""
+    """Grows one tree, from node 0. Each worker fills its own blocks of the one array of nodes."""
 
     def __init__(
-        self,
-        entries: Entries,
-        schema: Schema,
-        limits: Limits,
-        make_criterion: Callable[[], Criterion],
-        n_sums: int,
-        leaf_start: Ints,
+        self, limits: Limits, n_rows: int, schema: Schema, leaf_start: Ints, threads: int
     ) -> None:
-        self._entries, self._limits, self._leaf_start = entries, limits, leaf_start
-        self._is_category, self._n_sums = schema.is_category, n_sums
-        self._most_levels = max(2, schema.most_levels + 1)
-        self._make_criterion = make_criterion
-        self._budget, self._shared = _CELLS_PER_TASK, False
-        self._scratch = threading.local()
+        n_cells = n_rows * len(schema.columns)
+        leaves = min(max(1, n_rows // limits.min_leaf), 2 ** min(limits.max_depth, 32))
+        most = 2 * min(leaves, limits.max_leaves or leaves)
+        # Best first is one sequence, so it cannot hand its open nodes to other threads.
+        self.limits, self.threads = limits, 1 if limits.max_leaves or n_cells < 50_000 else threads
+        shared = self.threads > 1
+        self._budget = min(_CELLS_PER_CALL, n_cells // 2) if shared else _CELLS_PER_CALL
+        self._block = min(_NODES_PER_BLOCK, most) + _ROOM
+        n_blocks = most // (self._block - _ROOM) + self.threads + 1
+        self.nodes = np.empty(1 + n_blocks * self._block, NODE)  # Pages cost only once written.
+        self.nodes[:1] = np.zeros(1, NODE)
+        self.nodes[0]["size"] = n_rows
+        self._blocks, self._workers = itertools.count(1, self._block), itertools.count()
+        self._leaf_start, self._most_rules = leaf_start, most
+        self._rule_room = max(_ROOM, schema.most_levels + 3)
+        self._own = threading.local()
+        self._ledgers: dict[int, Ledger] = {}
+        self._pool = ThreadPoolExecutor(self.threads) if shared else None
+        self._pending: list[Callable[[], None]] = []
+        self._stopped = False
 
-    def run(self, seed: int, threads: int) -> tuple[Nodes, Ints, int]:
-        """Return all records, the rule pool, and the number of nodes in the tree."""
-        root = np.zeros(1, NODE)
-        root["end"], root["seed"] = self._entries.shape[1], seed % 2**32
-        pieces: list[_Piece] = []
+    def add(self, task: Task) -> None:
+        self._pending.append(self._pool.submit(task).result if self._pool else task)
 
-        def follow_ups(piece: _Piece) -> list[tuple[Nodes, int, int]]:
-            pieces.append(piece)
-            return [(piece.nodes[at : at + 1], len(pieces) - 1, at) for at in piece.unfinished]
+    def run(self, first: Task) -> tuple[Nodes, list[Ints], int]:
+        """Return all records, each worker's rule pool, and the number of nodes in the tree."""
+        try:
+            self.add(first)
+            while self._pending:
+                self._pending.pop()()
+        finally:
+            self._stopped = True
+            if self._pool:
+                self._pool.shutdown(cancel_futures=True)
+        ledgers = [ledger for _, ledger in sorted(self._ledgers.items())]
+        rules = [ledger.rules[: ledger.counts[N_RULES]] for ledger in ledgers]
+        return self.nodes, rules, 1 + 2 * sum(int(ledger.counts[N_SPLITS]) for ledger in ledgers)
 
-        if threads == 1 or self._entries.size < 50_000:
-            tasks = [(root, -1, 0)]
-            while tasks:
-                tasks += follow_ups(self._grow(*tasks.pop()))
-        else:
-            self._budget, self._shared = min(self._budget, self._entries.size // 2), True
-            with ThreadPoolExecutor(threads) as pool:
-                try:
-                    running: set[Future[_Piece]] = {pool.submit(self._grow, root, -1, 0)}
-                    while running:
-                        done, running = wait(running, return_when=FIRST_COMPLETED)
-                        for future in done:
-                            later = follow_ups(future.result())
-                            running |= {pool.submit(self._grow, *task) for task in later}
-                finally:
-                    pool.shutdown(cancel_futures=True)
-        del self._entries, self._scratch  # Their memory is free before the pieces are joined.
-        return _joined(pieces)
+    def ledger(self) -> Ledger:
+        """The calling thread's, with room for a step."""
+        if not hasattr(self._own, "worker"):
+            self._own.worker = next(self._workers)
+            self._ledgers[self._own.worker] = self._new_ledger(self._own.worker)
+        ledger = self._ledgers[self._own.worker]
+        counts = ledger.counts
+        if counts[NEXT_NODE] + _ROOM > counts[NODE_END]:
+            counts[NEXT_NODE] = next(self._blocks)
+            counts[NODE_END] = counts[NEXT_NODE] + self._block
+        if counts[N_RULES] + self._rule_room > len(ledger.rules):
+            ledger = ledger._replace(rules=np.tile(ledger.rules, 2))
+        self._ledgers[self._own.worker] = ledger
+        return ledger
 
-    def _grow(self, root: Nodes, above: int, at: int) -> _Piece:
-        limits, stride = self._limits, self._entries.shape[1]
-        if not hasattr(self._scratch, "arrays"):
-            self._scratch.arrays = (
-                self._make_criterion(),
-                room_for_levels(self._most_levels, self._n_sums),
-                np.empty(len(self._is_category), np.int32),
-                np.empty(len(self._is_category)),
-                np.empty(len(self._leaf_start), np.uint8),
-            )
-        criterion, *scratch = self._scratch.arrays
-        most = 2 * min(int(root["end"][0] - root["start"][0]), 2 ** min(limits.max_depth, 32))
-        room = min(most, 2 * limits.max_leaves or _NODES_PER_TASK) + 2
-        longest_queue = room if limits.max_leaves else min(room, limits.max_depth + 2)
-        nodes, queues = np.empty(room, NODE), np.zeros((2, longest_queue), np.int32)
-        nodes[:1] = root
-        rules, counts = np.empty(room + 2 * self._most_levels, np.int32), np.array([1, 0, 1, 0])
-        table = self._entries.ravel(), stride, self._is_category
-        fixed = criterion, *table, limits, *scratch, self._leaf_start, nodes
-        while True:
-            arguments: list[Any] = [*fixed, rules, *queues, counts, self._budget]
-            grow_nodes(*arguments)
-            # Best first is one sequence, so it cannot hand its open nodes to other tasks.
-            hands_over = not limits.max_leaves and (self._shared or counts[N_NODES] + 2 > room)
-            if hands_over or counts[N_WAITING] + counts[N_READY] == 0:
-                break
-            if counts[N_RULES] > len(rules) - self._most_levels:
-                rules = np.concatenate([rules, rules])
-        nodes.resize(counts[N_NODES], refcheck=False)
-        unfinished = queues[0, : counts[N_WAITING]].copy()
-        return _Piece(nodes, rules[: counts[N_RULES]].copy(), unfinished, above, at)
+    def _new_ledger(self, worker: int) -> Ledger:
+        sizes = self._most_rules + self._rule_room, 64, self.limits.max_leaves, _MOST_ASIDE
+        counts = np.zeros(WORKER + 1, np.int64)
+        counts[WORKER] = worker
+        rules, waiting, ready, aside = (np.empty(size, np.int32) for size in sizes)
+        return Ledger(self.nodes, self._leaf_start, rules, waiting, ready, aside, counts)
 
-
-def _joined(pieces: list[_Piece]) -> tuple[Nodes, Ints, int]:
-    if len(pieces) == 1:
-        return pieces[0].nodes, pieces[0].rules, len(pieces[0].nodes)
-    offsets = np.cumsum([0, *(len(piece.nodes) for piece in pieces)])
-    n_rules = 0
-    for offset, piece in zip(offsets, pieces, strict=False):
-        piece.nodes["first_child"] += offset
-        piece.nodes["rule_start"] += n_rules
-        n_rules += len(piece.rules)
-    # As bytes, since NumPy copies records field by field.
-    nodes = np.concatenate([piece.nodes.view(np.uint8) for piece in pieces]).view(NODE)
-    nodes[[offsets[piece.above] + piece.at for piece in pieces[1:]]] = nodes[offsets[1:-1]]
-    return nodes, np.concatenate([piece.rules for piece in pieces]), len(nodes) - len(pieces) + 1
+    def grow(self, stage: Stage, root: int) -> None:
+        """Grow all that lies below `root`, or leave tasks that do."""
+        table, ledger = stage.table(), self.ledger()
+        counts, waiting = ledger.counts, ledger.waiting
+        waiting[0], counts[N_WAITING] = root, 1
+        budget = self._budget
+        while counts[N_WAITING] + counts[N_READY] and not self._stopped:
+            budget = grow_nodes(table, self.limits, self.ledger(), budget)
+            if budget <= 0 and self.threads > 1 and counts[N_WAITING] > 1:
+                # The bottom of the stack is the largest node.
+                self.add(stage.hand_over(int(waiting[0])))
+                counts[N_WAITING] -= 1
+                waiting[: counts[N_WAITING]] = waiting[1 : counts[N_WAITING] + 1]
+            budget = self._budget if budget <= 0 else budget
+            if counts[N_ASIDE]:
+                stage.take_aside(ledger.aside[: counts[N_ASIDE]].copy())
+                counts[N_ASIDE] = 0

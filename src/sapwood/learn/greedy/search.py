@@ -1,8 +1,9 @@
-"""Finding one node's best split over all columns."""
+"""Finding one node's best split over all sorted columns."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.kernel import inline, signed, step, unsigned
 from sapwood.learn.greedy.criteria import Criterion, best_cut, best_subset, open_node, survey
@@ -15,19 +16,47 @@ from sapwood.learn.greedy.entries import (
     rank_at,
     row_at,
 )
-from sapwood.learn.greedy.levels import Levels
-from sapwood.learn.greedy.records import Limits
+from sapwood.learn.greedy.levels import Levels, room_for_levels
+from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits, next_seed
 from sapwood.table.schema import Floats
+from sapwood.table.target import Training
 from sapwood.tree.fitted import Flags, Ints
 
 
-@inline
-def next_seed(seed: int, salt: int) -> int:
-    """Mix into 32 well-spread bits."""
-    mixed = (seed + salt * 0x9E37_79B9) & 0xFFFF_FFFF
-    mixed = ((mixed ^ mixed >> 16) * 0x21F0_AAAD) & 0xFFFF_FFFF
-    mixed = ((mixed ^ mixed >> 15) * 0x735A_2D97) & 0xFFFF_FFFF
-    return mixed ^ mixed >> 15
+class Sorted(NamedTuple):
+    """Sorted columns, with one thread's room to search them.
+
+    A node's `place` is where its range of the first column begins.
+    """
+
+    criterion: Criterion
+    entries: Entries
+    stride: int
+    is_category: Flags
+    rows: Ints  # The table's number for each row in `entries`.
+    few_rows: int  # Up to this size, a node with plain columns is set aside.
+    levels: Levels
+    drawn: Ints
+    ceilings: Floats
+    side: NDArray[np.uint8]
+
+
+def sorted_table(
+    criterion: Criterion, entries: Entries, training: Training, rows: Ints, few_rows: int = 0
+) -> Sorted:
+    schema, n_columns = training.data.schema, len(entries) - 2
+    return Sorted(
+        criterion,
+        entries.ravel(),
+        entries.shape[1],
+        schema.is_category,
+        rows,
+        few_rows,
+        room_for_levels(max(2, schema.most_levels + 1), max(1, training.target.n_classes)),
+        np.empty(n_columns, np.int32),
+        np.empty(n_columns),
+        np.empty(len(rows), np.uint8),
+    )
 
 
 @step
@@ -41,29 +70,28 @@ def find_runs(entries: Entries, start: int, end: int, run_start: Ints) -> int:
 
 
 @inline
-def find_split(
-    criterion: Criterion,
-    entries: Entries,
-    stride: int,
-    is_category: Flags,
-    limits: Limits,
-    levels: Levels,
-    drawn: Ints,
-    ceilings: Floats,
-    record: Any,
-    rules: Ints,
-) -> bool:
-    """Write the node's best split into `record` and at its `rule_start`, if it has one.
+def _is_plain(table: Sorted, start: int, n_rows: int) -> bool:
+    """Whether every column that varies is ordered, and has no gaps."""
+    for j in range(len(table.is_category)):
+        first, last = rank_at(table.entries, start), rank_at(table.entries, start + n_rows - 1)
+        if (first != last) & (table.is_category[j] | (last == MISSING_RANK)):
+            return False
+        start += table.stride
+    return True
 
-    Ties go to the first column, then to missing values on the right, then to the lowest cut.
-    """
-    n_columns, n_rows = len(is_category), signed(record["end"] - record["start"])
-    origin = record["start"] + (record["depth"] & 1) * stride
+
+@inline
+def search_sorted(table: Sorted, limits: Limits, record: Any, rules: Ints) -> int:
+    """Ties go to the first column, then to missing values on the right, then to the lowest cut."""
+    criterion, entries, stride, is_category, _, few_rows, levels, drawn, ceilings, _ = table
+    n_columns, n_rows, origin = len(is_category), signed(record["size"]), signed(record["place"])
+    if n_rows <= few_rows and _is_plain(table, origin, n_rows):
+        return ASIDE
     rows = origin + n_columns * stride
     node = open_node(criterion, entries, rows, rows + n_rows)
     loss, min_leaf = node[0], limits.min_leaf
     if loss <= 0:
-        return False
+        return CLOSED
     # A split that gains nothing is still taken: the next one may need it.
     tie, bar, found = TIE * loss, -np.inf, False
     sampling, n_tried = limits.max_features < n_columns, 0
@@ -113,7 +141,7 @@ def find_split(
                 rules[record["rule_start"]] = 2 * row_at(entries, cut - 1)
                 rules[record["rule_start"] + 1] = 2 * row_at(entries, cut) + 1
     record["gain"] = bar
-    return found and max(bar, 0.0) >= limits.min_gain
+    return READY if found and max(bar, 0.0) >= limits.min_gain else CLOSED
 
 
 @inline

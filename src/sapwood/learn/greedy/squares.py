@@ -19,7 +19,15 @@ from sapwood.learn.greedy.entries import (
     spread_of,
     weight_at,
 )
-from sapwood.learn.greedy.levels import ROWS, SUMS, WEIGHT, Levels, cut_order, sort_levels
+from sapwood.learn.greedy.levels import (
+    ROWS,
+    SUMS,
+    WEIGHT,
+    Levels,
+    cut_order,
+    level_key,
+    sort_levels,
+)
 from sapwood.table.schema import Floats
 
 _BLOCK = 16
@@ -43,7 +51,7 @@ def squares(y: Floats | None, weights: Floats | None, n_rows: int) -> Squares:
 
 
 @inline
-def _target_at(y: Floats | None, entries: Entries, at: int) -> float:
+def target_at(y: Floats | None, entries: Entries, at: int) -> float:
     if y is None:
         return float(label_at(entries, at))
     return y[row_at(entries, at)]
@@ -105,10 +113,10 @@ def open_squares(own: Squares, entries: Entries, start: int, end: int) -> Any:
     for at in range(start, end):
         w = weight_at(own.weights, entries, at)
         weight += w
-        total += w * (_target_at(own.y, entries, at) - origin)
+        total += w * (target_at(own.y, entries, at) - origin)
     mean = total / weight
     for at in range(start, end):
-        w, gap = weight_at(own.weights, entries, at), _target_at(own.y, entries, at) - origin - mean
+        w, gap = weight_at(own.weights, entries, at), target_at(own.y, entries, at) - origin - mean
         _remember(own.residual, entries, at, w * gap)
         loss += w * gap * gap
     return loss, weight, mean
@@ -245,9 +253,7 @@ def subset_squares(
     bar: float,
     tie: float,
 ) -> Any:
-    """Order the levels by their means: the best subset is a prefix (Fisher 1958)."""
-    _, whole, mean = node
-    table, order = levels.table, levels.order
+    table, mean = levels.table, node[2]
     for level in range(n_levels):
         at, stop = signed(levels.start[level]), levels.start[level + 1]
         table[level, ROWS] = stop - at
@@ -260,10 +266,26 @@ def subset_squares(
             total += _residual_at(own.residual, entries, rest, mean)
             weight += weight_at(own.weights, entries, rest)
         table[level, WEIGHT], table[level, SUMS] = weight, total
-        levels.key[level] = total / weight
-    sort_levels(levels.key, order, n_levels)
+    return group_squares(own, node, levels, n_levels, min_leaf, len(entries) - min_leaf, bar, tie)
 
-    most_rows = levels.start[n_levels] - levels.start[0] - min_leaf
+
+@inline
+def group_squares(
+    own: Squares,
+    node: Any,
+    levels: Levels,
+    n_levels: int,
+    min_leaf: int,
+    most_rows: int,
+    bar: float,
+    tie: float,
+) -> Any:
+    """Order the levels by their mean residuals: the best subset is a prefix (Fisher 1958)."""
+    loss, whole, _ = node
+    table, order, deviation = levels.table, levels.order, np.sqrt(loss / whole)
+    for level in range(n_levels):
+        levels.key[level] = level_key(table[level, SUMS] / table[level, WEIGHT] / deviation)
+    sort_levels(levels.key, order, n_levels)
     n_left, rows, weight, total = 0, 0.0, 0.0, 0.0
     for i in range(n_levels - 1):
         line = table[order[i]]

@@ -5,13 +5,10 @@ from typing import Any
 import numpy as np
 
 from sapwood.kernel import lean_kernel, signed, step, unsigned
-from sapwood.learn.greedy.criteria import Criterion
 from sapwood.learn.greedy.entries import ROW_MASK, Entries, row_at
-from sapwood.learn.greedy.grower import begin_child, may_split
-from sapwood.learn.greedy.levels import Levels
-from sapwood.learn.greedy.partition import Sides, mark_sides, partition_columns
-from sapwood.learn.greedy.records import Limits, Nodes
-from sapwood.learn.greedy.search import find_split
+from sapwood.learn.greedy.partition import divide_sorted
+from sapwood.learn.greedy.records import READY, Limits, Nodes, may_split
+from sapwood.learn.greedy.search import Sorted, search_sorted
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
 from sapwood.tree.thresholds import threshold_in
@@ -19,7 +16,7 @@ from sapwood.tree.thresholds import threshold_in
 
 @lean_kernel
 def follow_alone(
-    criterion: Criterion,
+    own: Sorted,
     source: Entries,
     held_out: Entries,
     depth: int,
@@ -30,11 +27,6 @@ def follow_alone(
     table: Any,
     targets: Floats,
     predicted: Floats,
-    entries: Entries,
-    levels: Levels,
-    drawn: Ints,
-    ceilings: Floats,
-    side: Sides,
     nodes: Nodes,
     rules: Ints,
 ) -> None:
@@ -43,43 +35,25 @@ def follow_alone(
     With shrinkage a prediction is a sum over the path: each node's mean, times the share of steps
     that its parent keeps less the share that it keeps itself.
     """
-    is_category = table[3]
-    n_columns = len(is_category)
-    stride = len(source) // (n_columns + 1) - 1
+    entries, stride = own.entries, own.stride
     for row in held_out:
-        at, record, above = (depth & 1) * stride, nodes[0], kept_share
+        at, record, above = 0, nodes[0], kept_share
         for entry in source:
             entries[unsigned(at)] = entry
             at += (entry & ROW_MASK) != row
-        record["start"], record["end"], record["rule_start"] = 0, stride, 0
-        record["depth"], record["seed"] = depth, seed
+        record["place"], record["size"], record["depth"], record["seed"] = 0, stride, depth, seed
         while True:
-            start, n_rows = signed(record["start"]), signed(record["end"] - record["start"])
-            odd = record["depth"] & 1
-            splits = may_split(limits, n_rows, signed(record["depth"])) and find_split(
-                criterion,
-                entries,
-                stride,
-                is_category,
-                limits,
-                levels,
-                drawn,
-                ceilings,
-                record,
-                rules,
-            )
+            n_rows = signed(record["size"])
+            splits = may_split(limits, n_rows, signed(record["depth"]))
+            splits = splits and search_sorted(own, limits, record, rules) == READY
             kept = n_rows / (n_rows + strength) if splits else 0.0
             if kept != above:
-                rows = start + (n_columns + odd) * stride
+                rows = record["place"] + len(own.is_category) * stride
                 _add_mean(entries, rows, n_rows, targets, above - kept, predicted[row])
             if not splits:
                 break
-            j = record["feature"]
-            column = start + (j + odd) * stride
-            n_left = mark_sides(entries, column, is_category[j], None, record, rules, side)
-            partition_columns(entries, stride, n_columns, start, n_rows, odd, n_left, side, False)
-            begin_child(record, record, _child_of(row, table, record, rules), n_left)
-            above = kept
+            divide_sorted(own, limits, record, rules, nodes[1], nodes[2])
+            nodes[0], above = nodes[1 + _child_of(row, table, record, rules)], kept
 
 
 @step

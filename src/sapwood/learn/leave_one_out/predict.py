@@ -1,16 +1,17 @@
 """Sending all held-out rows down together, for as long as they choose the same splits."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from sapwood.kernel import flat
 from sapwood.learn.greedy.columns import keep_rows
+from sapwood.learn.greedy.criteria import measure_of
 from sapwood.learn.greedy.entries import MISSING_RANK, RANK_SHIFT, ROW_MASK, Entries
-from sapwood.learn.greedy.growth import Growth, criterion_maker, limits_of, presort
-from sapwood.learn.greedy.levels import room_for_levels
+from sapwood.learn.greedy.growth import Growth, limits_of
+from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.greedy.records import NODE
+from sapwood.learn.greedy.search import sorted_table
 from sapwood.learn.leave_one_out.alone import follow_alone
 from sapwood.learn.leave_one_out.together import ALONE, choose_together, unpack
 from sapwood.table.schema import Floats
@@ -50,7 +51,11 @@ def covers(training: Training, growth: Growth) -> bool:
 def leave_one_out(training: Training, growth: Growth, shrinkage_rows: float) -> Floats:
     """Each row's probabilities or value, from the tree that all other rows give."""
     walk = _Walk(training, growth, float(shrinkage_rows))
-    groups = [_Group(presort(training), np.arange(len(training.data)), 0, 1.0)]
+    groups = [
+        _Group(
+            Prepared(training, shared=False).entries(None), np.arange(len(training.data)), 0, 1.0
+        )
+    ]
     while groups:
         groups += walk.advance(groups.pop())
     return walk.predicted
@@ -64,23 +69,19 @@ class _Walk:
         self._y, self.predicted = y, np.zeros_like(self._targets)
         # The engine measures two-class Gini on one column, in its own unit.
         self._summed = self._targets[:, 1:] if n_classes == 2 else self._targets
-        make_criterion, unit = criterion_maker(training, growth.criterion, n_rows - 1, None)
-        self._criterion, self._limits = make_criterion(), limits_of(growth, training, unit)
+        measure = measure_of(training, growth.criterion, n_rows - 1, None)
+        self._limits = limits_of(growth, training, measure.unit)
         self._strength, self._seed = strength, growth.seed % 2**32
         self._can_share = (
             growth.criterion in ("gini", "squared_error") and self._limits.max_features == n_columns
         )
         self._categories = np.flatnonzero(schema.is_category)
         self._table = *flat(training.data.values), schema.is_category, scales_of(schema)
-        most_levels = max(2, schema.most_levels + 1)
-        self._scratch: tuple[Any, ...] = (
-            np.empty((n_columns + 2) * n_rows, np.int64),
-            room_for_levels(most_levels, max(1, n_classes)),
-            np.empty(n_columns, np.int32),
-            np.empty(n_columns),
-            np.empty(n_rows, np.uint8),
-            np.zeros(1, NODE),
-            np.empty(most_levels, np.int32),
+        room, rows = np.empty((n_columns + 2, n_rows), np.int64), np.arange(n_rows, dtype=np.int32)
+        self._own = sorted_table(measure.criterion(n_rows), room, training, rows)
+        self._nodes, self._rules = (
+            np.zeros(3, NODE),
+            np.empty(len(self._own.levels.order), np.int32),
         )
         self._residual = np.empty(self._summed.shape)
         self._marked = np.zeros(n_rows, np.bool_)
@@ -163,7 +164,7 @@ class _Walk:
         step = max(1, _CELLS_PER_CALL // len(columns))
         for at in range(0, len(rows), step):
             follow_alone(
-                self._criterion,
+                self._own._replace(stride=group.entries.shape[1] - 1),
                 columns,
                 rows[at : at + step],
                 group.depth,
@@ -174,5 +175,6 @@ class _Walk:
                 self._table,
                 self._targets,
                 self.predicted,
-                *self._scratch,
+                self._nodes,
+                self._rules,
             )

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.learn.greedy.entries import Entries
 from sapwood.learn.greedy.growth import Grown, Growth, grow
+from sapwood.learn.greedy.prepared import Prepared
 from sapwood.table.schema import Floats
 from sapwood.table.target import Training
 from sapwood.tree.evidence import class_totals, spreads
@@ -46,7 +46,7 @@ def as_grown(tree: Tree) -> Grown:
     return Grown(tree, tree.parent, tree.depth, np.zeros(tree.n_nodes, np.int32), tree.gain, 1.0)
 
 
-def grow_on(training: Training, growth: Growth, rows: Rows | None, presorted: Entries) -> Grown:
+def grow_on(training: Training, growth: Growth, rows: Rows | None, prepared: Prepared) -> Grown:
     """Grow on `rows`, or with None on all rows."""
     if growth.criterion == "gain_ratio":
         from sapwood.learn.general.growth import grow_general
@@ -54,11 +54,11 @@ def grow_on(training: Training, growth: Growth, rows: Rows | None, presorted: En
         part = training if rows is None else training.take(rows)
         return as_grown(grow_general(part, growth, False, 1))
     if rows is None:
-        return grow(training, growth, presorted=presorted)
+        return grow(training, growth, prepared=prepared)
     rows = rows if (rows[1:] > rows[:-1]).all() else np.sort(rows)
     if (rows[1:] == rows[:-1]).any():  # A bootstrap repeats rows, which no filter can do.
         return grow(training.take(rows), growth)
-    return grow(training, growth, rows=rows, presorted=presorted)
+    return grow(training, growth, rows=rows, prepared=prepared)
 
 
 def hold_out(grown: Grown, training: Training, rows: Rows) -> FoldTree:

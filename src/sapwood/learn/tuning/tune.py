@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.learn.greedy.growth import Grown, Growth, presort
+from sapwood.learn.greedy.growth import Grown, Growth
+from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.pruning import falls
 from sapwood.learn.tuning.choice import Candidate, Judge, best_value, candidates_of, frontier_of
 from sapwood.learn.tuning.folds import Rows, grow_on, hold_out
@@ -53,11 +54,11 @@ def tune(
     threads: int = 1,
 ) -> Tuned:
     """`settings` are for the greedy trees, and `ahead` for the look-ahead tree, if any."""
-    presorted, contest = presort(training, threads), _Contest(objective, max_leaves)
+    prepared, contest = Prepared(training, threads), _Contest(objective, max_leaves)
     hints: dict[int, Hints] = {}
 
     def greedy(growth: Growth, fold: int, rows: Rows | None) -> Grown:
-        grown = grow_on(training, growth, rows, presorted)
+        grown = grow_on(training, growth, rows, prepared)
         if ahead and fold not in hints:
             hints[fold] = hints_of(grown)
         return grown

@@ -1,0 +1,190 @@
+"""Giving each cell a code that rises with its value. The bins decide the speed, never the tree."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.instructions import prefetch
+from sapwood.kernel import flat, inline, lean_kernel, signed, step, unsigned
+from sapwood.learn.greedy.columns import sort_columns
+from sapwood.learn.greedy.entries import (
+    LABEL_SHIFT,
+    Entries,
+    end_of_run,
+    present_end,
+    rank_at,
+    row_at,
+)
+from sapwood.table.schema import Encoded, Floats
+from sapwood.threads import thread_map
+from sapwood.tree.fitted import Flags, Ints
+from sapwood.tree.route import first_at_least
+
+Codes = NDArray[np.uint16]
+
+# Codes count on through a panel of columns, whose bins are summed together and fit in the cache.
+PANEL, MOST_BINS = 64, 1024
+MOST_LEVELS = MOST_BINS - 3
+_LEAST_QUANTILES, _MOST_QUANTILES = 126, 766
+_GRID = 4096
+_TILE = 128
+_CELLS_PER_TASK = 1 << 20
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Bins(NamedTuple):
+    """A column has a bin for each edge, one above them, one for missing cells and an empty one."""
+
+    records: Entries  # For each row: a code for each column, then its entry as the last word.
+    first: Ints  # The number of each column's first bin among all bins; one more ends the last.
+    is_single: Flags  # Whether a bin holds only one value.
+
+
+def bin_columns(data: Encoded, labels: Ints | None, threads: int) -> Bins:
+    (n_rows, n_columns), schema, table = data.shape, data.schema, flat(data.values)
+    edges, first, by_value = _edges_of(data, threads)
+    is_single, grid = np.ones(first[-1], np.bool_), np.empty((n_columns, _GRID + 1), np.uint16)
+    _index_edges(edges, first, by_value | schema.is_category, is_single, grid)
+    records = np.empty((n_rows, (n_columns + 3) // 4 + 1), np.int64)
+    height = max(_TILE, _CELLS_PER_TASK // n_columns)
+    labels = np.zeros(n_rows, np.int32) if labels is None else labels
+
+    def fill(top: int) -> None:
+        part = records[top : top + height]
+        lookup = edges, first, grid, by_value, is_single
+        tile = np.empty(_TILE), np.empty(_TILE, np.int32)
+        _write_records(table, top, lookup, labels, tile, part, part.view(np.uint16))
+
+    thread_map(fill, range(0, n_rows, height), threads)
+    return Bins(records, first, is_single)
+
+
+def _edges_of(data: Encoded, threads: int) -> tuple[Floats, Ints, Flags]:
+    """Each column's edges, padded with infinity; its first bin; and whether each value has one.
+
+    A bin ends with its edge.
+    """
+    (n_rows, n_columns), schema = data.shape, data.schema
+    size = min(n_rows, max(512, min(n_rows // 12, 8192)))
+    rows = (np.arange(size) * _GOLDEN % 1 * n_rows).astype(np.int32)
+    # Noise moves a sum by the root of its rows, and a bin's bound must not drown that.
+    n_quantiles = min(max(_LEAST_QUANTILES, int(n_rows**0.5 / 2.5)), _MOST_QUANTILES)
+    # With no more edges than this for all its values, a sample has missed few of the column's.
+    most_values = min(MOST_LEVELS, max(n_quantiles, size // 6))
+    edges = np.full((n_columns, max(schema.most_levels, most_values) + 1), np.inf)
+    by_value = np.empty(n_columns, np.bool_)
+    # Gains move fastest where one side is small, so bins narrow toward both ends.
+    shares = (1 - np.cos(np.pi * np.arange(1, n_quantiles + 1) / (n_quantiles + 1))) / 2
+    sample = sort_columns(data.values, None, threads, rows)
+    _choose_edges(flat(data.values), rows, sample, shares, most_values, edges, by_value)
+    for j in np.flatnonzero(schema.is_category):
+        n_levels = len(schema.columns[j].levels)
+        edges[j, :n_levels], edges[j, n_levels:] = np.arange(n_levels), np.inf
+    return (
+        edges,
+        np.cumsum(np.append(0, (edges < np.inf).sum(axis=1) + 3), dtype=np.int32),
+        by_value,
+    )
+
+
+@lean_kernel
+def _choose_edges(
+    table: Any,
+    rows: Ints,
+    sample: Entries,
+    shares: Floats,
+    most_values: int,
+    edges: Floats,
+    by_value: Flags,
+) -> None:
+    """Take every value, or those at the quantiles. A common one gets an edge just below it too."""
+    cells, row_step, column_step = table
+    for j in range(len(edges)):
+        line, own = sample[j], edges[j]
+        n_present = present_end(line, signed(0), len(line))
+        n_values = rank_at(line, n_present - 1) + 1 if n_present else 0
+        by_value[j] = n_values + min(n_values, len(shares) // 2) <= most_values
+        start = n_edges = quantile = 0
+        while start < n_present:
+            end, before = end_of_run(line, start, n_present), quantile
+            while quantile < len(shares) and shares[quantile] * n_present < end:
+                quantile += 1
+            if by_value[j] or quantile > before:
+                value = cells[rows[row_at(line, start)] * row_step + j * column_step]
+                below, is_common = np.nextafter(value, -np.inf), quantile > before + 1
+                if is_common and below > (own[n_edges - 1] if n_edges else -np.inf):
+                    own[n_edges], n_edges = below, n_edges + 1
+                own[n_edges], n_edges = value, n_edges + 1
+            start = end
+
+
+@inline
+def _grid_of(edges: Floats, n_edges: int) -> Any:
+    """The even grid's cells per unit, and the cell of 0. Outliers are left beyond its ends."""
+    low, high = edges[n_edges >> 5], edges[max(0, n_edges - 1 - (n_edges >> 5))]
+    if not high > low:
+        return 0.0, 0.0
+    scale = min((_GRID - 3) / (high - low), 1e300)
+    return scale, 1 - low * scale
+
+
+@inline
+def _grid_cell(value: float, scale: float, shift: float) -> Any:
+    place = value * scale + shift
+    place = place if place > 0 else 0.0
+    return np.int32(place if place < _GRID - 1 else _GRID - 1.0)
+
+
+@lean_kernel
+def _index_edges(edges: Floats, first: Ints, by_value: Flags, single: Flags, grid: Codes) -> None:
+    """For each cell of the grid, note the lowest bin that reaches it."""
+    for j in range(len(edges)):
+        own, n_edges, cell = edges[j], first[j + 1] - first[j] - 3, 0
+        scale, shift = _grid_of(own, n_edges)
+        for code in range(n_edges + 1):
+            narrow = 0 < code < n_edges and own[code - 1] == np.nextafter(own[code], -np.inf)
+            single[first[j] + code] = narrow or by_value[j]
+            last = signed(_grid_cell(own[code], scale, shift)) if code < n_edges else _GRID
+            while cell <= last:
+                grid[j, cell], cell = code, cell + 1
+
+
+@lean_kernel
+def _write_records(
+    table: Any, offset: int, lookup: Any, labels: Ints, tile: Any, records: Entries, codes: Codes
+) -> None:
+    (cells, row_step, column_step), (edges, first, grid, by_value, is_single) = table, lookup
+    values, places = tile
+    for top in range(0, len(codes), _TILE):
+        n_rows, origin = min(_TILE, len(codes) - top), (offset + top) * row_step
+        for j in range(len(edges)):
+            n_edges, base = first[j + 1] - first[j] - 3, first[j] - first[j & -PANEL]
+            for ahead in range(j * _TILE, (j + 1) * _TILE if column_step == 1 else 0, 8):
+                prefetch(cells, origin + _TILE * row_step + ahead)
+            for i in range(n_rows):
+                values[i] = cells[unsigned(origin + i * row_step + j * column_step)]
+            _find_bins(edges[j], n_edges, grid[j], values[:n_rows], places)
+            for i in range(n_rows):
+                codes[unsigned(top + i), j] = base + places[i]
+            for i in range(n_rows if by_value[j] else 0):
+                if (
+                    values[i] != edges[j, unsigned(min(places[i], n_edges))]
+                ):  # The sample missed it.
+                    is_single[first[j] + places[i]] = places[i] > n_edges
+        for row in range(top, top + n_rows):
+            records[row, -1] = signed(labels[offset + row]) << LABEL_SHIFT | offset + row
+
+
+@step
+def _find_bins(edges: Floats, n_edges: int, lowest: Codes, values: Floats, out: Ints) -> None:
+    scale, shift = _grid_of(edges, n_edges)
+    for i in range(len(values)):
+        out[i] = _grid_cell(values[i], scale, shift)
+    for i in range(len(values)):
+        value, code = values[i], signed(lowest[unsigned(out[i])])
+        code += edges[unsigned(code)] < value
+        if not value <= edges[unsigned(code)]:  # Missing, or in a cell with many edges.
+            code = first_at_least(edges, code, lowest[out[i] + 1] + 1, value)
+            code = code if value == value else n_edges + 1
+        out[i] = code

@@ -1,0 +1,137 @@
+"""Binned rows, with one thread's room to search them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.kernel import flat, inline, signed, unsigned
+from sapwood.learn.greedy.binned.bins import MOST_BINS, PANEL, Bins, Codes
+from sapwood.learn.greedy.classes import Classes
+from sapwood.learn.greedy.entries import Entries, row_at
+from sapwood.learn.greedy.levels import SUMS, Levels, room_for_levels
+from sapwood.learn.greedy.sorting import Sorter, room_to_sort
+from sapwood.learn.greedy.squares import Squares
+from sapwood.table.schema import Floats
+from sapwood.table.target import Training
+from sapwood.tree.fitted import Flags, Ints
+
+NO_SLOT = -1
+# The lines of `Binned.screen`, each with one number for each bin of a column.
+GAIN, BOUND, INVERSE, SPARE = range(4)
+
+
+class Records(NamedTuple):
+    """`Bins`, with the table's true values. A node is a range of the records."""
+
+    words: Entries
+    codes: Codes  # The same memory.
+    width: int  # In words.
+    first: Ints
+    is_single: Flags
+    cells: Floats
+    row_step: int
+    column_step: int
+
+
+class Shelf(NamedTuple):
+    """The sums of the open nodes. A node's `place` is its slot here, or NO_SLOT.
+
+    `sums[slot, line, bin]` is ROWS, WEIGHT or one of the SUMS over the column's earlier bins.
+    """
+
+    sums: Floats
+    basis: Floats  # For each slot: the origin of its targets, and their squares when last summed.
+    free: Ints  # The number of free slots, then a stack of them.
+    tally: np.ndarray  # Zeros, in which to sum by bin.
+
+
+class Binned(NamedTuple):
+    criterion: Squares | Classes
+    records: Records
+    shelf: Shelf
+    is_category: Flags
+    small_rows: int  # Up to this size, a node is set aside.
+    patience: int  # A node counts as at least this large when its bins rule out too little.
+    levels: Levels
+    ceilings: Floats
+    screen: Floats
+    sides: Floats  # Two lines of sums.
+    chosen: NDArray[np.uint8]  # By bin.
+    sorter: Sorter
+    picked: Entries  # Three lines, each with room for every row.
+
+
+def binned_table(
+    criterion: Squares | Classes,
+    bins: Bins,
+    training: Training,
+    *,
+    n_slots: int,
+    small_rows: int,
+    patience: int,
+) -> Binned:
+    records, first, is_single = bins
+    is_category, n_rows = training.data.schema.is_category, len(records)
+    most_levels = max(2, training.data.schema.most_levels + 1)
+    n_sums = len(criterion.present) if isinstance(criterion, Classes) else 2
+    counted = criterion.weights is None and training.target.n_classes > 0
+    shelf = Shelf(
+        np.empty((n_slots, SUMS + n_sums, first[-1])),
+        np.empty((n_slots, 2)),
+        np.arange(n_slots, -1, -1, dtype=np.int32),
+        np.zeros((SUMS + n_sums) * int(first[-1]), np.int32 if counted else np.float64),
+    )
+    words = records.ravel()
+    layout = words, words.view(np.uint16), records.shape[1], first, is_single
+    return Binned(
+        criterion,
+        Records(*layout, *flat(training.data.values)),
+        shelf,
+        is_category,
+        small_rows,
+        patience,
+        room_for_levels(most_levels + 1, n_sums),
+        np.empty(len(is_category)),
+        np.empty((4, MOST_BINS + 8)),
+        np.zeros((2, SUMS + n_sums)),
+        np.empty(first[-1], np.uint8),
+        room_to_sort(n_rows),
+        np.empty((3, n_rows + 1), np.int64),
+    )
+
+
+@inline
+def entry_of(records: Records, place: int) -> int:
+    """Where in `words` a record's entry is."""
+    return (place + 1) * records.width - 1
+
+
+@inline
+def code_at(records: Records, place: int, j: int) -> int:
+    """The cell's bin, counted from `base_of` its column."""
+    return unsigned(records.codes[unsigned(4 * place * records.width + j)])
+
+
+@inline
+def base_of(records: Records, j: int) -> int:
+    return signed(records.first[j & -PANEL])
+
+
+@inline
+def value_at(records: Records, place: int, j: int) -> float:
+    row = row_at(records.words, entry_of(records, place))
+    return records.cells[unsigned(row * records.row_step + j * records.column_step)]
+
+
+@inline
+def take_slot(shelf: Shelf) -> int:
+    shelf.free[0] -= 1
+    return signed(shelf.free[shelf.free[0] + 1])
+
+
+@inline
+def free_slot(shelf: Shelf, slot: int) -> None:
+    if slot != NO_SLOT:
+        shelf.free[0] += 1
+        shelf.free[shelf.free[0]] = slot

@@ -1,0 +1,47 @@
+"""What every tree on one table can share: its sorted columns, and its bins."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sapwood.learn.greedy.binned.bins import Bins, bin_columns
+from sapwood.learn.greedy.columns import keep_rows, sort_columns
+from sapwood.learn.greedy.entries import Entries
+from sapwood.table.target import Training
+
+
+class Prepared:
+    """Each is made when a tree first needs it. A tree gets its own rows of it, to overwrite."""
+
+    def __init__(self, training: Training, threads: int = 1, shared: bool = True) -> None:
+        self._training, self._threads, self._shared = training, threads, shared
+        self._made: dict[Any, Any] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process makes them sooner than it could receive them."""
+        return Prepared, (self._training, self._threads, self._shared)
+
+    def entries(self, rows: Any) -> Entries:
+        entries = self._make(sort_columns, self._training.data.values)
+        if rows is None:
+            return entries.copy() if self._shared else entries
+        keep = np.zeros(len(self._training.data), np.bool_)
+        keep[rows] = True
+        return keep_rows(entries, keep)
+
+    def bins(self, rows: Any) -> Bins:
+        bins = self._make(bin_columns, self._training.data)
+        if rows is None:
+            return bins._replace(records=bins.records.copy()) if self._shared else bins
+        return bins._replace(records=bins.records.take(rows, axis=0))
+
+    def _make(self, maker: Callable[..., Any], table: Any) -> Any:
+        target = self._training.target
+        with self._lock:
+            if maker not in self._made:
+                labels = target.values if target.n_classes else None
+                self._made[maker] = maker(table, labels, self._threads)
+            return self._made[maker] if self._shared else self._made.pop(maker)
