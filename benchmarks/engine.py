@@ -73,7 +73,7 @@ FITS: list[tuple[str, Callable[[], Data], dict[str, Any]]] = [
 
 
 def fits() -> Iterator[Row]:
-    yield ["work", "Sapwood", "scikit-learn", "ratio", "leaves, each", "sorting alone"]
+    yield ["work", "Sapwood", "scikit-learn", "ratio", "leaves, each", "one sort of each column"]
     for name, make, options in FITS:
         X, y = make()
         ours, theirs = pair(y, **options)

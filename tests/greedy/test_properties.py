@@ -92,7 +92,7 @@ def test_threads_and_task_sizes_do_not_change_the_tree(criterion, n_classes, opt
     X, y = random_table(5, 12_000, n_classes)
     alone = learner(criterion, **options).fit(X, y).tree_
     assert_same_tree(learner(criterion, n_jobs=3, **options).fit(X, y).tree_, alone)
-    monkeypatch.setattr(schedule, "_CELLS_PER_CALL", 3000)
+    monkeypatch.setattr(schedule, "CELLS_PER_CALL", 3000)
     monkeypatch.setattr(schedule, "_NODES_PER_BLOCK", 30)
     assert_same_tree(learner(criterion, **options).fit(X, y).tree_, alone)
 

@@ -137,3 +137,21 @@ def test_of_two_equal_gains_the_one_further_left_is_taken_first():
     y = np.array([0, 2, 90, 110, 90 + 2**0.5, 110 + 2**0.5])
     tree = learner("squared_error", max_leaf_nodes=3).fit(X, y).tree_
     assert tree.is_leaf.tolist() == [False, False, True, True, True]
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), [CRITERIA[0], ("squared_error", 0)])
+def test_a_light_side_is_still_split_off(criterion, n_classes):
+    X = np.arange(96.0)[:, None]
+    y = (X[:, 0] >= 64) * 1
+    for seed in range(40):
+        w = np.random.default_rng(seed).uniform(0.5, 1.5, 96) * np.where(y, 1e-8, 1)
+        np.testing.assert_allclose(learner(criterion).fit(X, y, w).predict(X), y)
+
+
+def test_mirrored_columns_tie_in_a_large_and_nearly_pure_node():
+    x, y = np.arange(400_000.0), np.zeros(400_000, int)
+    for place in range(1001, 400_000, 31_013):
+        y[:] = 0
+        y[place] = 1
+        model = TreeClassifier(criterion="entropy", max_depth=1)
+        assert model.fit(np.column_stack([x, -x]), y).tree_.feature[0] == 0

@@ -141,7 +141,8 @@ def test_threads_and_full_ledgers_do_not_change_a_large_tree(
     model = learner(criterion, max_depth=40)
     alone = model.fit(X, y).tree_
     monkeypatch.setattr(bins, "_MOST_QUANTILES", 8)
-    for name, size in (("_CELLS_PER_CALL", 3000), ("_NODES_PER_BLOCK", 30), ("_MOST_ASIDE", 2)):
+    monkeypatch.setattr(stage, "CELLS_PER_CALL", 900)
+    for name, size in (("CELLS_PER_CALL", 3000), ("_NODES_PER_BLOCK", 30), ("_MOST_ASIDE", 2)):
         assert_same_tree(model.set_params(n_jobs=3).fit(X, y).tree_, alone)
         monkeypatch.setattr(schedule, name, size)
     assert_same_tree(model.set_params(n_jobs=1).fit(X, y).tree_, alone)
@@ -158,3 +159,11 @@ def test_the_bins_leave_little_to_sort(criterion, monkeypatch):
     model = learner(criterion, max_depth=2).fit(X, y if criterion == "squared_error" else y > 0)
     assert not set_aside
     assert model.get_n_leaves() == 4
+
+
+@pytest.mark.parametrize("light", range(1, 5))
+def test_a_very_light_level_goes_where_its_mean_sends_it(light, both_ways):
+    codes = np.arange(2000) % 5
+    y = codes + np.random.default_rng(0).normal(size=2000) / 10
+    model = learner("squared_error", max_depth=1, categorical_features=[0])
+    both_ways(model, codes[:, None], y, np.where(codes == light, 1e-20, 1))

@@ -163,3 +163,9 @@ def test_small_whole_labels_are_encoded_like_any_others(labels, dtype):
     assert quick.classes == general.classes
     assert {type(label) for label in quick.classes} == {int}
     np.testing.assert_array_equal(quick.values, general.values, strict=True)
+
+
+def test_a_slice_of_columns_is_copied_once_and_a_whole_array_never():
+    data = np.random.default_rng(0).normal(size=(50, 4))
+    assert encode(data).values is data
+    assert encode(data[:, :-1]).values.flags.c_contiguous

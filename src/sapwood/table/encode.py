@@ -35,7 +35,7 @@ _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
 
 def encode(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Encoded:
-    """Type the columns of `X` and encode them. A float64 array is not copied.
+    """Type the columns of `X` and encode them. A contiguous float64 array is not copied.
 
     Text is always categorical. `categorical_features` adds columns by name, place or mask.
     """
@@ -56,7 +56,7 @@ def encode(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Enco
         )
     forced = _chosen_columns(categorical_features, source.names)
     if source.floats is not None and not forced:
-        values = source.floats
+        values = source.floats if source.floats.flags.forc else source.floats.copy()
         columns = [Column(name, "number") for name in source.names]
     else:
         values, columns = np.empty(source.shape, order="F"), []

@@ -48,7 +48,8 @@ def sort_columns(
         _sort_lines(room_to_sort(n_rows), unsorted, lines.view(np.float64), lines)
 
     thread_map(fill, range(0, n_rows, height), threads)
-    thread_map(sort, range(0, n_columns, width), threads)
+    # Each thread's room to sort is as large as two and a half columns.
+    thread_map(sort, range(0, n_columns, width), min(threads, max(2, n_columns // 6)))
     return entries
 
 

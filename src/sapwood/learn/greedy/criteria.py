@@ -3,6 +3,8 @@
 `open_node(own, entries, start, end)` reads a node's rows and returns (loss, weight, its own
 third value). That tuple comes back to the others as `node`. A loss of 0 makes a leaf.
 
+`tie_of(own, node)` is the difference within which two gains are equal.
+
 `survey(own, node, entries, columns, min_leaf, ceilings)` may take a quick look at all columns,
 given as (start, stride, rows, is_category). It returns a gain that some split reaches, with a gain
 that each column cannot pass in `ceilings`; or 0, having found out nothing.
@@ -40,6 +42,7 @@ from sapwood.learn.greedy.classes import (
     cut_classes,
     open_classes,
 )
+from sapwood.learn.greedy.entries import TIE
 from sapwood.learn.greedy.squares import (
     Squares,
     cut_squares,
@@ -109,6 +112,19 @@ def _no_survey(
     return 0.0
 
 
+@inline
+def _tie(own: Any, node: Any) -> float:
+    return TIE * node[0]
+
+
+@inline
+def _tie_classes(own: Classes, node: Any) -> float:
+    """In a nearly pure node, the rounding of n·log n is the greater."""
+    loss, whole, _ = node
+    return max(TIE * loss, min(2e-14 * whole, 1e-6 * loss) if own.kind == ENTROPY else 0.0)
+
+
+tie_of = per_type(Squares=_tie, Classes=_tie_classes, Absolute=_tie)
 open_node = per_type(Squares=open_squares, Classes=open_classes, Absolute=open_absolute)
 survey = per_type(Squares=survey_squares, Classes=_no_survey, Absolute=_no_survey)
 best_cut = per_type(Squares=cut_squares, Classes=cut_classes, Absolute=cut_absolute)

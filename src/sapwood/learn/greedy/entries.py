@@ -19,7 +19,7 @@ LABEL_MASK = (1 << (RANK_SHIFT - LABEL_SHIFT)) - 1
 # Missing cells have the top rank, so they come last.
 MISSING_RANK = (1 << (63 - RANK_SHIFT)) - 1
 # Gains closer than this share of the node's impurity are tied, and the earlier split wins.
-# It is far above the rounding of any sum, so the order of summing does not decide a tie.
+# Unless weights are very uneven, it is far above rounding, so the order of summing decides no tie.
 TIE = 1e-11
 
 
@@ -49,7 +49,8 @@ def weight_at(weights: Floats | None, entries: Entries, at: int) -> Any:
 @inline
 def spread_of(left: float, whole: float) -> float:
     """Left weight × right weight, kept positive where rounding has swallowed a tiny side."""
-    return max(left * (whole - left), 1e-15 * whole * whole)
+    spread, least = left * (whole - left), 1e-15 * whole * whole
+    return spread if spread > least else least
 
 
 @inline

@@ -124,8 +124,9 @@ def _grow_records(
     if suits_bins(training, measure, limits, n_rows):
         with suppress(BinsFailedError):
             scheduler = begin()
-            binned = BinnedStage(scheduler, training, measure, prepared.bins(rows))
-            return scheduler.run(partial(binned.start, 0))
+            return scheduler.run(
+                BinnedStage(scheduler, training, measure, prepared.bins(rows)).start
+            )
     scheduler, all_rows = begin(), np.arange(len(training.data), dtype=np.int32)
     scheduler.nodes[0]["seed"] = seed % 2**32
     stage = SortedStage(scheduler, training, measure, prepared.entries(rows), all_rows)

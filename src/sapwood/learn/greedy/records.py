@@ -22,7 +22,7 @@ NODE = np.dtype(
         ("depth", "i4"),
         ("seed", "u4"),  # Depends on the path alone, so that limits do not change the draws.
         ("feature", "i4"),
-        ("n_left", "i4"),  # Cells before a threshold, not counting missing ones.
+        ("n_left", "i4"),  # On bins, the rows that go left. Else the cells before a threshold.
         ("first_child", "i4"),
         ("rule_start", "i4"),
         ("rule_size", "i4"),

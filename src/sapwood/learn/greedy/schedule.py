@@ -27,7 +27,7 @@ from sapwood.learn.greedy.records import (
 from sapwood.table.schema import Schema
 from sapwood.tree.fitted import Ints
 
-_CELLS_PER_CALL = 1 << 23
+CELLS_PER_CALL = 1 << 23
 _NODES_PER_BLOCK = 1 << 15
 _MOST_ASIDE = 1 << 11
 # The most nodes or rule items that a kernel needs for one step, other than for a category.
@@ -61,7 +61,7 @@ class Scheduler:
         # Best first is one sequence, so it cannot hand its open nodes to other threads.
         self.limits, self.threads = limits, 1 if limits.max_leaves or n_cells < 50_000 else threads
         shared = self.threads > 1
-        self._budget = min(_CELLS_PER_CALL, n_cells // 2) if shared else _CELLS_PER_CALL
+        self._budget = min(CELLS_PER_CALL, n_cells // 2) if shared else CELLS_PER_CALL
         self._block = min(_NODES_PER_BLOCK, most) + _ROOM
         n_blocks = most // (self._block - _ROOM) + self.threads + 1
         self.nodes = np.empty(1 + n_blocks * self._block, NODE)  # Pages cost only once written.
@@ -74,7 +74,7 @@ class Scheduler:
         self._ledgers: dict[int, Ledger] = {}
         self._pool = ThreadPoolExecutor(self.threads) if shared else None
         self._pending: list[Callable[[], None]] = []
-        self._stopped = False
+        self.stopped = False
 
     def add(self, task: Task) -> None:
         self._pending.append(self._pool.submit(task).result if self._pool else task)
@@ -86,7 +86,7 @@ class Scheduler:
             while self._pending:
                 self._pending.pop()()
         finally:
-            self._stopped = True
+            self.stopped = True
             if self._pool:
                 self._pool.shutdown(cancel_futures=True)
         ledgers = [ledger for _, ledger in sorted(self._ledgers.items())]
@@ -121,7 +121,7 @@ class Scheduler:
         counts, waiting = ledger.counts, ledger.waiting
         waiting[0], counts[N_WAITING] = root, 1
         budget = self._budget
-        while counts[N_WAITING] + counts[N_READY] and not self._stopped:
+        while counts[N_WAITING] + counts[N_READY] and not self.stopped:
             budget = grow_nodes(table, self.limits, self.ledger(), budget)
             if budget <= 0 and self.threads > 1 and counts[N_WAITING] > 1:
                 # The bottom of the stack is the largest node.

@@ -6,10 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.criteria import Criterion, best_cut, best_subset, open_node, survey
+from sapwood.learn.greedy.criteria import (
+    Criterion,
+    best_cut,
+    best_subset,
+    open_node,
+    survey,
+    tie_of,
+)
 from sapwood.learn.greedy.entries import (
     MISSING_RANK,
-    TIE,
     Entries,
     end_of_run,
     present_end,
@@ -93,7 +99,7 @@ def search_sorted(table: Sorted, limits: Limits, record: Any, rules: Ints) -> in
     if loss <= 0:
         return CLOSED
     # A split that gains nothing is still taken: the next one may need it.
-    tie, bar, found = TIE * loss, -np.inf, False
+    tie, bar, found = tie_of(criterion, node), -np.inf, False
     sampling, n_tried = limits.max_features < n_columns, 0
     if sampling:
         for j in range(n_columns):

@@ -184,10 +184,13 @@ def _screen_blocks(
     bar: float,
     tie: float,
 ) -> Any:
-    """Sum whole blocks, and keep only those in which a cut could pass the bar."""
+    """Sum whole blocks, and keep only those in which a cut could pass the bar.
+
+    A cut that raises the bar is returned too: very uneven weights can hide it from the closer look.
+    """
     _, whole, mean = node
     at, first, last, _, _ = span
-    n_kept, spread, level = 0, weight * (whole - weight), bar / whole
+    n_kept, best, spread, level = 0, -1, weight * (whole - weight), bar / whole
     while at + _BLOCK <= last:
         change, size = _block_sums(residual, entries, at, mean)
         heavier, stop = weight + _block_weight(weights, entries, at), at + _BLOCK
@@ -202,10 +205,11 @@ def _screen_blocks(
             n_kept += 1
             if stop >= first and rank_at(entries, stop - 1) != rank_at(entries, stop):
                 # A real cut at the block's end: the best is at least as good.
-                bar = max(bar, (total + change) ** 2 * whole / spread_of(heavier, whole) - 2 * tie)
-                level = bar / whole
+                gain = (total + change) ** 2 * whole / spread_of(heavier, whole) - 2 * tie
+                if gain > bar:
+                    best, bar, level = stop, gain, gain / whole
         total, weight, spread, at = total + change, heavier, later, stop
-    return n_kept, at, total, weight, bar
+    return n_kept, at, total, weight, best, bar
 
 
 @inline
@@ -215,16 +219,16 @@ def cut_squares(
     _, whole, mean = node
     at, first, last, extra, extra_end = span
     weights, residual, blocks = own.weights, own.residual, own.blocks
-    n_kept, total, weight = 0, 0.0, 0.0
+    n_kept, best, total, weight = 0, -1, 0.0, 0.0
     for missing in range(extra, extra_end):
         total += _residual_at(residual, entries, missing, mean)
         weight += weight_at(weights, entries, missing)
     if at + 2 * _BLOCK <= last:
-        n_kept, at, total, weight, bar = _screen_blocks(
+        n_kept, at, total, weight, best, bar = _screen_blocks(
             residual, weights, blocks, node, entries, span, total, weight, bar, tie
         )
 
-    best, tail = -1, (at, last, total, weight)
+    tail = at, last, total, weight
     for block in range(n_kept + 1):
         at, stop, total, weight = tail
         if block < n_kept:

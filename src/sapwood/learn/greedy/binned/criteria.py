@@ -12,7 +12,7 @@ side, bar)` is the gain of sending such a line left. A result not above `bar` ma
 `strays(own, node, sums, column, screen)` fills three lines of the screen, for a column as
 `column_of` gives it. Before each bin, GAIN gets the left side's squared surplus. For each bin,
 SPARE gets its own impurity, and BOUND the square of the most that the surplus can stray from a
-straight line through it.
+straight line through it. INVERSE is its scratch.
 
 `ceiling(own, node, left, upto)` is another gain that no cut between two lines of sums can pass.
 

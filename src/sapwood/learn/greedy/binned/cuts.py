@@ -22,7 +22,8 @@ from sapwood.learn.greedy.binned.table import (
     entry_of,
     value_at,
 )
-from sapwood.learn.greedy.entries import RANK_SHIFT, TIE, Entries, heavier_child, rank_at, row_at
+from sapwood.learn.greedy.criteria import tie_of
+from sapwood.learn.greedy.entries import RANK_SHIFT, Entries, heavier_child, rank_at, row_at
 from sapwood.learn.greedy.levels import ROWS, WEIGHT
 from sapwood.learn.greedy.sorting import Sorter, sort_cells
 from sapwood.table.schema import Floats
@@ -67,7 +68,7 @@ def best_cut(
 ) -> Any:
     """Return (cut, new bar). The cut is the bin that it follows, INSIDE a bin, or NO_CUT."""
     own, sums, left = table.criterion, table.shelf.sums[slot], table.sides[0]
-    (first, n_bins, missing, missing_left), (least, most), tie = column, allowed, TIE * node[0]
+    (first, n_bins, missing, missing_left), (least, most), tie = column, allowed, tie_of(own, node)
     listed, order, origin = table.picked[1], table.picked[2], table.shelf.basis[slot, ORIGIN]
     best, at, n_left, weight = NO_CUT, 0, 0.0, 0.0
     for code in range(n_bins):

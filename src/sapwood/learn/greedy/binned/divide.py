@@ -68,30 +68,32 @@ def close_binned(table: Binned, record: Any, leaf_start: Ints) -> None:
 
 @step
 def _partition(
-    records: Records, test: Any, start: int, middle: int, end: int, strays: Entries
+    records: Records, test: Any, start: int, middle: int, end: int, misplaced: Entries
 ) -> None:
     """Swap only the records that lie on the wrong side, a block from each side at a time."""
     words, width, at = records.words, records.width, middle
     n_left = n_right = 0
     while (n_left or start < middle) and (n_right or at < end):
         if not n_left:
-            n_left = _find_strays(
-                records, test, start, min(start + _BLOCK, middle), signed(0), strays[0]
+            n_left = _find_misplaced(
+                records, test, start, min(start + _BLOCK, middle), signed(0), misplaced[0]
             )
             start += _BLOCK
         if not n_right:
-            n_right = _find_strays(records, test, at, min(at + _BLOCK, end), signed(1), strays[1])
+            n_right = _find_misplaced(
+                records, test, at, min(at + _BLOCK, end), signed(1), misplaced[1]
+            )
             at += _BLOCK
         while n_left and n_right:
             n_left, n_right = n_left - 1, n_right - 1
-            a, b = strays[0, unsigned(n_left)] * width, strays[1, unsigned(n_right)] * width
+            a, b = misplaced[0, unsigned(n_left)] * width, misplaced[1, unsigned(n_right)] * width
             for i in range(width):
                 here, there = unsigned(a + i), unsigned(b + i)
                 words[here], words[there] = words[there], words[here]
 
 
 @step
-def _find_strays(
+def _find_misplaced(
     records: Records, test: Any, start: int, end: int, child: int, out: Entries
 ) -> int:
     j, goes_right, threshold = test

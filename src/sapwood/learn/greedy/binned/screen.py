@@ -24,6 +24,7 @@ from sapwood.learn.greedy.binned.table import (
     Binned,
     Records,
 )
+from sapwood.learn.greedy.entries import spread_of
 from sapwood.learn.greedy.levels import ROWS, WEIGHT
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Flags
@@ -65,8 +66,7 @@ def screen_column(
     steepest = np.inf if own.weights is not None else whole / (least * most)
     least, most = max(least - more_rows, 1.0), most - more_rows
     for at in range(n_bins + 1):
-        left = weight[at] + more_weight
-        screen[INVERSE, at] = whole / _larger(left * (whole - left), 1e-15 * whole * whole)
+        screen[INVERSE, at] = whole / spread_of(weight[at] + more_weight, whole)
         screen[GAIN, at] *= screen[INVERSE, at]
     top = best = 0
     unit = 1 / node[0]  # Keeps a product of two gains within range.

@@ -19,12 +19,14 @@ from sapwood.learn.greedy.binned.table import (
     GAIN,
     NO_SLOT,
     Binned,
+    Records,
     base_of,
     code_at,
     free_slot,
     take_slot,
 )
-from sapwood.learn.greedy.entries import TIE, heavier_child
+from sapwood.learn.greedy.criteria import tie_of
+from sapwood.learn.greedy.entries import heavier_child
 from sapwood.learn.greedy.levels import ROWS, WEIGHT
 from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits
 from sapwood.table.schema import Floats
@@ -60,7 +62,7 @@ def _search(table: Binned, limits: Limits, record: Any, rules: Ints) -> int:
     node, sums = open_sums(own, records, shelf, slot), shelf.sums[slot]
     if node[0] <= 0:
         return CLOSED if node[0] == 0 else ASIDE
-    allowed, tie = (float(limits.min_leaf), float(n_rows - limits.min_leaf)), TIE * node[0]
+    allowed, tie = (float(limits.min_leaf), float(n_rows - limits.min_leaf)), tie_of(own, node)
     bar = _survey(table, node, sums, allowed) - 2 * tie
 
     cut, may_sort = NO_CUT, max(n_rows, table.patience) * n_columns // _MOST_SORTED
@@ -68,6 +70,8 @@ def _search(table: Binned, limits: Limits, record: Any, rules: Ints) -> int:
         if table.ceilings[j] + tie <= bar:
             continue
         if table.is_category[j]:
+            if own.weights is not None and _has_light_level(records, sums, j, node[1]):
+                return ASIDE
             better, bar = _best_group(table, node, sums, j, limits.min_leaf, bar, record, rules)
             cut = INSIDE if better else cut
             continue
@@ -111,6 +115,16 @@ def _survey(table: Binned, node: Any, sums: Floats, allowed: Any) -> float:
 
 
 @inline
+def _has_light_level(records: Records, sums: Floats, j: int, whole: float) -> bool:
+    """Its sums are differences of running sums, which leave too few digits for its mean."""
+    for at in range(records.first[j], records.first[j + 1] - 1):
+        has_rows = sums[ROWS, at + 1] > sums[ROWS, at]
+        if has_rows and sums[WEIGHT, at + 1] - sums[WEIGHT, at] < 1e-7 * whole:
+            return True
+    return False
+
+
+@inline
 def _best_group(
     table: Binned,
     node: Any,
@@ -133,7 +147,7 @@ def _best_group(
             n_levels += 1
     if n_levels < 2:
         return False, bar
-    most_rows, tie = record["size"] - min_leaf, TIE * node[0]
+    most_rows, tie = record["size"] - min_leaf, tie_of(own, node)
     better, bar = group(own, node, levels, n_levels, min_leaf, most_rows, bar, tie)
     if better:
         example, lowest, n_left, weight = levels.order, first - base_of(records, j), 0.0, 0.0

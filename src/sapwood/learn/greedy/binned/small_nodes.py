@@ -20,8 +20,6 @@ from sapwood.learn.greedy.sorting import Sorter, sort_by_count, sort_cells
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Flags, Ints
 
-_NO_BUDGET = 1 << 62
-
 
 @lean_kernel
 def grow_small(
@@ -33,6 +31,7 @@ def grow_small(
     limits: Limits,
     ledger: Ledger,
     roots: Ints,
+    budget: int,
 ) -> int:
     """Return how many of `roots` were begun. Call again while the ledger has open nodes.
 
@@ -40,7 +39,7 @@ def grow_small(
     """
     counts, n_begun = ledger.counts, 0
     while True:
-        grow_waiting(room, limits, ledger, _NO_BUDGET)
+        budget = grow_waiting(room, limits, ledger, budget)
         grow_few(room, sets, limits, ledger)
         if counts[N_WAITING] + counts[N_ASIDE] or n_begun == len(roots):
             return n_begun

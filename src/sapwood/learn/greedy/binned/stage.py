@@ -14,12 +14,19 @@ from sapwood.kernel import plain
 from sapwood.learn.greedy.binned.bins import MOST_LEVELS, Bins
 from sapwood.learn.greedy.binned.few_rows import FEW_ROWS, room_for_sets
 from sapwood.learn.greedy.binned.small_nodes import grow_small
-from sapwood.learn.greedy.binned.table import NO_SLOT, Binned, binned_table, free_slot, take_slot
+from sapwood.learn.greedy.binned.table import (
+    NO_SLOT,
+    Binned,
+    binned_table,
+    free_slot,
+    records_of,
+    take_slot,
+)
 from sapwood.learn.greedy.columns import sort_columns
 from sapwood.learn.greedy.criteria import Measure
 from sapwood.learn.greedy.entries import LABEL_SHIFT, ROW_MASK
 from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, Limits
-from sapwood.learn.greedy.schedule import Scheduler, Task
+from sapwood.learn.greedy.schedule import CELLS_PER_CALL, Scheduler, Task
 from sapwood.learn.greedy.search import sorted_table
 from sapwood.learn.greedy.sorted_stage import SortedStage
 from sapwood.learn.greedy.sorting import room_to_sort
@@ -30,12 +37,14 @@ from sapwood.tree.fitted import Ints
 _LARGE_TABLE = 1 << 14
 _ROWS_PER_BIN = 2.5
 _CELLS_PER_BATCH = 1 << 19
-# Rows for each open node's sums, as a multiple of a small node. It bounds their memory.
+_CELLS_IN_ROOM = 1 << 20
+# A node's sums take about the memory of two small nodes' cells. The table must have the rows of
+# this many for each node that waits its turn under a leaf limit.
 _ROWS_PER_SLOT = 4
 
 
 class BinsFailedError(Exception):
-    """The bins rule out too little, and best-first growth cannot change tables midway."""
+    """The bins are too many, or rule out too little for a growth that cannot leave them midway."""
 
 
 def _small_rows(measure: Measure, bins_per_column: float = 128) -> int:
@@ -43,10 +52,13 @@ def _small_rows(measure: Measure, bins_per_column: float = 128) -> int:
     return math.ceil(_ROWS_PER_BIN * max(96, bins_per_column) * max(4, 2 + measure.n_classes) / 4)
 
 
+def _least_rows(small_rows: int, limits: Limits) -> int:
+    return _ROWS_PER_SLOT * small_rows * max(2, limits.max_leaves)
+
+
 def suits_bins(training: Training, measure: Measure, limits: Limits, n_rows: int) -> bool:
-    least_rows = _ROWS_PER_SLOT * _small_rows(measure) * max(2, limits.max_leaves)
     return (
-        n_rows >= max(_LARGE_TABLE, least_rows)
+        n_rows >= max(_LARGE_TABLE, _least_rows(_small_rows(measure), limits))
         and measure.name != "absolute_error"
         and limits.max_features == training.data.shape[1]
         and training.data.schema.most_levels <= MOST_LEVELS
@@ -59,17 +71,20 @@ class BinnedStage:
     ) -> None:
         self._scheduler, self._training, self._measure = scheduler, training, measure
         self._bins, self._own, n_rows = bins, threading.local(), len(bins.records)
+        self._records = records_of(bins, training.data.values)
         small_rows = _small_rows(measure, bins.first[-1] / training.data.shape[1])
-        self._small_rows = small_rows if _ROWS_PER_SLOT * small_rows <= n_rows else n_rows
+        if n_rows < _least_rows(small_rows, scheduler.limits):
+            raise BinsFailedError
+        self._small_rows = small_rows
         # Room for larger nodes too, whose bins fail. Odd, so that its lines spread over the cache.
-        self._room_rows = min(n_rows, 16 * small_rows) | 9
+        self._room_rows = min(16 * small_rows, _CELLS_IN_ROOM // training.data.shape[1]) | 9
 
     def table(self) -> Binned:
         if not hasattr(self._own, "table"):
             n_rows, max_leaves = len(self._bins.records), self._scheduler.limits.max_leaves
             self._own.table = binned_table(
                 self._measure.criterion(min(n_rows, 1 << 15)),
-                self._bins,
+                self._records,
                 self._training,
                 n_slots=2 + (max_leaves or (n_rows // self._small_rows).bit_length()),
                 small_rows=0 if max_leaves else self._small_rows,
@@ -77,7 +92,7 @@ class BinnedStage:
             )
         return self._own.table
 
-    def start(self, root: int, sums: Any = None, basis: Any = None) -> None:
+    def start(self, root: int = 0, sums: Any = None, basis: Any = None) -> None:
         shelf, slot = self.table().shelf, NO_SLOT
         if sums is not None:
             slot = plain(take_slot)(shelf)
@@ -107,8 +122,14 @@ class BinnedStage:
         if not hasattr(self._own, "room"):
             self._own.room = self._room()
         scheduler, counts = self._scheduler, self._scheduler.ledger().counts
-        while len(roots) or counts[N_WAITING] or counts[N_ASIDE]:
-            arguments: Any = *self._own.room, scheduler.limits, scheduler.ledger(), roots
+        while (len(roots) or counts[N_WAITING] or counts[N_ASIDE]) and not scheduler.stopped:
+            arguments: Any = (
+                *self._own.room,
+                scheduler.limits,
+                scheduler.ledger(),
+                roots,
+                CELLS_PER_CALL,
+            )
             roots = roots[grow_small(*arguments) :]
 
     def _room(self) -> tuple[Any, ...]:
@@ -120,7 +141,7 @@ class BinnedStage:
             few_rows, sets = FEW_ROWS, room_for_sets(n_columns, self._scheduler.limits.min_leaf)
         room = sorted_table(own.criterion(n_rows), entries, self._training, rows, few_rows)
         targets = whole.numbers, own.numbers, whole.weights, own.weights
-        return room, sets, room_to_sort(n_rows), self.table().records, targets
+        return room, sets, room_to_sort(n_rows), self._records, targets
 
     def _grow_large(self, root: int) -> None:
         scheduler, values = self._scheduler, self._training.data.values

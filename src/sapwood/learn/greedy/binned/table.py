@@ -62,17 +62,22 @@ class Binned(NamedTuple):
     picked: Entries  # Three lines, each with room for every row.
 
 
+def records_of(bins: Bins, values: Floats) -> Records:
+    words, width = bins.records.ravel(), bins.records.shape[1]
+    return Records(words, words.view(np.uint16), width, bins.first, bins.is_single, *flat(values))
+
+
 def binned_table(
     criterion: Squares | Classes,
-    bins: Bins,
+    records: Records,
     training: Training,
     *,
     n_slots: int,
     small_rows: int,
     patience: int,
 ) -> Binned:
-    records, first, is_single = bins
-    is_category, n_rows = training.data.schema.is_category, len(records)
+    first, n_rows = records.first, len(records.words) // records.width
+    is_category = training.data.schema.is_category
     most_levels = max(2, training.data.schema.most_levels + 1)
     n_sums = len(criterion.present) if isinstance(criterion, Classes) else 2
     counted = criterion.weights is None and training.target.n_classes > 0
@@ -82,11 +87,9 @@ def binned_table(
         np.arange(n_slots, -1, -1, dtype=np.int32),
         np.zeros((SUMS + n_sums) * int(first[-1]), np.int32 if counted else np.float64),
     )
-    words = records.ravel()
-    layout = words, words.view(np.uint16), records.shape[1], first, is_single
     return Binned(
         criterion,
-        Records(*layout, *flat(training.data.values)),
+        records,
         shelf,
         is_category,
         small_rows,
