@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel
+from sapwood.kernel import inline, lean_kernel, unsigned
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Ints
 
@@ -51,13 +51,14 @@ def _gather_spreads(
 ) -> None:
     for row in range(len(y)):
         w = weights[row] if len(weights) else 1.0
-        _merge(weight, spread, leaves[row], w, (y[row], 0.0, y[row], y[row]))
-    for node in range(len(parent) - 1, -1, -1):
+        _merge(weight, spread, unsigned(leaves[row]), w, (y[row], 0.0, y[row], y[row]))
+    for later in range(len(parent) - 1, -1, -1):
+        node = unsigned(later)
         if weight[node] > 0:
             own = spread[node]
-            if node > 0:
+            if later > 0:
                 part = own[MEAN], own[DEVIATION], own[LOWEST], own[HIGHEST]
-                _merge(weight, spread, parent[node], weight[node], part)
+                _merge(weight, spread, unsigned(parent[node]), weight[node], part)
             own[DEVIATION] = np.sqrt(own[DEVIATION] / weight[node])
 
 
