@@ -36,6 +36,12 @@ def test_score_needs_to_know_whose_probability_it_is(cli):
     assert "same labels" in cli.refused("score", "t.csv", "--truth", "y", "--predicted", "risk")
 
 
+def test_one_probability_of_three_classes_is_scored_as_that_class_or_not(cli):
+    pl.DataFrame({"y": list("abc") * 20, "probability_b": [0.1, 0.9, 0.2] * 20}).write_csv("t.csv")
+    result = cli("score", "t.csv", "--truth", "y", "--proba", "probability_b")
+    assert "gets y (b or not) right for 100%" in result.out
+
+
 def test_score_reads_what_predict_writes(cli):
     cli("fit", PENGUINS, "--target", "species", "--out", "run", *QUICK)
     cli("predict", "run", PENGUINS, "--out", "p.csv")

@@ -48,7 +48,9 @@ def fit_verdict(result: "FitResult") -> str:
 
 def verdict(subject: str, evaluation: Evaluation, target: str | None, rows: str) -> str:
     """Say the leading score in plain words, and what it is to be measured against."""
-    scores, about = evaluation.scores, printable(target)
+    scores, about, positive = evaluation.scores, printable(target), evaluation.positive
+    if list(evaluation.classes or ()) == [f"not {positive}", positive]:
+        about += f" ({exact(positive)} or not)"
     lead = next(iter(scores.values()))
     weak = any(notice.code == "no-better-than-baseline" for notice in evaluation.warnings)
     end = ": not clearly better than guessing." if weak else "."
