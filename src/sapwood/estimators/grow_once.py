@@ -53,13 +53,13 @@ class Reading:
 
     @property
     def leaves(self) -> np.ndarray:
-        reached = np.append(True, self.splits[self.fold.grown.parent[1:]])
+        reached = np.append(True, self.splits[self.fold.grown.tree.parent[1:]])
         return np.flatnonzero(reached & ~self.splits)
 
     @property
     def nodes(self) -> Ints:
         """The candidate's leaf for each held-out row."""
-        return stand_ins(self.fold.grown.parent, ~self.splits)[self.fold.leaves]
+        return stand_ins(self.fold.grown.tree.parent, ~self.splits)[self.fold.leaves]
 
     def tree(self) -> Tree:
         return collapse(replace(self.fold.grown.tree, value=self.value), ~self.splits)
@@ -151,8 +151,8 @@ def _read_family(fold: FoldTree, family: list[tuple[int, GreedyTree, Growth]]) -
         splits, strength = limited[growth], model.shrinkage_rows
         if model.ccp_alpha > 0:
             if growth not in alphas:
-                alphas[growth] = collapse_alphas(grown.parent, gain, splits)
+                alphas[growth] = collapse_alphas(tree.parent, gain, splits)
             splits = ~falls(alphas[growth], model.ccp_alpha)
         if strength not in values:
-            values[strength] = shrunk_values(grown.parent, tree.n_rows, tree.value, strength)
+            values[strength] = shrunk_values(tree.parent, tree.n_rows, tree.value, strength)
         yield Reading(place, fold, splits, values[strength])

@@ -44,8 +44,6 @@ class Grown:
     """A tree, with what it takes to replay tighter limits on it."""
 
     tree: Tree
-    parent: Ints
-    depth: Ints
     start: Ints
     gain: Floats  # As the search measured it...
     gain_unit: float  # ...in which `Growth.min_gain` of 1 is this much.
@@ -94,7 +92,7 @@ def grow(
         **held,
     )
     vars(tree).update(parent=shape.parent, depth=shape.depth)  # Spares working them out again.
-    return Grown(tree, shape.parent, shape.depth, shape.start, shape.gain, measure.unit)
+    return Grown(tree, shape.start, shape.gain, measure.unit)
 
 
 def limits_of(growth: Growth, training: Training, gain_unit: float) -> Limits:

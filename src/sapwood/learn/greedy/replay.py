@@ -38,10 +38,10 @@ def splits_under(grown: Grown, growth: Growth) -> Flags:
     # Depth and rows only tighten on the way down, so these two need no walk.
     splits = ~tree.is_leaf & (tree.n_rows >= growth.min_split)
     if growth.max_depth is not None:
-        splits &= grown.depth < growth.max_depth
+        splits &= tree.depth < growth.max_depth
     if growth.min_gain > 0:
         splits &= grown.gain >= growth.min_gain * grown.gain_unit
-        splits &= stand_ins(grown.parent, ~splits) == np.arange(tree.n_nodes)
+        splits &= stand_ins(tree.parent, ~splits) == np.arange(tree.n_nodes)
     if growth.max_leaves is None or np.count_nonzero(splits) < growth.max_leaves:
         return splits
     chosen, frontier = np.zeros_like(splits), [(0, 0, 0)]

@@ -28,7 +28,7 @@ class FoldTree:
     def sums(self) -> Floats:
         """For each node, what `node_sums` says of the held-out rows that reach it."""
         n_classes = len(self.grown.tree.classes or ())
-        return node_sums(self.grown.parent, self.leaves, self.truth, n_classes, self.weights)
+        return node_sums(self.grown.tree.parent, self.leaves, self.truth, n_classes, self.weights)
 
 
 def node_sums(
@@ -43,7 +43,7 @@ def node_sums(
 
 def as_grown(tree: Tree) -> Grown:
     """Another learner's tree, ready to be pruned. Tighter limits cannot be replayed on it."""
-    return Grown(tree, tree.parent, tree.depth, np.zeros(tree.n_nodes, np.int32), tree.gain, 1.0)
+    return Grown(tree, np.zeros(tree.n_nodes, np.int32), tree.gain, 1.0)
 
 
 def grow_on(training: Training, growth: Growth, rows: Rows | None, prepared: Prepared) -> Grown:

@@ -84,7 +84,7 @@ def planted(fold: FoldTree, reached_only: bool) -> Forest:
     grown, tree = fold.grown, fold.grown.tree
     kept = fold.sums.any(axis=1) if reached_only else np.ones(tree.n_nodes, np.bool_)
     number, nodes = np.cumsum(kept, dtype=np.int32), np.flatnonzero(kept)
-    parent = number[grown.parent[nodes]]
+    parent = number[grown.tree.parent[nodes]]
     parent[0] = 0
     return Forest(
         parent=parent,
@@ -133,4 +133,4 @@ def self_scored(grown: Grown) -> Forest:
         mean, deviation = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
         sums = np.column_stack([tree.n_rows, mean, tree.n_rows * deviation**2])
     fields = grown.alphas, no_rows, tree.n_rows, tree.value, tree.weight, sums
-    return joined([Forest(grown.parent + 1, *fields, no_rows, no_rows, None)])
+    return joined([Forest(grown.tree.parent + 1, *fields, no_rows, no_rows, None)])

@@ -175,7 +175,7 @@ class _Contest:
         sizes = candidates_of(choice.setting, whole, self._forests[choice.setting], brier, None)
         plain = Judge(self._forests, brier, classify=True).smallest_near_best(frontier_of(sizes))
         cut = falls(whole.alphas, choice.ccp_alpha)
-        in_tree = stand_ins(whole.parent, cut) == np.arange(len(cut))
+        in_tree = stand_ins(whole.tree.parent, cut) == np.arange(len(cut))
         decisions = np.zeros(tree.value.shape)
         decisions[np.arange(tree.n_nodes), tree.decided_class] = tree.is_leaf
         unanimous = np.count_nonzero(summed_upward(tree.parent, decisions), axis=1) == 1

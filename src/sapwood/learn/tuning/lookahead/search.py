@@ -29,7 +29,7 @@ class Searched(Grown):
 
         Each fold smooths its targets differently, so trees are matched by size and not by gain.
         """
-        alphas = collapse_alphas(self.parent, self.gain, ~self.tree.is_leaf)
+        alphas = collapse_alphas(self.tree.parent, self.gain, ~self.tree.is_leaf)
         ranks = np.sort(-alphas).searchsorted(-alphas, "right")
         return np.where(alphas > 0, 1 / ranks, -1.0)
 
@@ -45,7 +45,7 @@ def look_ahead(training: Training, growth: Growth, effort: Effort, hints: Hints)
     root = search.branch(np.arange(len(lines), dtype=np.int32), int(levels), effort.leaves)
     tree = assemble(root, training)
     gain = np.array([search.gains[split] if split else 0.0 for split in level_order(root)])
-    return Searched(tree, tree.parent, tree.depth, np.zeros(tree.n_nodes, np.int32), gain, 1.0)
+    return Searched(tree, np.zeros(tree.n_nodes, np.int32), gain, 1.0)
 
 
 class _Search:
