@@ -9,6 +9,7 @@ from sapwood.instructions import prefetch
 from sapwood.kernel import flat, lean_kernel, signed, unsigned
 from sapwood.learn.greedy.entries import Entries
 from sapwood.learn.greedy.records import SPLIT, Nodes
+from sapwood.table.limits import MAX_DEPTH
 from sapwood.table.schema import Encoded, Floats
 from sapwood.tree.fitted import LEAF, Flags, Ints
 from sapwood.tree.thresholds import BITS, scales_of, threshold_in, thresholds_between
@@ -34,13 +35,11 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Sh
     lines = np.zeros((8, n_nodes + 1), np.int32)
     feature, first_child, n_children, missing_child, parent, start, depth, _ = lines[:, :-1]
     gain, saw_missing = np.zeros(n_nodes), np.zeros(n_nodes, np.bool_)
-    leaf_at, work = (
-        np.zeros(nodes[0]["size"], np.int32),
-        np.empty((2, n_nodes // 2 + 2, 3), np.int32),
-    )
+    leaf_at, splits = np.zeros(nodes[0]["size"], np.int32), np.empty((n_nodes // 2, 2), np.int32)
+    stack = np.empty((min(n_nodes // 2, MAX_DEPTH) + 3, 3), np.int32)
     feature[:], parent[0] = LEAF, -1
-    _renumber(nodes, pool_start, lines, gain, saw_missing, leaf_at, *work)
-    rule_start, splits, scales = lines[7], work[0, : n_nodes // 2], scales_of(data.schema)
+    _renumber(nodes, pool_start, lines, gain, saw_missing, leaf_at, splits, stack)
+    rule_start, scales = lines[7], scales_of(data.schema)
     rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])
     columns = *flat(data.values), scales, data.schema.is_category
     _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)

@@ -98,7 +98,7 @@ def grow(
 def limits_of(growth: Growth, training: Training, gain_unit: float) -> Limits:
     most = len(training.data) + 1  # Also keeps huge limits within 64 bits.
     return Limits(
-        min(most, MAX_DEPTH + 1 if growth.max_depth is None else int(growth.max_depth)),
+        min(most, MAX_DEPTH + 1, most if growth.max_depth is None else int(growth.max_depth)),
         min(most, int(growth.max_leaves or 0)),
         int(growth.max_features or len(training.data.schema.columns)),
         min(most, int(growth.min_split)),
@@ -123,7 +123,7 @@ def _grow_records(
         with suppress(BinsFailedError):
             scheduler = begin()
             return scheduler.run(
-                BinnedStage(scheduler, training, measure, prepared.bins(rows)).start
+                BinnedStage(scheduler, training, measure, prepared.bins(rows)).grow_root
             )
     scheduler, all_rows = begin(), np.arange(len(training.data), dtype=np.int32)
     scheduler.nodes[0]["seed"] = seed % 2**32

@@ -24,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, per_type, signed, unsigned
+from sapwood.kernel import inline, lean_kernel, per_type, signed, unsigned
 from sapwood.learn.greedy.binned.sums import SQUARES, count_classes, extra, mean_of, sum_moments
 from sapwood.learn.greedy.binned.table import BOUND, GAIN, INVERSE, NO_SLOT, SPARE, Records, Shelf
 from sapwood.learn.greedy.class_subsets import group_classes
@@ -43,7 +43,7 @@ from sapwood.learn.greedy.levels import SUMS, WEIGHT
 from sapwood.learn.greedy.squares import Squares, group_squares
 from sapwood.table.schema import Floats
 
-ORIGIN, _SUMMED = range(2)
+ORIGIN, SUMMED = range(2)
 # Sums are trusted while the loss is this share of the squares that they started from.
 _LEAST_KEPT = 1e-3
 
@@ -73,7 +73,7 @@ def _fill(
         own_mean = source == NO_SLOT
         origin = mean_of(y, weights, records, start, end) if own_mean else basis[source, ORIGIN]
         sum_moments(y, weights, origin, records, start, end, shelf.tally, sums)
-        basis[slot, ORIGIN], basis[slot, _SUMMED] = origin, sums[SQUARES, records.first[1] - 1]
+        basis[slot, ORIGIN], basis[slot, SUMMED] = origin, sums[SQUARES, records.first[1] - 1]
 
 
 @inline
@@ -90,7 +90,7 @@ def _open_squares(own: Squares, records: Records, shelf: Shelf, slot: int) -> An
     sums, last = shelf.sums[slot], records.first[1] - 1
     weight, total = sums[WEIGHT, last], sums[_summed(own.y), last]
     loss = sums[SQUARES, last] - total * (total / weight)
-    worn = _summed(own.y) == SUMS and loss < _LEAST_KEPT * shelf.basis[slot, _SUMMED]
+    worn = _summed(own.y) == SUMS and loss < _LEAST_KEPT * shelf.basis[slot, SUMMED]
     return -1.0 if worn else loss, weight, total / weight
 
 
@@ -216,3 +216,12 @@ strays = per_type(Squares=_strays_squares, Classes=_strays_classes)
 ceiling = per_type(Squares=_no_ceiling, Classes=_ceiling_classes)
 as_level = per_type(Squares=_level_squares, Classes=_level_classes)
 group = per_type(Squares=group_squares, Classes=group_classes)
+
+
+@lean_kernel
+def sum_records(
+    own: Any, records: Records, shelf: Shelf, origin: float, start: int, end: int
+) -> None:
+    """`fill` slot 0 from a given origin, so that the sums of several ranges add up."""
+    shelf.basis[0, ORIGIN], shelf.basis[0, SUMMED] = origin, 0.0
+    fill(own, records, start, end, shelf, signed(0), signed(0))

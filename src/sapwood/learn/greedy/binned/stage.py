@@ -12,6 +12,7 @@ import numpy as np
 
 from sapwood.kernel import plain
 from sapwood.learn.greedy.binned.bins import MOST_LEVELS, Bins
+from sapwood.learn.greedy.binned.criteria import SUMMED, sum_records
 from sapwood.learn.greedy.binned.few_rows import FEW_ROWS, room_for_sets
 from sapwood.learn.greedy.binned.small_nodes import grow_small
 from sapwood.learn.greedy.binned.table import (
@@ -30,7 +31,9 @@ from sapwood.learn.greedy.schedule import CELLS_PER_CALL, Scheduler, Task
 from sapwood.learn.greedy.search import sorted_table
 from sapwood.learn.greedy.sorted_stage import SortedStage
 from sapwood.learn.greedy.sorting import room_to_sort
+from sapwood.table.schema import Floats
 from sapwood.table.target import Training
+from sapwood.threads import thread_map
 from sapwood.tree.fitted import Ints
 
 # A smaller table would save milliseconds, and spend seconds on compiling these kernels.
@@ -92,7 +95,24 @@ class BinnedStage:
             )
         return self._own.table
 
-    def start(self, root: int = 0, sums: Any = None, basis: Any = None) -> None:
+    def grow_root(self) -> None:
+        """The threads share the root's sums, having nothing else to do yet."""
+        threads, y = self._scheduler.threads, self._measure.numbers
+        if threads == 1:
+            return self._start(0)
+        ends = np.linspace(0, len(self._bins.records), threads + 1).astype(int).tolist()
+        # A poor origin is noticed, and then the root is summed again.
+        origin = 0.0 if y is None else float(np.median(y[:: len(y) // 64 + 1]))
+
+        def sum_part(part: int) -> tuple[Floats, Floats]:
+            table = self.table()
+            sum_records(table.criterion, table.records, table.shelf, origin, *ends[part : part + 2])
+            return table.shelf.sums[0].copy(), table.shelf.basis[0].copy()
+
+        sums, basis = map(sum, zip(*thread_map(sum_part, range(threads), threads), strict=True))
+        return self._start(0, sums, (origin, np.take(basis, SUMMED)))
+
+    def _start(self, root: int, sums: Any = None, basis: Any = None) -> None:
         shelf, slot = self.table().shelf, NO_SLOT
         if sums is not None:
             slot = plain(take_slot)(shelf)
@@ -103,9 +123,9 @@ class BinnedStage:
     def hand_over(self, root: int) -> Task:
         shelf, slot = self.table().shelf, self._scheduler.nodes[root]["place"]
         if slot == NO_SLOT:
-            return partial(self.start, root)
+            return partial(self._start, root)
         plain(free_slot)(shelf, slot)
-        return partial(self.start, root, shelf.sums[slot].copy(), shelf.basis[slot].copy())
+        return partial(self._start, root, shelf.sums[slot].copy(), shelf.basis[slot].copy())
 
     def take_aside(self, roots: Ints) -> None:
         if self._scheduler.limits.max_leaves:
