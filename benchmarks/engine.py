@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from benchmarks.common import as_codes, load, print_table, seconds
 from sapwood import TreeClassifier, TreeRegressor, evaluate
 from sapwood.learn.greedy.columns import sort_columns
+from sapwood.threads import thread_map
 
 Data = tuple[np.ndarray, np.ndarray]
 Row = list[object]
@@ -51,7 +52,11 @@ def warm(work: Callable[[], object]) -> float:
 
 
 def versus(ours: float, theirs: float) -> Row:
-    return [f"{ours * 1e3:,.0f} ms", f"{theirs * 1e3:,.0f} ms", f"{theirs / ours:,.1f}×"]
+    return [
+        f"{ours * 1e3:,.0f} ms",
+        f"{theirs * 1e3:,.0f} ms",
+        f"{theirs / ours:,.{2 if theirs < 5 * ours else 1}f}×",
+    ]
 
 
 FITS: list[tuple[str, Callable[[], Data], dict[str, Any]]] = [
@@ -125,11 +130,14 @@ def predict() -> Iterator[Row]:
 
 
 def threads() -> Iterator[Row]:
-    yield ["1,000,000 × 20", "two threads", "one thread", "ratio"]
+    """The last column is what the machine allows: two unrelated fits at once, against in turn."""
+    yield ["1,000,000 × 20", "two threads", "one thread", "ratio", "two separate fits"]
     X, y = classes(1_000_000)
     for name, depth in (("full depth", None), ("depth 6", 6)):
-        models = [TreeClassifier(max_depth=depth, n_jobs=jobs) for jobs in (2, 1)]
-        yield [name, *versus(*(warm(partial(model.fit, X, y)) for model in models))]
+        models = [TreeClassifier(max_depth=depth, n_jobs=jobs) for jobs in (2, 1, 1)]
+        two, one = (warm(partial(model.fit, X, y)) for model in models[:2])
+        both = seconds(partial(thread_map, lambda model: model.fit(X, y), models[1:], 2))
+        yield [name, *versus(two, one), f"{2 * one / both:.2f}×"]
 
 
 def _peak_of_one_fit(make: str, depth: int | None, sizes: dict[str, int]) -> None:
