@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sapwood.instructions import prefetch
 from sapwood.kernel import inline, lean_kernel, unsigned
 from sapwood.table.schema import Floats
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Ints
@@ -50,7 +51,9 @@ def _gather_spreads(
     parent: Ints, leaves: Ints, y: Floats, weights: Floats, weight: Floats, spread: Floats
 ) -> None:
     for row in range(len(y)):
-        w = weights[row] if len(weights) else 1.0
+        w, soon = weights[row] if len(weights) else 1.0, leaves[unsigned(min(row + 16, len(y) - 1))]
+        prefetch(weight, soon)
+        prefetch(spread, 4 * soon)
         _merge(weight, spread, unsigned(leaves[row]), w, (y[row], 0.0, y[row], y[row]))
     for later in range(len(parent) - 1, -1, -1):
         node = unsigned(later)

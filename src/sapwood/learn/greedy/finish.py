@@ -32,12 +32,12 @@ class Shape:
 def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Shape:
     rules, pool_start = np.concatenate(pools), np.cumsum([0, *map(len, pools)])
     # One allocation: fresh pages cost a large tree more than filling them does.
-    lines = np.zeros((8, n_nodes + 1), np.int32)
+    lines = np.empty((8, n_nodes + 1), np.int32)
     feature, first_child, n_children, missing_child, parent, start, depth, _ = lines[:, :-1]
     gain, saw_missing = np.zeros(n_nodes), np.zeros(n_nodes, np.bool_)
     leaf_at, splits = np.zeros(nodes[0]["size"], np.int32), np.empty((n_nodes // 2, 2), np.int32)
     stack = np.empty((min(n_nodes // 2, MAX_DEPTH) + 3, 3), np.int32)
-    feature[:], parent[0] = LEAF, -1
+    lines[0], lines[1:4], lines[7], lines[4:7, 0] = LEAF, 0, 0, (-1, 0, 0)
     _renumber(nodes, pool_start, lines, gain, saw_missing, leaf_at, splits, stack)
     rule_start, scales = lines[7], scales_of(data.schema)
     rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])

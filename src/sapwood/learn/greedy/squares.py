@@ -32,6 +32,7 @@ from sapwood.table.schema import Floats
 
 _BLOCK = 16
 _SURVEYED_ROWS = 128
+_RECIPROCAL = 1 / np.maximum(np.arange(_SURVEYED_ROWS), 1)
 
 
 class Squares(NamedTuple):
@@ -110,10 +111,12 @@ def open_squares(own: Squares, entries: Entries, start: int, end: int) -> Any:
     # and gives a constant target an error of exactly 0.
     origin = _origin(own.y, entries, start)
     weight = total = loss = 0.0
-    for at in range(start, end):
-        w = weight_at(own.weights, entries, at)
-        weight += w
-        total += w * (target_at(own.y, entries, at) - origin)
+    for at in range(start + ((end - start) & 1), end, 2):  # By twos, so that the additions overlap.
+        w, v = weight_at(own.weights, entries, at), weight_at(own.weights, entries, at + 1)
+        first, second = target_at(own.y, entries, at), target_at(own.y, entries, at + 1)
+        weight, total = weight + (w + v), total + (w * (first - origin) + v * (second - origin))
+    w = weight_at(own.weights, entries, start) * ((end - start) & 1)
+    weight, total = weight + w, total + w * (target_at(own.y, entries, start) - origin)
     mean = total / weight
     for at in range(start, end):
         w, gap = weight_at(own.weights, entries, at), target_at(own.y, entries, at) - origin - mean
@@ -151,7 +154,8 @@ def _survey(
     start, stride, n_rows, is_category = columns
     for n_left in range(1, n_rows):
         allowed = (min_leaf <= n_left) & (n_left <= n_rows - min_leaf)
-        inverse[unsigned(n_left)] = allowed * n_rows / (n_left * (n_rows - n_left))
+        both = _RECIPROCAL[unsigned(n_left)] + _RECIPROCAL[unsigned(n_rows - n_left)]
+        inverse[unsigned(n_left)] = both if allowed else 0.0
     floor = 0.0
     for j in range(len(is_category)):
         rank, top = rank_at(entries, start), rank_at(entries, start + n_rows - 1)

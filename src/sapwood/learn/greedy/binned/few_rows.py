@@ -83,18 +83,29 @@ def grow_few(table: Sorted, sets: Sets | None, limits: Limits, ledger: Ledger) -
         _grow_subtree(sets, n_columns, limits, ledger, root)
 
 
+@inline
+def _bit_of(row: int) -> int:
+    """Rows take the two bytes by turns, which keeps both tables of sums short."""
+    return (row >> 1) + 8 * (row & 1)
+
+
+@inline
+def _all_of(n_rows: int) -> int:
+    return (1 << (n_rows + 1 >> 1)) - 1 | (1 << (n_rows >> 1)) - 1 << 8
+
+
 @step
 def _read_sets(table: Any, start: int, n_rows: int, sets: Sets) -> int:
     """Return the number of columns that vary."""
-    entries, number, n_columns = table.entries, table.side, 0
+    entries, number, n_columns, members = table.entries, table.side, 0, _all_of(n_rows)
     listed = start + len(table.is_category) * table.stride
     for i in range(n_rows):
-        row = row_at(entries, listed + i)
-        number[row], sets.rows[i] = i, table.rows[row]
-        sets.y[i] = target_at(table.criterion.y, entries, listed + i)
+        row, bit = row_at(entries, listed + i), unsigned(_bit_of(i))
+        number[row], sets.rows[bit] = bit, table.rows[row]
+        sets.y[bit] = target_at(table.criterion.y, entries, listed + i)
     for j in range(len(table.is_category)):
         if rank_at(entries, start) != rank_at(entries, start + n_rows - 1):
-            rest = upto = (1 << n_rows) - 1
+            rest = upto = members
             above = -1
             for at in range(start + n_rows - 1, start - 1, -1):
                 i, rank = number[row_at(entries, at)], rank_at(entries, at)
@@ -111,7 +122,7 @@ def _read_sets(table: Any, start: int, n_rows: int, sets: Sets) -> int:
 def _grow_subtree(sets: Sets, n_columns: int, limits: Limits, ledger: Ledger, root: int) -> None:
     nodes, leaf_start, rules, _, _, _, counts = ledger
     all_rows, stack, origin = signed(nodes[root]["size"]), sets.stack, np.nan
-    stack[0], height = root << FEW_ROWS | (1 << all_rows) - 1, 1
+    stack[0], height = root << FEW_ROWS | _all_of(all_rows), 1
     child, rule = counts[NEXT_NODE], counts[N_RULES]
     while height:
         height -= 1
@@ -170,10 +181,11 @@ def _spread(y: Floats, members: int, n_rows: int) -> Any:
 
 @step
 def _tabulate(y: Floats, n_rows: int, origin: float, sums: Floats) -> None:
-    for i in range(n_rows):
-        start, size, gap = 256 * (i >> 3), 1 << (i & 7), y[i] - origin
-        for subset in range(start, start + size):
-            sums[unsigned(subset + size)] = sums[unsigned(subset)] + gap
+    for bit in range(n_rows + 1 >> 1):
+        low, high, size = y[bit] - origin, y[bit + 8] - origin, 1 << bit
+        for subset in range(size):
+            sums[unsigned(size + subset)] = sums[subset] + low
+            sums[unsigned(256 + size + subset)] = sums[unsigned(256 + subset)] + high
 
 
 @inline
@@ -202,8 +214,8 @@ def _best_cut(sets: Sets, n_columns: int, members: int, mean: float, loss: float
         while rest:
             gain = _gain(sets, inverse, upto[lowest_bit(rest)] & members)
             best, rest = gain if gain > best else best, rest & (rest - 1)
-        if best > bar:
-            chosen, bar = column, best + tie
+        chosen += (column - chosen) & -signed(best > bar)
+        bar = best + tie if best > bar else bar
         if bar > ceiling:
             break
     if chosen < 0:
