@@ -15,6 +15,7 @@ from sapwood.tree.fitted import LEAF, Flags, Ints
 from sapwood.tree.thresholds import BITS, scales_of, threshold_in, thresholds_between
 
 _AHEAD = 12
+_SUBTREE = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,11 +83,15 @@ def _renumber(
     feature, first_child, n_children, missing_child = lines[0], lines[1], lines[2], lines[3]
     parent, start, depth, rule_start = lines[4], lines[5], lines[6], lines[7]
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, nodes[0]["first_child"]
-    height, count = signed(nodes[0]["state"] == SPLIT), 1
+    height, count, ahead = signed(nodes[0]["state"] == SPLIT), 1, 0
     while height:
         height -= 1
         top = stack[unsigned(height)]
         node, record, pair = unsigned(top[0]), nodes[unsigned(top[1])], top[2]
+        # A subtree's records lie together, but in another order: load on ahead of them all.
+        ahead = min(ahead + 6, pair + _SUBTREE) if abs(pair - ahead) < 2 * _SUBTREE else pair
+        for later in range(6):
+            prefetch(nodes, ahead + later)
         feature[node], first_child[node], n_children[node] = record["feature"], count, 2
         missing_child[node], saw_missing[node] = record["missing_child"], record["saw_missing"]
         gain[node], rule_start[node + unsigned(1)] = record["gain"], record["rule_size"]
@@ -103,7 +108,6 @@ def _renumber(
             top[0], top[1], top[2] = child, source, own["first_child"]
             height += own["state"] == SPLIT
             prefetch(nodes, own["first_child"] * (own["state"] == SPLIT) + 1)
-            prefetch(nodes, source + _AHEAD)  # A subtree's records mostly follow each other.
         count += 2
     n_items = 0
     for at in range(len(rule_start)):

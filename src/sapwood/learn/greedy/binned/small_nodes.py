@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from sapwood.kernel import inline, lean_kernel, signed, step, unsigned
 from sapwood.learn.greedy.binned.few_rows import Sets, grow_few
 from sapwood.learn.greedy.binned.table import Records, base_of, code_at, entry_of
@@ -76,7 +78,7 @@ def _sort_node(
         n_unsettled, low, high = _read_codes(records, start, j, is_single, codes, spare)
         by_codes = n_unsettled < n_rows
         if by_codes:
-            sort_by_count(sorter, low, high, listed, out)
+            sort_by_count(sorter, signed(low), signed(high), listed, out)
         for i in range(n_unsettled):
             row = rows[unsigned(spare[i] if by_codes else i)]
             sorter.values[i] = column[unsigned(row * records.row_step)]
@@ -95,13 +97,15 @@ def _read_codes(
 
     If there are many, count every cell as one of them.
     """
-    count, low, high = 0, 1 << 16, 0
+    count, low, high = 0, np.int32(1 << 16), np.int32(0)
     for i in range(len(codes)):
-        code = signed(code_at(records, start + i, j))
-        codes[i], low, high, unsettled[unsigned(count)] = code, min(low, code), max(high, code), i
-        count += not is_single[unsigned(code)]
-        if count > 16 + i // 4:
-            return len(codes), low, high
+        codes[i] = code = code_at(records, start + i, j)
+        if not is_single[code]:
+            unsettled[unsigned(count)], count = i, count + 1
+            if count > 16 + i // 4:
+                return len(codes), low, high
+    for i in range(len(codes)):
+        low, high = min(low, codes[i]), max(high, codes[i])
     return count if 2 * count <= len(codes) else len(codes), low, high
 
 
