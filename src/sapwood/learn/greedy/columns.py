@@ -15,11 +15,6 @@ _CELLS_PER_TASK = 1 << 21
 _TILE = 128
 
 
-def check_rows(n_rows: int) -> None:
-    if n_rows > MAX_ROWS:
-        raise InputError(f"There are {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Use a sample.")
-
-
 def sort_columns(
     values: Floats, labels: Ints | None = None, threads: int = 1, rows: Ints | None = None
 ) -> Entries:
@@ -28,8 +23,9 @@ def sort_columns(
     After the columns come all rows in their own order, and a spare line for the grower. With
     `rows`, only those are sorted, and they are numbered anew.
     """
-    check_rows(len(values))
-    rows = np.arange(len(values), dtype=np.int32) if rows is None else rows
+    if (n_all := len(values)) > MAX_ROWS:
+        raise InputError(f"There are {n_all:,} rows, and the limit is {MAX_ROWS:,}. Use a sample.")
+    rows = np.arange(n_all, dtype=np.int32) if rows is None else rows
     table, n_rows, n_columns = flat(values), len(rows), values.shape[1]
     entries = np.empty((n_columns + 2, n_rows), dtype=np.int64)
     columns, unsorted = entries[:n_columns], entries[n_columns]

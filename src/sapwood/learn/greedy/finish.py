@@ -34,13 +34,16 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Sh
     rules, pool_start = np.concatenate(pools), np.cumsum([0, *map(len, pools)])
     # One allocation: fresh pages cost a large tree more than filling them does.
     lines = np.empty((8, n_nodes + 1), np.int32)
-    feature, first_child, n_children, missing_child, parent, start, depth, _ = lines[:, :-1]
+    feature, first_child, n_children, missing_child, parent, start, depth = lines[:7, :-1]
+    rule_start, scales = lines[7], scales_of(data.schema)
     gain, saw_missing = np.zeros(n_nodes), np.zeros(n_nodes, np.bool_)
     leaf_at, splits = np.zeros(nodes[0]["size"], np.int32), np.empty((n_nodes // 2, 2), np.int32)
     stack = np.empty((min(n_nodes // 2, MAX_DEPTH) + 3, 3), np.int32)
-    lines[0], lines[1:4], lines[7], lines[4:7, 0] = LEAF, 0, 0, (-1, 0, 0)
+    # Every node starts as a leaf, and only splits write their children.
+    feature[:] = LEAF
+    first_child[:] = n_children[:] = missing_child[:] = rule_start[:] = 0
+    parent[0], start[0], depth[0] = -1, 0, 0
     _renumber(nodes, pool_start, lines, gain, saw_missing, leaf_at, splits, stack)
-    rule_start, scales = lines[7], scales_of(data.schema)
     rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])
     columns = *flat(data.values), scales, data.schema.is_category
     _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)

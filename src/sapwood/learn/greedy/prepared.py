@@ -20,10 +20,6 @@ class Prepared:
         self._made: dict[Any, Any] = {}
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process makes them sooner than it could receive them."""
-        return Prepared, (self._training, self._threads, self._shared)
-
     def entries(self, rows: Any) -> Entries:
         entries = self._make(sort_columns, self._training.data.values)
         if rows is None:

@@ -51,11 +51,8 @@ def covers(training: Training, growth: Growth) -> bool:
 def leave_one_out(training: Training, growth: Growth, shrinkage_rows: float) -> Floats:
     """Each row's probabilities or value, from the tree that all other rows give."""
     walk = _Walk(training, growth, float(shrinkage_rows))
-    groups = [
-        _Group(
-            Prepared(training, shared=False).entries(None), np.arange(len(training.data)), 0, 1.0
-        )
-    ]
+    rows = np.arange(len(training.data))
+    groups = [_Group(Prepared(training, shared=False).entries(None), rows, 0, 1.0)]
     while groups:
         groups += walk.advance(groups.pop())
     return walk.predicted

@@ -81,11 +81,8 @@ def _edges_of(data: Encoded, threads: int) -> tuple[Floats, Ints, Flags]:
     for j in np.flatnonzero(schema.is_category):
         n_levels = len(schema.columns[j].levels)
         edges[j, :n_levels], edges[j, n_levels:] = np.arange(n_levels), np.inf
-    return (
-        edges,
-        np.cumsum(np.append(0, (edges < np.inf).sum(axis=1) + 3), dtype=np.int32),
-        by_value,
-    )
+    n_bins = (edges < np.inf).sum(axis=1) + 3
+    return edges, np.cumsum(np.append(0, n_bins), dtype=np.int32), by_value
 
 
 @lean_kernel
@@ -168,9 +165,8 @@ def _write_records(
             for i in range(n_rows):
                 codes[unsigned(top + i), j] = base + places[i]
             for i in range(n_rows if by_value[j] else 0):
-                if (
-                    values[i] != edges[j, unsigned(min(places[i], n_edges))]
-                ):  # The sample missed it.
+                # A value that the sample missed shares the next one's bin.
+                if values[i] != edges[j, unsigned(min(places[i], n_edges))]:
                     is_single[first[j] + places[i]] = places[i] > n_edges
         for row in range(top, top + n_rows):
             records[row, -1] = signed(labels[offset + row]) << LABEL_SHIFT | offset + row
