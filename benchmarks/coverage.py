@@ -19,7 +19,7 @@ from scipy.special import bdtr, expit
 import sapwood
 from benchmarks.common import print_table
 from sapwood import metrics
-from sapwood.selection.evaluation import cross_validate
+from sapwood.evaluation.cross_validation import cross_validate
 
 N_COLUMNS = 5
 POPULATION = 50_000

@@ -18,8 +18,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.common import as_codes, load, print_table, seconds
 from sapwood import TreeClassifier, TreeRegressor, evaluate
-from sapwood.learn.greedy.columns import sort_columns
-from sapwood.threads import thread_map
+from sapwood.base.threads import thread_map
+from sapwood.learn.sorting.columns import sort_columns
 
 Data = tuple[np.ndarray, np.ndarray]
 Row = list[object]

@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.common import load, print_table
 from sapwood import SapwoodWarning, TreeClassifierCV
+from sapwood.data.encode import encode
 from sapwood.resampling.holdout import split_rows
-from sapwood.table.encode import encode
 
 GOALS = [
     ("lending_club", "min_recall", 0.9),

@@ -27,8 +27,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from benchmarks.common import DATA, as_codes, load, print_table, table_index
 from benchmarks.further import further_tables
 from sapwood import SapwoodWarning, TreeClassifierCV, TreeRegressorCV
-from sapwood.table.encode import encode
-from sapwood.table.rows import take_rows
+from sapwood.data.encode import encode
+from sapwood.data.indexing import take_rows
 
 MEASURES = ("accuracy", "auc", "log_loss", "r2", "leaves")
 GRID = {"max_depth": [2, 3, 4, 6, 8, 12, None], "min_samples_leaf": [1, 5, 20]}

@@ -18,10 +18,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import print_table, seconds
-from sapwood.table.batches import read_batches
-from sapwood.table.load import load_table
-from sapwood.table.options import ReadOptions
-from sapwood.table.schema import Column, Schema
+from sapwood.data.schema import Column, Schema
+from sapwood.reading.batches import read_batches
+from sapwood.reading.load import load_table
+from sapwood.reading.options import ReadOptions
 
 
 def make_table(kind: str, n_rows: int) -> pl.DataFrame:

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sapwood.base.notices import InputError as InputError
+    from sapwood.base.notices import SapwoodWarning as SapwoodWarning
     from sapwood.estimators.classic import C45Classifier as C45Classifier
     from sapwood.estimators.classic import CHAIDClassifier as CHAIDClassifier
     from sapwood.estimators.classic import CHAIDRegressor as CHAIDRegressor
@@ -14,16 +16,14 @@ if TYPE_CHECKING:
     from sapwood.estimators.storage import load as load
     from sapwood.estimators.tuned import TreeClassifierCV as TreeClassifierCV
     from sapwood.estimators.tuned import TreeRegressorCV as TreeRegressorCV
-    from sapwood.notices import InputError as InputError
-    from sapwood.notices import SapwoodWarning as SapwoodWarning
+    from sapwood.evaluation.comparison import Comparison as Comparison
+    from sapwood.evaluation.comparison import compare as compare
+    from sapwood.evaluation.cross_validation import evaluate as evaluate
+    from sapwood.evaluation.scoring import score as score
+    from sapwood.reading.load import read_table as read_table
     from sapwood.resampling.holdout import split as split
-    from sapwood.selection.comparison import Comparison as Comparison
-    from sapwood.selection.comparison import compare as compare
-    from sapwood.selection.evaluation import evaluate as evaluate
-    from sapwood.selection.results import Evaluation as Evaluation
-    from sapwood.selection.scoring import score as score
-    from sapwood.selection.search.estimator import SearchCV as SearchCV
-    from sapwood.table.load import read_table as read_table
+    from sapwood.results.evaluation import Evaluation as Evaluation
+    from sapwood.search.estimator import SearchCV as SearchCV
 
 __version__ = "0.1.0"
 
@@ -38,16 +38,16 @@ _HOMES = {
     "CHAIDRegressor": "estimators.classic",
     "OptimalTreeClassifier": "estimators.optimal",
     "OptimalTreeRegressor": "estimators.optimal",
-    "InputError": "notices",
-    "SapwoodWarning": "notices",
-    "Comparison": "selection.comparison",
-    "Evaluation": "selection.results",
-    "compare": "selection.comparison",
-    "evaluate": "selection.evaluation",
-    "score": "selection.scoring",
-    "read_table": "table.load",
+    "InputError": "base.notices",
+    "SapwoodWarning": "base.notices",
+    "Comparison": "evaluation.comparison",
+    "Evaluation": "results.evaluation",
+    "compare": "evaluation.comparison",
+    "evaluate": "evaluation.cross_validation",
+    "score": "evaluation.scoring",
+    "read_table": "reading.load",
     "load": "estimators.storage",
-    "SearchCV": "selection.search.estimator",
+    "SearchCV": "search.estimator",
     "split": "resampling.holdout",
 }
 _PUBLIC_MODULES = ("information", "metrics")

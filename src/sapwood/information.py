@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.notices import InputError
-from sapwood.table.cells import as_array, as_labels, cells_of, frame_columns, is_frame
-from sapwood.table.schema import Floats
-from sapwood.table.target import encode_numbers
+from sapwood.base.notices import InputError
+from sapwood.data.cells import as_array, as_labels, cells_of, frame_columns, is_frame
+from sapwood.data.schema import Floats
+from sapwood.data.target import encode_numbers
 
 __all__ = [
     "chi_square",

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from sapwood import C45Classifier, InputError
-from sapwood.table.encode import encode
+from sapwood.data.encode import encode
 from sapwood.tree.conditions import walk
 from tests.classic.slow_c45 import SlowC45
 from tests.classic.tables import random_table

@@ -16,12 +16,12 @@ from sapwood import (
     TreeClassifierCV,
     TreeRegressor,
 )
-from sapwood.learn.classic import best_rules
-from sapwood.learn.classic.competitors import column_gains
+from sapwood.data.encode import encode
+from sapwood.data.target import Training, encode_classes, encode_numbers
 from sapwood.learn.classic.tails import log_chi_square_tail
+from sapwood.learn.competitors import best_rules
+from sapwood.learn.competitors.comparison import column_gains
 from sapwood.report.gains_text import table_text
-from sapwood.table.encode import encode
-from sapwood.table.target import Training, encode_classes, encode_numbers
 from tests.classic.brute_force import best_score
 from tests.classic.tables import every_kind, random_table
 from tests.shared import reference, table

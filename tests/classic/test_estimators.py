@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import sapwood
 from sapwood import C45Classifier, CHAIDClassifier, CHAIDRegressor, TreeClassifier, TreeRegressor
 from sapwood.learn.classic import chaid
-from sapwood.learn.general import regroup
+from sapwood.learn.sorting import regroup
 from tests.classic.tables import every_kind, random_table
 from tests.export.checks import check_exports
 from tests.shared import CLASSIFICATION, TABLES, table

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from sapwood import TreeClassifier, TreeRegressor
+from sapwood.data.encode import encode
 from sapwood.learn.general.growth import grow_general
-from sapwood.table.encode import encode
 from tests.classic.brute_force import best_score, split_score
 from tests.classic.tables import random_table, rows_by_node
 from tests.shared import table

@@ -10,7 +10,8 @@ import pytest
 
 import sapwood
 from sapwood.export import FORMATS
-from sapwood.table import sheets, source
+from sapwood.reading import sheets
+from sapwood.reading.formats import source
 from tests.cli.running import contents, loans
 
 AWKWARD = ["<script>", "O'Brien", 'a"b', "=1+1", "back\\slash", "two\nlines", "收入", "[red]x"]

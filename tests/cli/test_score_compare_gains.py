@@ -6,8 +6,8 @@ import pytest
 from sklearn import metrics
 
 from sapwood import information
-from sapwood.selection import contenders
-from sapwood.table.encode import encode
+from sapwood.data.encode import encode
+from sapwood.workflow import contenders
 from tests.cli.running import QUICK, loans
 from tests.shared import PENGUINS, table_path
 

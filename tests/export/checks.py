@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
+from sapwood.data.encode import encode_as
 from sapwood.export import export
 from sapwood.export.explain import explain
 from sapwood.export.records import node_records
 from sapwood.export.rules import decision_rules
-from sapwood.table.encode import encode_as
 from sapwood.tree.route import route
 from tests.export.databases import DIALECTS, select
 

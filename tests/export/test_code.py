@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 
 import sapwood
+from sapwood.base.notices import InputError
+from sapwood.data.encode import encode, encode_as
 from sapwood.export import export
-from sapwood.notices import InputError
-from sapwood.table.encode import encode, encode_as
 from sapwood.tree.assemble import Split
 from sapwood.tree.route import route
 from tests import shared

@@ -11,13 +11,13 @@ from rich.cells import cell_len
 from scipy import stats
 
 import sapwood
+from sapwood.data.encode import encode_as
 from sapwood.export import export
 from sapwood.export.evidence import evidence
 from sapwood.export.explain import explain, explain_rows
 from sapwood.export.records import node_records
 from sapwood.export.rules import decision_rules
 from sapwood.export.wording import percent, printable, rounded
-from sapwood.table.encode import encode_as
 from sapwood.tree.assemble import Split
 from sapwood.tree.fitted import Decision
 from sapwood.tree.route import route

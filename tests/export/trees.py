@@ -7,8 +7,8 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 
-from sapwood.table.encode import encode
-from sapwood.table.target import Training, encode_classes, encode_numbers
+from sapwood.data.encode import encode
+from sapwood.data.target import Training, encode_classes, encode_numbers
 from sapwood.tree.assemble import Split, assemble
 
 AWKWARD = [

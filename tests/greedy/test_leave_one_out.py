@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from sapwood import TreeClassifier, TreeRegressor, evaluate
+from sapwood.data.encode import encode
 from sapwood.learn.leave_one_out import predict
-from sapwood.table.encode import encode
 from tests.greedy.brute import learner, random_table
 
 SETTINGS = [

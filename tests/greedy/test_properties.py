@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sapwood import InputError, TreeClassifier, TreeRegressor
+from sapwood.data.encode import encode
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.learn.greedy import schedule
-from sapwood.table.encode import encode
 from tests.greedy.brute import CRITERIA, assert_same_tree, learner, random_table, rows_by_node
 
 

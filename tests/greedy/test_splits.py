@@ -3,10 +3,16 @@ import polars as pl
 import pytest
 
 from sapwood import TreeClassifier
+from sapwood.data.encode import encode
 from sapwood.learn.greedy.class_subsets import EXHAUSTIVE_LEVELS
-from sapwood.learn.greedy.columns import keep_rows, sort_columns
-from sapwood.learn.greedy.entries import LABEL_MASK, LABEL_SHIFT, MISSING_RANK, RANK_SHIFT, ROW_MASK
-from sapwood.table.encode import encode
+from sapwood.learn.sorting.columns import keep_rows, sort_columns
+from sapwood.learn.sorting.entries import (
+    LABEL_MASK,
+    LABEL_SHIFT,
+    MISSING_RANK,
+    RANK_SHIFT,
+    ROW_MASK,
+)
 from tests.greedy.brute import (
     CRITERIA,
     assert_same_tree,

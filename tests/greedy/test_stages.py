@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from sapwood.data.encode import encode
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.learn.greedy import schedule
 from sapwood.learn.greedy.binned import bins, stage
-from sapwood.table.encode import encode
 from tests.greedy.brute import CRITERIA, assert_same_tree, learner, random_table
 from tests.greedy.test_splits import COLUMNS
 

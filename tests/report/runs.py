@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from sapwood.selection.dataset import Roles, read_dataset
-from sapwood.selection.fitting import fit_dataset
-from sapwood.selection.learners import Recipe
-from sapwood.selection.sealing import new_seal, open_seal, parted
-from sapwood.table.load import load_table
-from sapwood.table.options import ReadOptions
+from sapwood.reading.load import load_table
+from sapwood.reading.options import ReadOptions
+from sapwood.workflow.dataset import Roles, read_dataset
+from sapwood.workflow.fitting import fit_dataset
+from sapwood.workflow.learners import Recipe
+from sapwood.workflow.sealing import new_seal, open_seal, parted
 
 
 def run(frame, target, *, test=0, cv=3, group=None, time=None, **recipe):

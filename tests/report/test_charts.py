@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import sapwood
 from sapwood import metrics
-from sapwood.notices import InputError
+from sapwood.base.notices import InputError
 from sapwood.report.charts import catalogue
 from sapwood.report.charts.axes import log_axis, number_axis
 from tests.programs import absent

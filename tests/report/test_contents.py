@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 import sapwood
+from sapwood.base.notices import InputError
 from sapwood.metrics.predictions import Predictions
-from sapwood.notices import InputError
 from sapwood.report import html
 from sapwood.report.html import tree as tree_parts
-from sapwood.selection.results import HeldOut
+from sapwood.results.evaluation import HeldOut
 from tests.report.runs import patient_run, patients, run
 
 LIMIT = 2_000_000

@@ -9,12 +9,12 @@ import pytest
 
 import sapwood
 from sapwood import metrics
+from sapwood.data.encode import encode_as
 from sapwood.export.evidence import prediction_words
 from sapwood.export.wording import exact, percent
 from sapwood.report import html
 from sapwood.report.html import tree as tree_parts
 from sapwood.report.html.rendering import Report, Section, as_page
-from sapwood.table.encode import encode_as
 from sapwood.tree.route import route
 from tests import shared
 from tests.browser import browser, label_faults, page  # noqa: F401

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from sapwood import InputError, SapwoodWarning, split
-from sapwood.table.rows import take_rows
+from sapwood.data.indexing import take_rows
 
 ROWS = np.arange(100)
 COLUMNS = {"row": ROWS, "y": np.where(ROWS % 10 == 0, "ill", "well")}

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sapwood import InputError, SapwoodWarning, SearchCV, TreeRegressor, TreeRegressorCV, evaluate
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.nesting import fit_on
-from tests.selection.spies import FITS, RowSpy
+from tests.evaluation.spies import FITS, RowSpy
 
 pytestmark = pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sapwood.table.encode import encode_as
+from sapwood.data.encode import encode_as
 from sapwood.tree.conditions import branch_conditions, path_to, walk
 from sapwood.tree.route import route
 from tests.export.trees import random_tree

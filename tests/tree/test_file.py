@@ -13,11 +13,11 @@ import pytest
 from sklearn.model_selection import KFold
 
 import sapwood
+from sapwood.base.notices import InputError
+from sapwood.data.encode import encode_as
 from sapwood.export import FORMATS, export
 from sapwood.export.explain import explain
 from sapwood.export.records import node_records
-from sapwood.notices import InputError
-from sapwood.table.encode import encode_as
 from sapwood.tree.file import StoredModel, load_model, model_bytes, save_model
 from sapwood.tree.fitted import Decision
 from sapwood.tree.route import route

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sapwood import TreeClassifier
-from sapwood.table.encode import encode
+from sapwood.data.encode import encode
 from sapwood.tree import route as routing
 from tests.greedy.brute import random_table
 

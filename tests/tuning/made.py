@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from sapwood.table.encode import encode
-from sapwood.table.target import Training, encode_classes, encode_numbers
+from sapwood.data.encode import encode
+from sapwood.data.target import Training, encode_classes, encode_numbers
 
 
 def mixed_table(seed, n_rows=200, n_classes=0):

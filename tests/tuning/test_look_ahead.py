@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from sapwood import TreeClassifierCV, TreeRegressorCV
+from sapwood.data.encode import encode
+from sapwood.data.target import Training, encode_numbers
 from sapwood.learn.greedy.growth import Growth, grow
-from sapwood.learn.tuning.lookahead import search
-from sapwood.learn.tuning.lookahead.bins import Hints, bin_columns, hints_of, lines_of
-from sapwood.learn.tuning.lookahead.effort import Effort, effort_for
-from sapwood.learn.tuning.lookahead.rollout import ANY_COLUMN, Roller
-from sapwood.learn.tuning.lookahead.smoothing import smoothed
-from sapwood.table.encode import encode
-from sapwood.table.target import Training, encode_numbers
+from sapwood.learn.lookahead import search
+from sapwood.learn.lookahead.bins import Hints, bin_columns, hints_of, lines_of
+from sapwood.learn.lookahead.effort import Effort, effort_for
+from sapwood.learn.lookahead.rollout import ANY_COLUMN, Roller
+from sapwood.learn.lookahead.smoothing import smoothed
 from tests.export.checks import check_exports
 from tests.tuning.made import mixed_table, mixed_training
 

@@ -14,13 +14,13 @@ from sapwood import (
 )
 from sapwood.learn.greedy.growth import Growth, grow
 from sapwood.learn.greedy.prepared import Prepared
+from sapwood.learn.lookahead.bins import hints_of
+from sapwood.learn.lookahead.effort import Effort
+from sapwood.learn.lookahead.search import look_ahead
 from sapwood.learn.pruning import falls
 from sapwood.learn.tuning.choice import candidates_of
 from sapwood.learn.tuning.folds import grow_on, hold_out
 from sapwood.learn.tuning.ladder import joined, planted
-from sapwood.learn.tuning.lookahead.bins import hints_of
-from sapwood.learn.tuning.lookahead.effort import Effort
-from sapwood.learn.tuning.lookahead.search import look_ahead
 from sapwood.learn.tuning.objectives import MetricLoss, SquaredLoss
 from sapwood.metrics.registry import get_metric
 from sapwood.tree.reshape import collapse, shrink

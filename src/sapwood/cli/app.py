@@ -241,7 +241,7 @@ def compare(
 ) -> None:
     """See what a tree gives up to other models, on the same folds."""
     from sapwood.cli.compare import run_compare
-    from sapwood.selection.dataset import Roles
+    from sapwood.workflow.dataset import Roles
 
     run_compare(
         table,
@@ -279,7 +279,7 @@ def gains(
     """List every column's worth as the first split, by every criterion."""
     from sapwood.cli.gains import run_gains
     from sapwood.cli.reading import read_options
-    from sapwood.selection.dataset import Roles
+    from sapwood.workflow.dataset import Roles
 
     run_gains(
         table,

@@ -9,11 +9,11 @@ from sapwood.cli.options import Columns, File, Folding, fold_count
 from sapwood.cli.progress import working
 from sapwood.cli.reading import load_dataset, read_options
 from sapwood.cli.reports import report_path, write_report
+from sapwood.evaluation.parallel import on_cluster
 from sapwood.report.summaries import contest_summary, to_json
 from sapwood.report.terminal import contest_screen
-from sapwood.selection.contenders import compare_dataset
-from sapwood.selection.dataset import Roles
-from sapwood.selection.parallel import on_cluster
+from sapwood.workflow.contenders import compare_dataset
+from sapwood.workflow.dataset import Roles
 
 
 def run_compare(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import typer
 
+from sapwood.base.notices import InputError
 from sapwood.cli.app import app
-from sapwood.notices import InputError
 
 FAILED, BAD_INPUT = 1, 2
 

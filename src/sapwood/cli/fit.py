@@ -7,23 +7,23 @@ from typing import Any
 
 import polars as pl
 
+from sapwood.base.notices import InputError, Notice
 from sapwood.cli import console, folder, options, paths
 from sapwood.cli.folder import Job, Record
 from sapwood.cli.progress import working
 from sapwood.cli.reading import load_dataset, read_options
 from sapwood.cli.unseal import with_test
+from sapwood.evaluation.parallel import on_cluster
 from sapwood.export.wording import printable
-from sapwood.notices import InputError, Notice
+from sapwood.reading.options import ReadOptions
 from sapwood.report.html import run_page
 from sapwood.report.summaries import Summary, fit_summary, to_json
 from sapwood.report.terminal import fit_screen
-from sapwood.selection.dataset import Dataset, Roles
-from sapwood.selection.fitting import FitResult, fit_dataset
-from sapwood.selection.learners import Recipe
-from sapwood.selection.parallel import on_cluster
-from sapwood.selection.sealing import Seal, TestSize, new_seal, parted, reuse_notice, what_changed
-from sapwood.table.options import ReadOptions
 from sapwood.tree.file import model_bytes
+from sapwood.workflow.dataset import Dataset, Roles
+from sapwood.workflow.fitting import FitResult, fit_dataset
+from sapwood.workflow.learners import Recipe
+from sapwood.workflow.sealing import Seal, TestSize, new_seal, parted, reuse_notice, what_changed
 
 # These change where and how a fit runs, and not its result.
 _INCIDENTAL = ("--out", "--jobs", "--scheduler")

@@ -10,18 +10,18 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from sapwood.base.notices import InputError, listed
 from sapwood.cli import transaction
 from sapwood.cli.console import remark, reworded
 from sapwood.cli.paths import RECORD, RUN_FILES, SEALED, SUMMARY, refuse_inputs, require_writable
 from sapwood.cli.record import History, read_record
-from sapwood.notices import InputError, listed
+from sapwood.data.schema import Level
+from sapwood.reading.options import ReadOptions
 from sapwood.report.summaries import Summary
-from sapwood.selection.dataset import Roles
-from sapwood.selection.learners import Recipe
-from sapwood.selection.sealing import Seal, Tested, open_seal
-from sapwood.table.options import ReadOptions
-from sapwood.table.schema import Level
 from sapwood.tree.fitted import Tree
+from sapwood.workflow.dataset import Roles
+from sapwood.workflow.learners import Recipe
+from sapwood.workflow.sealing import Seal, Tested, open_seal
 
 
 class Job(msgspec.Struct, frozen=True, kw_only=True):

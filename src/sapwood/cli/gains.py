@@ -3,12 +3,12 @@
 from sapwood.cli import console
 from sapwood.cli.progress import working
 from sapwood.cli.reading import load_dataset
-from sapwood.learn.classic.competitors import column_gains
+from sapwood.data.target import Training
+from sapwood.learn.competitors.comparison import column_gains
+from sapwood.reading.options import ReadOptions
 from sapwood.report.gains_text import steps_text, table_text
 from sapwood.report.summaries import gains_summary, to_json
-from sapwood.selection.dataset import Roles, predictors_of
-from sapwood.table.options import ReadOptions
-from sapwood.table.target import Training
+from sapwood.workflow.dataset import Roles, predictors_of
 
 
 def run_gains(

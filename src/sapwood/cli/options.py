@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from sapwood.notices import InputError
+from sapwood.base.notices import InputError
 
 Task = Literal["classification", "regression"]
 

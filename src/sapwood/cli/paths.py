@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from sapwood.files import replacing
-from sapwood.notices import InputError
+from sapwood.base.files import replacing
+from sapwood.base.notices import InputError
 
 RECORD, MODEL, SUMMARY, REPORT = "run.json", "model.json", "summary.json", "report.html"
 SEALED, ALL_ROWS_MODEL = "sealed.parquet", "model-all-rows.json"

@@ -10,7 +10,7 @@ from sapwood.cli.reading import read_options, require_input
 from sapwood.cli.record import History, open_model, read_record
 from sapwood.export.wording import counted
 from sapwood.report.rows import TableWriter
-from sapwood.selection.predicting import Predictor
+from sapwood.workflow.predicting import Predictor
 
 
 def run_predict(name: str, table: str, out: str | None, explain: bool, file: File) -> None:

@@ -7,13 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
+from sapwood.base.notices import InputError
 from sapwood.cli.options import Columns, File
 from sapwood.cli.paths import source_name
 from sapwood.export.wording import printable
-from sapwood.notices import InputError
-from sapwood.selection.dataset import Dataset, Roles, read_dataset
-from sapwood.table.load import load_table
-from sapwood.table.options import ReadOptions, parse_ordered
+from sapwood.reading.load import load_table
+from sapwood.reading.options import ReadOptions, parse_ordered
+from sapwood.workflow.dataset import Dataset, Roles, read_dataset
 
 
 def read_options(file: File, columns: Columns | None = None, /, **further: Any) -> ReadOptions:

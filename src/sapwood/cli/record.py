@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from sapwood.base.notices import InputError
 from sapwood.cli.paths import MODEL, RECORD
-from sapwood.notices import InputError
 from sapwood.tree.file import StoredModel, load_model, model_bytes
 from sapwood.tree.fitted import Tree
 

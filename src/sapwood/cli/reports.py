@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from sapwood.base.notices import InputError
 from sapwood.cli import paths
 from sapwood.export.wording import printable
-from sapwood.notices import InputError
 from sapwood.report.html import page
 
 _OURS = b'<meta name="generator" content="Sapwood'

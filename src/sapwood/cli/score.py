@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from sapwood.base.notices import InputError
 from sapwood.cli import console
 from sapwood.cli.options import Columns, File
 from sapwood.cli.progress import working
 from sapwood.cli.reading import read_options, require_input
 from sapwood.cli.reports import report_path, write_report
-from sapwood.notices import InputError
+from sapwood.reading.load import load_table
 from sapwood.report.summaries import score_summary, to_json
 from sapwood.report.terminal import score_screen
-from sapwood.selection.given import score_columns
-from sapwood.table.load import load_table
+from sapwood.workflow.scoring import score_columns
 
 
 def run_score(

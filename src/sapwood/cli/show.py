@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from sapwood.base.notices import InputError
 from sapwood.cli import console
 from sapwood.cli.record import open_model
 from sapwood.export import export
-from sapwood.notices import InputError
 
 _FORMATS_OF = {
     "dialect": ("sql",),

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sapwood.files import write_whole
+from sapwood.base.files import write_whole
 
 PENDING = ".sapwood-pending"
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import msgspec
 
+from sapwood.base.notices import InputError
 from sapwood.cli import console, folder, paths
 from sapwood.cli.folder import Record
 from sapwood.cli.progress import working
 from sapwood.cli.reading import load_dataset
 from sapwood.cli.record import Opening, identity, read_record
 from sapwood.export.wording import printable
-from sapwood.notices import InputError
 from sapwood.report import html
 from sapwood.report.summaries import Summary, notice_records, tested_summary, to_json
 from sapwood.report.terminal import tested_screen
-from sapwood.selection.sealing import SEALED_FROM, Seal, Tested, reuse_notice, what_changed
 from sapwood.tree.file import load_model, model_bytes
 from sapwood.tree.fitted import Tree
+from sapwood.workflow.sealing import SEALED_FROM, Seal, Tested, reuse_notice, what_changed
 
 
 def run_test(
@@ -93,7 +93,7 @@ def _page(run: Path) -> str:
 
 
 def _refitted(record: Record, seal: Seal, table: str | None, jobs: int) -> bytes:
-    from sapwood.selection.fitting import refit_all
+    from sapwood.workflow.fitting import refit_all
 
     job = record.job
     if table is None and (record.table is None or not Path(record.table).exists()):

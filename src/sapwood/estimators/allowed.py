@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.notices import InputError
+from sapwood.base.notices import InputError
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,12 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sapwood.base.notices import InputError, listed, warn
+from sapwood.base.threads import thread_count
+from sapwood.data.cells import as_array, frame_columns, is_frame
+from sapwood.data.encode import encode, encode_as, one_row
+from sapwood.data.schema import Encoded, Floats
+from sapwood.data.target import Target, Training, encode_classes, encode_numbers, encode_weights
 from sapwood.estimators.allowed import (
     GENERATOR,
     JOBS,
@@ -23,12 +29,6 @@ from sapwood.estimators.allowed import (
     whole,
 )
 from sapwood.learn.pruning import prune_on_rows, prune_unimportant
-from sapwood.notices import InputError, listed, warn
-from sapwood.table.cells import as_array, frame_columns, is_frame
-from sapwood.table.encode import encode, encode_as, one_row
-from sapwood.table.schema import Encoded, Floats
-from sapwood.table.target import Target, Training, encode_classes, encode_numbers, encode_weights
-from sapwood.threads import thread_count
 from sapwood.tree.fitted import Ints, Tree
 from sapwood.tree.route import route
 
@@ -36,8 +36,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from sapwood.export.explain import Explanation
-    from sapwood.learn.classic.competitors import Style
-    from sapwood.learn.classic.gains import Gains
+    from sapwood.learn.competitors.comparison import Style
+    from sapwood.results.gains import Gains
 
 
 class TreeEstimator(BaseEstimator):
@@ -238,7 +238,7 @@ class TreeEstimator(BaseEstimator):
 
         Print the result for a table, or its `steps()` for the arithmetic.
         """
-        from sapwood.learn.classic.competitors import node_gains
+        from sapwood.learn.competitors.comparison import node_gains
 
         tree = self._fitted
         data = Encoded(tree.schema, self._encode_new(X))
@@ -253,7 +253,7 @@ class TreeEstimator(BaseEstimator):
 
     def _style(self) -> "Style":
         """How this learner seeks splits, for `competitors`."""
-        from sapwood.learn.classic.competitors import style_of
+        from sapwood.learn.competitors.comparison import style_of
 
         return style_of(self.get_params() | getattr(self, "best_params_", {}))
 

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any, ClassVar
 
+from sapwood.base.threads import thread_count
+from sapwood.data.target import Training
 from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.learn.classic.c45 import c45_splits, grow_c45
 from sapwood.learn.classic.chaid import Settings, chaid_splits, grow_chaid
-from sapwood.learn.classic.competitors import Style
-from sapwood.table.target import Training
-from sapwood.threads import thread_count
+from sapwood.learn.competitors.comparison import Style
 from sapwood.tree.fitted import Tree
 
 _CONFIDENCE = Allowed(

@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Bunch
 
+from sapwood.base.notices import InputError, listed
+from sapwood.base.threads import thread_count
+from sapwood.data.schema import Floats
+from sapwood.data.target import Target, Training
 from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, one_of, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.learn.general.growth import grow_general
 from sapwood.learn.greedy.growth import Growth, grow
 from sapwood.learn.leave_one_out.predict import covers, leave_one_out
 from sapwood.learn.pruning import prune_by_cost, pruning_path
-from sapwood.notices import InputError, listed
-from sapwood.table.schema import Floats
-from sapwood.table.target import Target, Training
-from sapwood.threads import thread_count
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import shrink
 

@@ -17,17 +17,17 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.notices import InputError
+from sapwood.base.threads import thread_count
+from sapwood.data.encode import encode
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training, encode_weights
 from sapwood.estimators.greedy import GreedyTree, TreeClassifier, TreeRegressor
 from sapwood.learn.greedy.growth import Growth, grow
 from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.greedy.replay import loosest, shared_part, splits_under
 from sapwood.learn.pruning import collapse_alphas, falls, prune_by_cost
 from sapwood.learn.tuning.folds import FoldTree, Rows, grow_on, hold_out
-from sapwood.notices import InputError
-from sapwood.table.encode import encode
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training, encode_weights
-from sapwood.threads import thread_count
 from sapwood.tree.fitted import Flags, Ints, Tree
 from sapwood.tree.reshape import collapse, shrink, shrunk_values, stand_ins
 

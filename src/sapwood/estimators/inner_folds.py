@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.notices import Notice, warn
+from sapwood.data.target import Target
 from sapwood.learn.tuning.folds import Rows
-from sapwood.notices import Notice, warn
 from sapwood.resampling.folds import make_folds
-from sapwood.table.target import Target
 
 Pairs = Sequence[tuple[Rows, Rows]]
 

@@ -4,13 +4,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from sapwood.base.notices import InputError
+from sapwood.base.threads import thread_count
+from sapwood.data.target import Training
 from sapwood.estimators.allowed import NONE, Allowed, number, one_of, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import SIZE_LIMITS, row_count
 from sapwood.learn.optimal.anytime import DEEPEST, OptimalSearch
-from sapwood.notices import InputError
-from sapwood.table.target import Training
-from sapwood.threads import thread_count
 from sapwood.tree.fitted import Tree
 
 NO_LIMIT = Allowed("infinity", lambda value: isinstance(value, float) and value == np.inf) | NONE

@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar
 
+from sapwood.base.threads import thread_count
+from sapwood.data.target import Target, Training
 from sapwood.estimators.allowed import Allowed, one_of
 from sapwood.estimators.greedy import row_count
 from sapwood.estimators.optimal import (
@@ -14,8 +16,6 @@ from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV, TunedTre
 from sapwood.learn.optimal.tuning import sizes_within, tune_optimal
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.tune import Tuned
-from sapwood.table.target import Target, Training
-from sapwood.threads import thread_count
 
 _NOT_OPTIONS = {
     "max_features": one_of(None),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import sapwood
+from sapwood.base.notices import InputError
 from sapwood.estimators.base import BaseTreeClassifier, TreeEstimator
-from sapwood.notices import InputError
 from sapwood.tree.file import StoredModel, load_model
 from sapwood.tree.plain import dtype_name, named_dtype, to_plain
 

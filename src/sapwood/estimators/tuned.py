@@ -4,6 +4,10 @@ import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+from sapwood.base.notices import InputError, Notice, warn
+from sapwood.base.threads import thread_count
+from sapwood.data.indexing import named_column
+from sapwood.data.target import Target, Training
 from sapwood.estimators.allowed import NONE, Allowed, number, one_of
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import (
@@ -21,10 +25,6 @@ from sapwood.learn.tuning.tune import Tuned, tune
 from sapwood.metrics.inputs import settle_positive
 from sapwood.metrics.registry import check_task, get_metric
 from sapwood.metrics.thresholds import Goal
-from sapwood.notices import InputError, Notice, warn
-from sapwood.table.rows import named_column
-from sapwood.table.target import Target, Training
-from sapwood.threads import thread_count
 
 LEAF_MINIMA = (1, 20)
 LOOK_AHEAD_MINIMUM = 3

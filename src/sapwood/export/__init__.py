@@ -4,7 +4,7 @@ import inspect
 from importlib import import_module
 from typing import Any
 
-from sapwood.notices import InputError, nearest_names
+from sapwood.base.notices import InputError, nearest_names
 from sapwood.tree.fitted import Tree
 
 FORMATS = ("text", "rules", "sql", "python", "dot", "svg")

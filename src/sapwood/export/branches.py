@@ -4,8 +4,8 @@ import heapq
 from dataclasses import dataclass
 from numbers import Integral
 
+from sapwood.base.notices import InputError
 from sapwood.export.wording import gap_note
-from sapwood.notices import InputError
 from sapwood.tree.conditions import Condition, as_trained, walk
 from sapwood.tree.fitted import Tree
 

@@ -10,9 +10,9 @@ from functools import reduce
 from operator import or_
 from typing import Literal, NamedTuple
 
+from sapwood.base.notices import InputError, listed
+from sapwood.data.schema import Level
 from sapwood.export.evidence import positive_class, prediction
-from sapwood.notices import InputError, listed
-from sapwood.table.schema import Level
 from sapwood.tree.conditions import Condition, branch_conditions
 from sapwood.tree.fitted import Tree
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sapwood.data.schema import Level
 from sapwood.export.wording import count, counted, exact, percent, rounded
 from sapwood.metrics.inputs import default_positive
 from sapwood.metrics.uncertainty import t_quantile, wilson
-from sapwood.table.schema import Level
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
 
 

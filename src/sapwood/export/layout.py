@@ -7,12 +7,12 @@ across, wide enough for all that it holds, so nothing can overlap. The leaves li
 import math
 from typing import Literal
 
+from sapwood.base.notices import InputError
 from sapwood.export.branches import Branch, footnote, shown_branches
 from sapwood.export.cards import MOST_LEVELS, Cards, notes_card
 from sapwood.export.evidence import decision_words, evidence, prediction_words
 from sapwood.export.shapes import Card, Edge, Picture, PlacedNode, Point
 from sapwood.export.wording import phrase, printable
-from sapwood.notices import InputError
 from sapwood.tree.fitted import Tree
 
 Direction = Literal["auto", "down", "right"]

@@ -6,9 +6,9 @@ import math
 import re
 from textwrap import indent
 
+from sapwood.data.schema import Column, Level
 from sapwood.export.cascade import Output, answers, cascade
 from sapwood.export.wording import moment, threshold
-from sapwood.table.schema import Column, Level
 from sapwood.tree.conditions import Condition, every_level, has_levels, level_codes
 from sapwood.tree.fitted import Tree
 

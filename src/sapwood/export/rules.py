@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from sapwood.data.schema import Level
 from sapwood.export.branches import conditions_note
 from sapwood.export.evidence import (
     Evidence,
@@ -12,7 +13,6 @@ from sapwood.export.evidence import (
     prediction_words,
 )
 from sapwood.export.wording import phrase, printable
-from sapwood.table.schema import Level
 from sapwood.tree.conditions import Condition, Path, walk
 from sapwood.tree.fitted import Tree
 

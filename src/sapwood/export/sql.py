@@ -7,10 +7,10 @@ from datetime import datetime, time
 
 from sqlglot import exp
 
+from sapwood.base.notices import InputError, listed, nearest_names
+from sapwood.data.schema import Column, Level
 from sapwood.export.cascade import Output, answers, cascade
 from sapwood.export.wording import moment, threshold
-from sapwood.notices import InputError, listed, nearest_names
-from sapwood.table.schema import Column, Level
 from sapwood.tree.conditions import Condition, every_level, has_levels, level_codes
 from sapwood.tree.fitted import Tree
 

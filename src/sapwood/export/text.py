@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from sapwood.base.notices import InputError
 from sapwood.export.branches import Branch, footnote, shown_branches
 from sapwood.export.evidence import (
     amount,
@@ -16,7 +17,6 @@ from sapwood.export.evidence import (
     significance_words,
 )
 from sapwood.export.wording import count, counted, exact, percent, phrase, printable
-from sapwood.notices import InputError
 from sapwood.tree.fitted import HIGHEST, LOWEST, MEAN, Tree
 
 _DEEPEST_INDENT = 40  # Past this, a line states its depth, so that a chain's text stays small.

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import Literal
 
-from sapwood.table.schema import Column, Level
+from sapwood.data.schema import Column, Level
 from sapwood.tree.conditions import Condition, Span, every_level, has_levels, level_codes
 
 # Control codes, line breaks, the marks that reorder text, and what XML or UTF-8 cannot hold.

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import lean_kernel, signed, step
-from sapwood.table.schema import Floats
+from sapwood.base.kernel import lean_kernel, signed, step
+from sapwood.data.schema import Floats
 from sapwood.tree.evidence import class_totals, spreads
 from sapwood.tree.fitted import DEVIATION, MEAN, Flags, Ints, Tree
 from sapwood.tree.reshape import collapse

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.notices import InputError
 from sapwood.metrics.counts import cells_of
 from sapwood.metrics.inputs import read_classes
 from sapwood.metrics.predictions import Predictions
-from sapwood.notices import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.table.schema import Floats
+from sapwood.data.schema import Floats
 
 
 class Cells(NamedTuple):

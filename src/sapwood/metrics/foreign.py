@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.notices import InputError, nearest_names
 from sapwood.metrics.inputs import settle_positive
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.notices import InputError, nearest_names
 
 _LOSS_ENDINGS = ("_error", "_loss", "_deviance")
 _SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba", "proba")

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.notices import InputError, Notice, listed, warn
+from sapwood.data.schema import Floats
 from sapwood.metrics import counts, ranking
 from sapwood.metrics.inputs import read_classes, read_values, require_probabilities
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined
 from sapwood.metrics.registry import AVERAGES, f_metric, get_metric
-from sapwood.notices import InputError, Notice, listed, warn
-from sapwood.table.schema import Floats
 
 Average = str | None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.notices import InputError
 from sapwood.metrics.curves import read_against_rest
 from sapwood.metrics.inputs import (
     are_measurements,
@@ -25,7 +26,6 @@ from sapwood.metrics.uncertainty import (
     placements,
     wilson,
 )
-from sapwood.notices import InputError
 
 
 def wilson_interval(successes: float, trials: float, level: float = LEVEL) -> Interval:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.metrics.predictions import Predictions
-from sapwood.notices import InputError, listed
-from sapwood.table.cells import (
+from sapwood.base.notices import InputError, listed
+from sapwood.data.cells import (
     Labels,
     as_array,
     as_labels,
@@ -17,10 +16,11 @@ from sapwood.table.cells import (
     frame_columns,
     is_frame,
 )
-from sapwood.table.encode import level_order
-from sapwood.table.limits import MAX_CLASSES
-from sapwood.table.schema import Floats, Level
-from sapwood.table.target import encode_weights
+from sapwood.data.encode import level_order
+from sapwood.data.limits import MAX_CLASSES
+from sapwood.data.schema import Floats, Level
+from sapwood.data.target import encode_weights
+from sapwood.metrics.predictions import Predictions
 
 # Each pair is a way to write no and yes.
 _NO_AND_YES = ((0, 1), (-1, 1), ("0", "1"), ("False", "True"), ("false", "true"), ("FALSE", "TRUE"))

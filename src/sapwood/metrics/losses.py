@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sapwood.data.schema import Floats
 from sapwood.metrics.predictions import Predictions, Undefined
-from sapwood.table.schema import Floats
 
 RowLoss = Callable[[Predictions], Floats]
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from sapwood.data.schema import Floats
 from sapwood.metrics.counts import Rate
 from sapwood.metrics.losses import RowLoss
 from sapwood.metrics.predictions import Predictions, Undefined
 from sapwood.metrics.ranking import Area
-from sapwood.table.schema import Floats
 
 Needs = Literal["labels", "probabilities", "values", "any"]
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.table.schema import Floats
+from sapwood.data.schema import Floats
 
 
 class Undefined(float):

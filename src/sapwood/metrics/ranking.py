@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sapwood.data.schema import Floats
 from sapwood.metrics.counts import mean_of_defined
 from sapwood.metrics.predictions import Predictions
-from sapwood.table.schema import Floats
 
 # Takes the positive and the negative weight at each distinct score, highest score first.
 Area = Callable[[Floats, Floats], float]

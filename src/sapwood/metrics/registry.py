@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+from sapwood.base.notices import InputError
 from sapwood.metrics import counts, losses, ranking
 from sapwood.metrics.metric import Metric, Needs
-from sapwood.notices import InputError
 
 NAMES = (
     *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "fall_out", "f1"),

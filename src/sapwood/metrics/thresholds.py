@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from sapwood.base.notices import InputError, Notice, warn
+from sapwood.data.schema import Floats
 from sapwood.metrics.curves import read_against_rest
-from sapwood.notices import InputError, Notice, warn
-from sapwood.table.schema import Floats
 
 # A rate that meets its goal on paper must not miss it by rounding.
 _ROUNDING = 1e-12

@@ -7,7 +7,7 @@ from itertools import islice
 from rich.cells import cell_len, set_cell_size
 
 from sapwood.export.wording import counted, exact, printable, rounded
-from sapwood.learn.classic.gains import Branch, Candidate, Competitor, Gains
+from sapwood.results.gains import Branch, Candidate, Competitor, Gains
 
 TITLES = {
     "entropy": "information gain",

@@ -5,7 +5,7 @@ import re
 from sapwood.export.wording import percent, printable
 from sapwood.metrics.registry import own_metric
 from sapwood.report.scores_text import figure
-from sapwood.selection.results import Score
+from sapwood.results.evaluation import Score
 
 _WORDS = {
     "accuracy": ("Accuracy", "Rows that get the right answer"),

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import polars as pl
 
+from sapwood.base.notices import InputError, Notice
 from sapwood.export.wording import counted
-from sapwood.notices import InputError, Notice
 
 # A spreadsheet runs a cell that starts so, unless it is a signed number or a lone sign.
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"

@@ -10,12 +10,12 @@ from rich.cells import cell_len
 from sapwood.export.wording import counted, exact, percent, printable, rounded
 from sapwood.report.metric_words import metric_name
 from sapwood.report.scores_text import figure, interval
-from sapwood.selection.results import Evaluation, Score
+from sapwood.results.evaluation import Evaluation, Score
 
 if TYPE_CHECKING:
-    from sapwood.selection.dataset import Reading
-    from sapwood.selection.fitting import FitResult
-    from sapwood.table.typed import ColumnType
+    from sapwood.reading.columns.typed import ColumnType
+    from sapwood.workflow.dataset import Reading
+    from sapwood.workflow.fitting import FitResult
 
 _KINDS = {
     "number": ("number", "numbers"),

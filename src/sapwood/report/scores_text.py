@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
+from sapwood.base.notices import Notice
 from sapwood.export.wording import printable
 from sapwood.metrics.confusion import ConfusionMatrix
-from sapwood.notices import Notice
-from sapwood.selection.results import Evaluation, Score
+from sapwood.results.evaluation import Evaluation, Score
 
 if TYPE_CHECKING:
-    from sapwood.selection.comparison import Comparison
+    from sapwood.evaluation.comparison import Comparison
 
 _WIDTH = 88
 _MOST_CLASSES_SHOWN = 8

@@ -12,7 +12,7 @@ from sapwood.export.wording import counted, printable
 from sapwood.report.scores_text import aligned, figure, score_line, warning_lines
 
 if TYPE_CHECKING:
-    from sapwood.selection.search.estimator import SearchCV
+    from sapwood.search.estimator import SearchCV
 
 _MOST_SHOWN = 5
 _METHODS = {"grid": "Grid", "random": "Random", "bayes": "Bayesian"}

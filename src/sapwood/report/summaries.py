@@ -6,17 +6,17 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from sapwood.notices import Notice
+from sapwood.base.notices import Notice
 from sapwood.report.run_text import fit_verdict
 from sapwood.report.scores_text import verdict
-from sapwood.selection.results import Evaluation, Score
+from sapwood.results.evaluation import Evaluation, Score
 
 if TYPE_CHECKING:
-    from sapwood.learn.classic.gains import Gains
-    from sapwood.selection.contenders import Contest
-    from sapwood.selection.dataset import Predictors, Reading
-    from sapwood.selection.fitting import FitResult
-    from sapwood.selection.sealing import Tested
+    from sapwood.results.gains import Gains
+    from sapwood.workflow.contenders import Contest
+    from sapwood.workflow.dataset import Predictors, Reading
+    from sapwood.workflow.fitting import FitResult
+    from sapwood.workflow.sealing import Tested
 
 VERSION = 1
 

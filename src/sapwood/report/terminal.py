@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
+from sapwood.base.notices import Notice
 from sapwood.export import export
 from sapwood.export.wording import counted, printable
-from sapwood.notices import Notice
 from sapwood.report import run_text, scores_text
-from sapwood.selection.results import Evaluation
-from sapwood.selection.sealing import SEALED_FROM, Seal, Tested
+from sapwood.results.evaluation import Evaluation
 from sapwood.tree.fitted import Tree
+from sapwood.workflow.sealing import SEALED_FROM, Seal, Tested
 
 if TYPE_CHECKING:
-    from sapwood.selection.contenders import Contest
-    from sapwood.selection.dataset import Reading
-    from sapwood.selection.fitting import FitResult
+    from sapwood.workflow.contenders import Contest
+    from sapwood.workflow.dataset import Reading
+    from sapwood.workflow.fitting import FitResult
 
 _MARGIN = 8
 _FEWEST_ENDS = 4

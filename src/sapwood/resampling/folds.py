@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.notices import InputError, Notice, listed
+from sapwood.base.notices import InputError, Notice, listed
 from sapwood.resampling.dealing import cut_time, deal_groups
 from sapwood.resampling.given import Pair, given_pairs, leak_notices
 from sapwood.resampling.keys import (

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.notices import InputError, Notice
+from sapwood.base.notices import InputError, Notice
+from sapwood.data.schema import Encoded
 from sapwood.resampling.keys import Rows
-from sapwood.table.schema import Encoded
 
 Pair = tuple[Rows, Rows]
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.notices import InputError, Notice, listed, warn
+from sapwood.base.notices import InputError, Notice, listed, warn
+from sapwood.data.indexing import count_rows, named_column, take_rows
 from sapwood.resampling.dealing import cut_time, deal_groups, with_rows
 from sapwood.resampling.keys import (
     Rows,
@@ -21,7 +22,6 @@ from sapwood.resampling.keys import (
     shuffled_by_stratum,
     time_ranks,
 )
-from sapwood.table.rows import count_rows, named_column, take_rows
 
 Sizes = Sequence[float | None]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.notices import InputError
+from sapwood.base.notices import InputError
 
 Rows = NDArray[np.intp]
 

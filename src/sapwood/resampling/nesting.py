@@ -10,9 +10,9 @@ from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from sapwood.notices import InputError, Notice, warn
+from sapwood.base.notices import InputError, Notice, warn
+from sapwood.data.indexing import take_rows
 from sapwood.resampling.folds import make_folds
-from sapwood.table.rows import take_rows
 
 
 def fit_on(

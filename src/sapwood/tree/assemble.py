@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.table.schema import Floats
-from sapwood.table.target import Target, Training
+from sapwood.data.schema import Floats
+from sapwood.data.target import Target, Training
 from sapwood.tree.evidence import class_totals, spreads
 from sapwood.tree.fitted import DEVIATION, LEAF, MEAN, Ints, Tree
 from sapwood.tree.route import route

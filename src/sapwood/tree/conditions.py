@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sapwood.table.schema import Column, Floats
+from sapwood.data.schema import Column, Floats
 from sapwood.tree.fitted import Tree
 
 Span = tuple[float, float]  # low < cell <= high, in encoded values.

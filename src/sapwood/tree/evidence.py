@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sapwood.instructions import prefetch
-from sapwood.kernel import inline, lean_kernel, unsigned
-from sapwood.table.schema import Floats
+from sapwood.base.instructions import prefetch
+from sapwood.base.kernel import inline, lean_kernel, unsigned
+from sapwood.data.schema import Floats
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Ints
 
 _UNWEIGHTED = np.empty(0)

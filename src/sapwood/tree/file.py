@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.files import write_whole
-from sapwood.notices import InputError
-from sapwood.table.schema import Level, Schema
+from sapwood.base.files import write_whole
+from sapwood.base.notices import InputError
+from sapwood.data.schema import Level, Schema
 from sapwood.tree.fitted import Decision, Tree
 from sapwood.tree.plain import Number, from_plain, plain_floats, to_plain
 from sapwood.tree.soundness import check_tree

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.table.schema import Floats, Level, Schema
+from sapwood.data.schema import Floats, Level, Schema
 
 Ints = NDArray[np.int32]
 Flags = NDArray[np.bool_]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sapwood.table.schema import Floats
+from sapwood.data.schema import Floats
 
 Number = float | Literal["inf", "-inf", "nan"]
 

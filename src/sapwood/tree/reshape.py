@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import lean_kernel
-from sapwood.table.schema import Floats
+from sapwood.base.kernel import lean_kernel
+from sapwood.data.schema import Floats
 from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
 
 

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.instructions import prefetch
-from sapwood.kernel import flat, inline, lean_kernel, signed, unsigned
-from sapwood.table.schema import Floats
+from sapwood.base.instructions import prefetch
+from sapwood.base.kernel import flat, inline, lean_kernel, signed, unsigned
+from sapwood.data.schema import Floats
 from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
 
 _LANES = 24

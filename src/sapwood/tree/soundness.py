@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.table.schema import EPOCH, Column
+from sapwood.data.schema import EPOCH, Column
 from sapwood.tree.fitted import LEAF, Tree
 
 _EARLIEST, _LATEST = (

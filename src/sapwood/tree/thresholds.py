@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, step
-from sapwood.table.schema import DAY, Floats, Schema
+from sapwood.base.kernel import inline, lean_kernel, step
+from sapwood.data.schema import DAY, Floats, Schema
 from sapwood.tree.fitted import Ints
 
 _DECIMAL, _WHOLE, _TIME, BITS = range(4)

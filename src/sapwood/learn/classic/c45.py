@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.data.schema import Floats, Schema
+from sapwood.data.target import Training
 from sapwood.learn.classic.c45_prune import Pruner, collapse_useless
 from sapwood.learn.classic.c45_scan import (
     CUT,
@@ -19,11 +21,9 @@ from sapwood.learn.classic.c45_scan import (
 )
 from sapwood.learn.classic.cases import least_cases
 from sapwood.learn.classic.forks import Cases, Division, Fork, Sorter
-from sapwood.learn.general.regroup import over_lines, regroup
-from sapwood.learn.greedy.columns import keep_rows, sort_columns
-from sapwood.learn.greedy.entries import ROW_MASK, Entries
-from sapwood.table.schema import Floats, Schema
-from sapwood.table.target import Training
+from sapwood.learn.sorting.columns import keep_rows, sort_columns
+from sapwood.learn.sorting.entries import ROW_MASK, Entries
+from sapwood.learn.sorting.regroup import over_lines, regroup
 from sapwood.tree.assemble import Split, assemble, level_order
 from sapwood.tree.fitted import Tree
 from sapwood.tree.thresholds import thresholds_between

@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel
+from sapwood.base.kernel import inline, lean_kernel
+from sapwood.data.schema import Floats
 from sapwood.learn.classic.forks import SMALL, Cases, Division, Fork, Sorter, weight_and_errors
-from sapwood.table.schema import Floats
 
 # The simpler tree wins unless it is expected to make this many more errors.
 _SLACK = 0.1 + SMALL

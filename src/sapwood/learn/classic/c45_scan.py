@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, step
+from sapwood.base.kernel import inline, lean_kernel, step
+from sapwood.data.schema import Floats
 from sapwood.learn.classic.forks import SMALL, weight_and_errors
-from sapwood.learn.greedy.entries import (
+from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     RANK_SHIFT,
     Entries,
@@ -14,7 +15,6 @@ from sapwood.learn.greedy.entries import (
     rank_at,
     row_at,
 )
-from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Flags, Ints
 
 # The rows of `scores`. GAIN is NaN where a column offers no split. CUT counts the entries below.

@@ -5,9 +5,9 @@ from numbers import Integral
 
 import numpy as np
 
-from sapwood.notices import InputError
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.base.notices import InputError
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 
 _MOST_CASES = 1e15  # Beyond this, one case is lost in rounding.
 

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.threads import thread_map
+from sapwood.data.schema import Column, Floats
+from sapwood.data.target import Training
 from sapwood.learn.classic.cases import case_weights, least_cases
 from sapwood.learn.classic.kass import (
     MEAN,
@@ -18,9 +21,6 @@ from sapwood.learn.classic.kass import (
     merge_categories,
     tabulate,
 )
-from sapwood.table.schema import Column, Floats
-from sapwood.table.target import Training
-from sapwood.threads import thread_map
 from sapwood.tree.assemble import Split, assemble
 from sapwood.tree.fitted import Ints, Tree
 from sapwood.tree.thresholds import thresholds_between

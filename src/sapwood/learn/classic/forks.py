@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, unsigned
+from sapwood.base.kernel import inline, lean_kernel, unsigned
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.classic.cases import case_weights
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
 from sapwood.tree.fitted import Ints
 from sapwood.tree.route import first_at_least
 

@@ -9,9 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, step
+from sapwood.base.kernel import inline, lean_kernel, step
+from sapwood.data.schema import Floats
 from sapwood.learn.classic.tails import log_chi_square_tail, log_f_tail
-from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
 
 WEIGHT, MEAN, SQUARES = range(3)

@@ -2,7 +2,7 @@
 
 import math
 
-from sapwood.kernel import inline, lean_kernel, step
+from sapwood.base.kernel import inline, lean_kernel, step
 
 _CLOSE = 1e-15
 _TINY = 1e-300

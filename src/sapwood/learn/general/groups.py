@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, step
+from sapwood.base.kernel import inline, signed, step
+from sapwood.data.schema import Floats
 from sapwood.learn.general.scores import (
     LEFT,
     Node,
@@ -19,9 +20,8 @@ from sapwood.learn.general.scores import (
     x_log_x,
 )
 from sapwood.learn.greedy.class_subsets import EXHAUSTIVE_LEVELS
-from sapwood.learn.greedy.entries import Entries, label_at
-from sapwood.learn.greedy.levels import ROWS, SUMS, WEIGHT, Levels, cut_order, sort_levels
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.entries import Entries, label_at
+from sapwood.learn.sorting.levels import ROWS, SUMS, WEIGHT, Levels, cut_order, sort_levels
 
 _MOST_ORDERS = 20
 

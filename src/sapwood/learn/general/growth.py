@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.learn.general.regroup import over_lines, regroup
+from sapwood.base.notices import InputError
+from sapwood.data.limits import MAX_DEPTH
+from sapwood.data.target import Training
 from sapwood.learn.general.scores import sums_for
 from sapwood.learn.general.search import (
     Question,
@@ -19,14 +21,12 @@ from sapwood.learn.general.search import (
     varying_columns,
 )
 from sapwood.learn.greedy.absolute import absolute, medians
-from sapwood.learn.greedy.columns import sort_columns
-from sapwood.learn.greedy.entries import ROW_MASK, TIE, Entries
 from sapwood.learn.greedy.growth import Growth, limits_of
-from sapwood.learn.greedy.levels import Levels, room_for_levels
 from sapwood.learn.greedy.records import next_seed
-from sapwood.notices import InputError
-from sapwood.table.limits import MAX_DEPTH
-from sapwood.table.target import Training
+from sapwood.learn.sorting.columns import sort_columns
+from sapwood.learn.sorting.entries import ROW_MASK, TIE, Entries
+from sapwood.learn.sorting.levels import Levels, room_for_levels
+from sapwood.learn.sorting.regroup import over_lines, regroup
 from sapwood.tree.assemble import Split, assemble, level_order
 from sapwood.tree.fitted import Ints, Tree
 from sapwood.tree.thresholds import thresholds_between

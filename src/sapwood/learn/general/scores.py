@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.entries import Entries, label_at, rank_at, row_at
-from sapwood.table.schema import Floats
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.data.schema import Floats
+from sapwood.learn.sorting.entries import Entries, label_at, rank_at, row_at
 from sapwood.tree.fitted import Ints
 
 KINDS = ("squared_error", "gini", "chi_square", "entropy", "gain_ratio")

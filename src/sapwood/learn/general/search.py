@@ -2,15 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from sapwood.kernel import inline, lean_kernel, per_type, signed
+from sapwood.base.kernel import inline, lean_kernel, per_type, signed
+from sapwood.data.schema import Floats
 from sapwood.learn.general.groups import best_subset, clear, own_branches, score_branches
 from sapwood.learn.general.scores import Node, Sums, best_cut, open_node
 from sapwood.learn.greedy.absolute import Absolute, cut_absolute, open_absolute
-from sapwood.learn.greedy.entries import MISSING_RANK, TIE, Entries, present_end, rank_at, row_at
-from sapwood.learn.greedy.levels import SUMS, WEIGHT, Levels
 from sapwood.learn.greedy.records import next_seed
 from sapwood.learn.greedy.search import find_runs
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.entries import MISSING_RANK, TIE, Entries, present_end, rank_at, row_at
+from sapwood.learn.sorting.levels import SUMS, WEIGHT, Levels
 from sapwood.tree.fitted import Flags, Ints
 
 # A column's line of `found`. The score is a share of the node's loss. No children: no split.

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.classes import ENTROPY, SCALE, SHARE, Classes, add_classes, class_gain
-from sapwood.learn.greedy.entries import Entries
-from sapwood.learn.greedy.levels import (
+from sapwood.learn.sorting.entries import Entries
+from sapwood.learn.sorting.levels import (
     ROWS,
     SUMS,
     WEIGHT,
@@ -16,7 +17,6 @@ from sapwood.learn.greedy.levels import (
     level_key,
     sort_levels,
 )
-from sapwood.table.schema import Floats
 
 # With three or more classes, every subset is tried up to this many levels in a node.
 EXHAUSTIVE_LEVELS = 16

@@ -24,7 +24,9 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, per_type
+from sapwood.base.kernel import inline, per_type
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.absolute import (
     Absolute,
     absolute,
@@ -42,7 +44,6 @@ from sapwood.learn.greedy.classes import (
     cut_classes,
     open_classes,
 )
-from sapwood.learn.greedy.entries import TIE
 from sapwood.learn.greedy.squares import (
     Squares,
     cut_squares,
@@ -51,8 +52,7 @@ from sapwood.learn.greedy.squares import (
     subset_squares,
     survey_squares,
 )
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.learn.sorting.entries import TIE
 from sapwood.tree.fitted import Ints
 
 Criterion = Squares | Classes | Absolute

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.instructions import prefetch
-from sapwood.kernel import flat, lean_kernel, signed, unsigned
-from sapwood.learn.greedy.entries import Entries
+from sapwood.base.instructions import prefetch
+from sapwood.base.kernel import flat, lean_kernel, signed, unsigned
+from sapwood.data.limits import MAX_DEPTH
+from sapwood.data.schema import Encoded, Floats
 from sapwood.learn.greedy.records import SPLIT, Nodes
-from sapwood.table.limits import MAX_DEPTH
-from sapwood.table.schema import Encoded, Floats
+from sapwood.learn.sorting.entries import Entries
 from sapwood.tree.fitted import LEAF, Flags, Ints
 from sapwood.tree.thresholds import BITS, scales_of, threshold_in, thresholds_between
 

@@ -10,7 +10,7 @@ best split into `record` and at its `rule_start`.
 `close(table, record, leaf_start)` notes the leaf of the node's rows.
 """
 
-from sapwood.kernel import inline, lean_kernel, per_type, signed
+from sapwood.base.kernel import inline, lean_kernel, per_type, signed
 from sapwood.learn.greedy.binned.divide import close_binned, divide_binned
 from sapwood.learn.greedy.binned.search import search_binned
 from sapwood.learn.greedy.binned.table import Binned

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.notices import InputError
+from sapwood.data.limits import MAX_DEPTH
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.absolute import medians
 from sapwood.learn.greedy.binned.stage import BinnedStage, BinsFailedError, suits_bins
 from sapwood.learn.greedy.criteria import Measure, measure_of
@@ -17,10 +21,6 @@ from sapwood.learn.greedy.records import Limits, Nodes
 from sapwood.learn.greedy.schedule import Scheduler
 from sapwood.learn.greedy.sorted_stage import SortedStage
 from sapwood.learn.pruning import tree_alphas
-from sapwood.notices import InputError
-from sapwood.table.limits import MAX_DEPTH
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
 from sapwood.tree.assemble import holdings
 from sapwood.tree.fitted import Ints, Tree
 

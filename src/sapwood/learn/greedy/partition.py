@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.entries import (
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.data.schema import Floats
+from sapwood.learn.greedy.records import Limits, begin_children, may_split
+from sapwood.learn.greedy.search import Sorted
+from sapwood.learn.sorting.entries import (
     ROW_MASK,
     Entries,
     end_of_run,
@@ -20,9 +23,6 @@ from sapwood.learn.greedy.entries import (
     rank_at,
     row_at,
 )
-from sapwood.learn.greedy.records import Limits, begin_children, may_split
-from sapwood.learn.greedy.search import Sorted
-from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
 
 Sides = NDArray[np.uint8]

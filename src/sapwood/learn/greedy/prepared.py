@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.data.target import Training
 from sapwood.learn.greedy.binned.bins import Bins, bin_columns
-from sapwood.learn.greedy.columns import keep_rows, sort_columns
-from sapwood.learn.greedy.entries import Entries
-from sapwood.table.target import Training
+from sapwood.learn.sorting.columns import keep_rows, sort_columns
+from sapwood.learn.sorting.entries import Entries
 
 
 class Prepared:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, step
+from sapwood.base.kernel import inline, signed, step
 from sapwood.learn.greedy.records import Nodes
 from sapwood.tree.fitted import Ints
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.kernel import inline, signed
+from sapwood.base.kernel import inline, signed
 from sapwood.tree.fitted import Ints
 
 # A node that is ASIDE is left for a table that suits it better.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sapwood.kernel import plain
+from sapwood.base.kernel import plain
 from sapwood.learn.greedy.growth import Grown, Growth
 from sapwood.learn.greedy.priority import priority
 from sapwood.tree.fitted import Flags

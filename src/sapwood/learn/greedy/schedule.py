@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sapwood.data.schema import Schema
 from sapwood.learn.greedy.binned.few_rows import FEW_ROWS
 from sapwood.learn.greedy.grower import grow_nodes
 from sapwood.learn.greedy.records import (
@@ -24,7 +25,6 @@ from sapwood.learn.greedy.records import (
     Limits,
     Nodes,
 )
-from sapwood.table.schema import Schema
 from sapwood.tree.fitted import Ints
 
 CELLS_PER_CALL = 1 << 23

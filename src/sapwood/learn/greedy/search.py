@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.criteria import (
     Criterion,
     best_cut,
@@ -14,7 +16,8 @@ from sapwood.learn.greedy.criteria import (
     survey,
     tie_of,
 )
-from sapwood.learn.greedy.entries import (
+from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits, next_seed
+from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     Entries,
     end_of_run,
@@ -22,10 +25,7 @@ from sapwood.learn.greedy.entries import (
     rank_at,
     row_at,
 )
-from sapwood.learn.greedy.levels import Levels, room_for_levels
-from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits, next_seed
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.learn.sorting.levels import Levels, room_for_levels
 from sapwood.tree.fitted import Flags, Ints
 
 

@@ -3,11 +3,11 @@
 import threading
 from functools import partial
 
+from sapwood.data.target import Training
 from sapwood.learn.greedy.criteria import Measure
-from sapwood.learn.greedy.entries import ROW_MASK, Entries
 from sapwood.learn.greedy.schedule import Scheduler, Task
 from sapwood.learn.greedy.search import Sorted, sorted_table
-from sapwood.table.target import Training
+from sapwood.learn.sorting.entries import ROW_MASK, Entries
 from sapwood.tree.fitted import Ints
 
 

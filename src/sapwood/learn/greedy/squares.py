@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.entries import (
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.data.schema import Floats
+from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     TIE,
     Entries,
@@ -19,7 +20,7 @@ from sapwood.learn.greedy.entries import (
     spread_of,
     weight_at,
 )
-from sapwood.learn.greedy.levels import (
+from sapwood.learn.sorting.levels import (
     ROWS,
     SUMS,
     WEIGHT,
@@ -28,7 +29,6 @@ from sapwood.learn.greedy.levels import (
     level_key,
     sort_levels,
 )
-from sapwood.table.schema import Floats
 
 _BLOCK = 16
 _SURVEYED_ROWS = 128

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sapwood.kernel import flat
-from sapwood.learn.greedy.columns import keep_rows
+from sapwood.base.kernel import flat
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.criteria import measure_of
-from sapwood.learn.greedy.entries import MISSING_RANK, RANK_SHIFT, ROW_MASK, Entries
 from sapwood.learn.greedy.growth import Growth, limits_of
 from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.greedy.records import NODE
 from sapwood.learn.greedy.search import sorted_table
 from sapwood.learn.leave_one_out.alone import follow_alone
 from sapwood.learn.leave_one_out.together import ALONE, choose_together, unpack
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.learn.sorting.columns import keep_rows
+from sapwood.learn.sorting.entries import MISSING_RANK, RANK_SHIFT, ROW_MASK, Entries
 from sapwood.tree.thresholds import scales_of
 
 # Fewer rows than this are quicker alone.

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.growth import Growth, grow
 from sapwood.learn.optimal.branching import Search
 from sapwood.learn.optimal.meter import (
@@ -27,8 +29,6 @@ from sapwood.learn.optimal.plan import Plan, n_leaves, plan_of, tidied, tree_of
 from sapwood.learn.optimal.polish import Polisher
 from sapwood.learn.optimal.shallow import Shallow
 from sapwood.learn.optimal.views import views_of
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
 from sapwood.tree.fitted import Ints, Tree
 
 Result = TypeVar("Result")

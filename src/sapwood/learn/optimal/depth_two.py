@@ -10,7 +10,8 @@ the roots that pass them.
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, unsigned
+from sapwood.base.kernel import inline, lean_kernel, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.optimal.histograms import (
     WHOLE,
     Histograms,
@@ -36,7 +37,6 @@ from sapwood.learn.optimal.trail import (
     Trail,
 )
 from sapwood.learn.optimal.views import GUIDE, SUBSETS
-from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Ints
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.tree.fitted import Ints
 
 SIGNED, SQUARED, ERRORS, BRIER = range(4)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sapwood.data.target import Training
 from sapwood.learn.optimal.objective import Objective, leaf_loss
 from sapwood.learn.optimal.views import Views
-from sapwood.table.target import Training
 from sapwood.tree.assemble import Split, assemble
 from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
 from sapwood.tree.thresholds import thresholds_between

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.kernel import inline, step, unsigned
+from sapwood.base.kernel import inline, step, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.optimal.meter import PATIENCE, SPENT, TRIMMED, UNPROVABLE
 from sapwood.learn.optimal.objective import BRIER, ERRORS, SIGNED, SQUARED, Rules
-from sapwood.table.schema import Floats
 from sapwood.tree.fitted import Flags, Ints
 
 # Where no ordering is known to hold the best subset, all are tried, up to this many categories.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sapwood.table.schema import Floats
+from sapwood.data.schema import Floats
 from sapwood.tree.fitted import Flags, Ints
 
 # Above the last level, subsets are searched only among this many categories or fewer.

@@ -6,14 +6,14 @@ their pruned and shrunk forms.
 
 from collections.abc import Sequence
 
+from sapwood.base.threads import thread_map
+from sapwood.data.target import Training
 from sapwood.learn.greedy.growth import Growth
 from sapwood.learn.optimal.anytime import OptimalSearch, Outcome
 from sapwood.learn.tuning.folds import Rows, as_grown, hold_out
 from sapwood.learn.tuning.ladder import joined, planted
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.tune import Tuned, choose
-from sapwood.table.target import Training
-from sapwood.threads import thread_map
 
 # Shared by all the searches of the cross-validation, and then given to the chosen size alone.
 TRIAL_EFFORT = 0.7

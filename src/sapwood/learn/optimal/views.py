@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.tree.fitted import Ints
 
 ORDERED, SUBSETS, GUIDE = range(3)

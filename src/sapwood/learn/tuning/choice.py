@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.tuning.ladder import Forest, rungs
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.table.schema import Floats
 
 # Classes always get some, so that no leaf claims certainty.
 CLASS_SHRINKAGE = (3.0, 10.0, 30.0, 100.0)

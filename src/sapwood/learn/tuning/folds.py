@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.growth import Grown, Growth, grow
 from sapwood.learn.greedy.prepared import Prepared
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
 from sapwood.tree.evidence import class_totals, spreads
 from sapwood.tree.fitted import DEVIATION, MEAN, Ints, Tree
 from sapwood.tree.route import route

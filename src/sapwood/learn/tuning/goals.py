@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sapwood.data.schema import Column, Floats, Schema
 from sapwood.learn.tuning.ladder import Forest
 from sapwood.metrics.thresholds import Goal, OperatingPoint, operating_point
-from sapwood.table.schema import Column, Floats, Schema
 from sapwood.tree.fitted import Ints, Tree
 from sapwood.tree.thresholds import thresholds_between
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.pruning import falling_level
 from sapwood.learn.tuning.folds import FoldTree
-from sapwood.table.schema import Floats
 from sapwood.tree.fitted import DEVIATION, MEAN, Flags, Ints
 from sapwood.tree.reshape import shrunk_values, stand_ins
 

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
+from sapwood.data.schema import Floats, Level
 from sapwood.learn.tuning.ladder import Forest
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.table.schema import Floats, Level
 from sapwood.tree.fitted import Ints
 
 # Smaller folds, as in leave-one-out, are scored together.

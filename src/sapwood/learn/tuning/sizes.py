@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.tuning.choice import Candidate
 from sapwood.learn.tuning.ladder import Forest, self_scored
 from sapwood.learn.tuning.objectives import squared_losses
-from sapwood.table.schema import Floats
 
 
 def size_scores(

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.threads import thread_map
+from sapwood.data.target import Training
 from sapwood.learn.greedy.growth import Grown, Growth
 from sapwood.learn.greedy.prepared import Prepared
+from sapwood.learn.lookahead.bins import Hints, hints_of
+from sapwood.learn.lookahead.effort import Effort, effort_for
+from sapwood.learn.lookahead.search import Searched, look_ahead
 from sapwood.learn.pruning import falls
 from sapwood.learn.tuning.choice import Candidate, Judge, best_value, candidates_of, frontier_of
 from sapwood.learn.tuning.folds import Rows, grow_on, hold_out
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.ladder import Forest, joined, planted
-from sapwood.learn.tuning.lookahead.bins import Hints, hints_of
-from sapwood.learn.tuning.lookahead.effort import Effort, effort_for
-from sapwood.learn.tuning.lookahead.search import Searched, look_ahead
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
 from sapwood.learn.tuning.sizes import size_scores
 from sapwood.metrics.thresholds import OperatingPoint
-from sapwood.table.target import Training
-from sapwood.threads import thread_map
 from sapwood.tree.evidence import summed_upward
 from sapwood.tree.fitted import Decision, Tree
 from sapwood.tree.reshape import collapse, shrink, stand_ins

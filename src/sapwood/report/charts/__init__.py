@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from sapwood.base.notices import InputError, listed, nearest_names
 from sapwood.export.wording import printable
-from sapwood.notices import InputError, listed, nearest_names
 from sapwood.report.charts import classes, numbers, scores, search
 from sapwood.report.charts.shapes import Chart, shortened
-from sapwood.selection.results import Evaluation
+from sapwood.results.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.selection.error_summary import round_step
+from sapwood.evaluation.summaries.errors import round_step
 
 _SUFFIXES = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
 

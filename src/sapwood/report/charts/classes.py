@@ -4,12 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from sapwood.export.wording import exact
-from sapwood.metrics.counts import share
-from sapwood.metrics.predictions import Predictions
-from sapwood.report.charts.axes import number_axis, share_axis
-from sapwood.report.charts.shapes import LINE_STYLES, Matrix, Plot, Series, guide, shortened
-from sapwood.selection.ranking_summary import (
+from sapwood.evaluation.summaries.ranking import (
     Curves,
     charted_classes,
     curves_of,
@@ -18,6 +13,11 @@ from sapwood.selection.ranking_summary import (
     reliability_of,
     round_thresholds,
 )
+from sapwood.export.wording import exact
+from sapwood.metrics.counts import share
+from sapwood.metrics.predictions import Predictions
+from sapwood.report.charts.axes import number_axis, share_axis
+from sapwood.report.charts.shapes import LINE_STYLES, Matrix, Plot, Series, guide, shortened
 
 Models = Mapping[str, Predictions]
 

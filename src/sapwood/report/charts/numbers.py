@@ -2,12 +2,18 @@
 
 import numpy as np
 
+from sapwood.evaluation.summaries.errors import (
+    Binned,
+    bands_of,
+    density_of,
+    error_spread,
+    errors_of,
+)
 from sapwood.export.palette import BLUE, INK, VERMILION
 from sapwood.export.wording import percent
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts.axes import number_axis, share_axis
 from sapwood.report.charts.shapes import Plot, Series, guide
-from sapwood.selection.error_summary import Binned, bands_of, density_of, error_spread, errors_of
 
 
 def predicted(data: Predictions) -> Plot:

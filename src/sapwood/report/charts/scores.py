@@ -8,10 +8,10 @@ from sapwood.metrics.registry import own_metric
 from sapwood.report.charts.axes import Axis, number_axis
 from sapwood.report.charts.shapes import Span, Spans
 from sapwood.report.metric_words import metric_title
-from sapwood.selection.results import Evaluation, Score
+from sapwood.results.evaluation import Evaluation, Score
 
 if TYPE_CHECKING:
-    from sapwood.selection.comparison import Comparison
+    from sapwood.evaluation.comparison import Comparison
 
 
 def score_span(score: Score, name: str = "") -> Span:

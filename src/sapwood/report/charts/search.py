@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sapwood.data.schema import Floats
 from sapwood.export.palette import BLUE, VERMILION, tint
 from sapwood.export.wording import printable
 from sapwood.report.charts.axes import Axis, number_axis, size_axis
 from sapwood.report.charts.shapes import Plot, Series, shortened
 from sapwood.report.metric_words import metric_title
-from sapwood.table.schema import Floats
 
 if TYPE_CHECKING:
-    from sapwood.selection.search.estimator import SearchCV
+    from sapwood.search.estimator import SearchCV
 
 _MOST_DOTS, _MOST_NAMED = 600, 8
 

@@ -11,8 +11,8 @@ from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import direction_words, metric_title
 
 if TYPE_CHECKING:
-    from sapwood.selection.fitting import FitResult
-    from sapwood.selection.inspection import Inspection
+    from sapwood.workflow.fitting import FitResult
+    from sapwood.workflow.inspection import Inspection
 
 _MOST_SIZES = 400
 

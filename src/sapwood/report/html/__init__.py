@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sapwood.files import write_whole
-from sapwood.notices import InputError
+from sapwood.base.files import write_whole
+from sapwood.base.notices import InputError
 from sapwood.report.html.rendering import Origin, as_page, as_snippet
 from sapwood.report.html.results import report_of
 from sapwood.report.html.run import run_report, tested_report, tested_slots
 from sapwood.tree.fitted import Tree
 
 if TYPE_CHECKING:
-    from sapwood.selection.fitting import FitResult
-    from sapwood.selection.sealing import Tested
+    from sapwood.workflow.fitting import FitResult
+    from sapwood.workflow.sealing import Tested
 
 
 def page(result: Any, *, source: str | None = None, target: str | None = None) -> str:

@@ -14,8 +14,8 @@ from sapwood.tree.conditions import Condition, branch_conditions, has_levels, pa
 from sapwood.tree.fitted import Tree
 
 if TYPE_CHECKING:
-    from sapwood.selection.fold_trees import Recurrence
-    from sapwood.selection.inspection import Inspection
+    from sapwood.workflow.fold_trees import Recurrence
+    from sapwood.workflow.inspection import Inspection
 
 _FEWEST_IMPORTANCES, _MOST_IMPORTANCES = 8, 15
 

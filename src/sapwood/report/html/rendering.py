@@ -15,9 +15,9 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 import sapwood
+from sapwood.base.notices import Notice
 from sapwood.export import wording
 from sapwood.export.palette import BLUE, tint
-from sapwood.notices import Notice
 from sapwood.report import metric_words
 from sapwood.report.charts import svg
 from sapwood.report.charts.shapes import shortened

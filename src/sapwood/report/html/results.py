@@ -14,11 +14,11 @@ from sapwood.report.charts.shapes import LINE_STYLES, shortened
 from sapwood.report.html import scores
 from sapwood.report.html.rendering import Origin, Report, Section, joined, render, with_name
 from sapwood.report.metric_words import metric_name, plain_figure
-from sapwood.selection.results import Evaluation
+from sapwood.results.evaluation import Evaluation
 
 if TYPE_CHECKING:
-    from sapwood.selection.comparison import Comparison
-    from sapwood.selection.search.estimator import SearchCV
+    from sapwood.evaluation.comparison import Comparison
+    from sapwood.search.estimator import SearchCV
 
 _MOST_CANDIDATES, _MOST_PARAMETERS = 25, 11
 

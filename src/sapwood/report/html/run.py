@@ -13,8 +13,8 @@ from sapwood.report.html.rendering import Report, Section, joined, render, slot,
 from sapwood.tree.fitted import Tree
 
 if TYPE_CHECKING:
-    from sapwood.selection.fitting import FitResult
-    from sapwood.selection.sealing import Tested
+    from sapwood.workflow.fitting import FitResult
+    from sapwood.workflow.sealing import Tested
 
 _SCRIPTS = ("slider", "picture", "try")
 
@@ -22,7 +22,7 @@ _SCRIPTS = ("slider", "picture", "try")
 def run_report(result: "FitResult") -> Report:
     # These load scikit-learn, which `sapwood test` does without.
     from sapwood.report.html.columns import columns, why
-    from sapwood.selection.inspection import inspect_fit
+    from sapwood.workflow.inspection import inspect_fit
 
     evaluation, inspection = result.evaluation, inspect_fit(result)
     tree = tree_parts.as_seen(result.tree, evaluation.positive)

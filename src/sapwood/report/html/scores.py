@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from sapwood.evaluation.summaries import ranking as ranked
+from sapwood.evaluation.summaries.errors import usual_misses
 from sapwood.export.wording import rounded
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts import classes, numbers
@@ -14,9 +16,7 @@ from sapwood.report.charts.shapes import Plot
 from sapwood.report.html.rendering import joined, render
 from sapwood.report.metric_words import meaning, plain_figure
 from sapwood.report.scores_text import figure
-from sapwood.selection import ranking_summary as ranked
-from sapwood.selection.error_summary import usual_misses
-from sapwood.selection.results import Evaluation, Score
+from sapwood.results.evaluation import Evaluation, Score
 
 _TILES = 4
 _PLAINEST = ("recall", "precision", "roc_auc", "mae", "rmse")

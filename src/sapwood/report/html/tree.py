@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
+from sapwood.data.schema import Column
+from sapwood.evaluation.summaries.leaves import leaf_outcomes
 from sapwood.export.branches import Branch, conditions_note, shown_branches
 from sapwood.export.cards import MOST_LEVELS
 from sapwood.export.evidence import (
@@ -23,13 +25,11 @@ from sapwood.export.wording import answer, exact, percent, printable, rounded, t
 from sapwood.report.charts.axes import number_axis, share_axis
 from sapwood.report.charts.scores import plain_span
 from sapwood.report.html.rendering import render, within
-from sapwood.selection.leaf_summary import leaf_outcomes
-from sapwood.table.schema import Column
 from sapwood.tree.conditions import Condition, Path, nodes_to, walk
 from sapwood.tree.fitted import MEAN, Decision, Tree
 
 if TYPE_CHECKING:
-    from sapwood.selection.sealing import Tested
+    from sapwood.workflow.sealing import Tested
 
 # Each part's most leaves and bytes. Together they keep any report under 2 MB.
 _PICTURE, _RULES, _FORM = (350_000, 128), (300_000, 200), (750_000, 4_000)

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.instructions import prefetch
-from sapwood.kernel import flat, inline, lean_kernel, signed, step, unsigned
-from sapwood.learn.greedy.columns import sort_columns
-from sapwood.learn.greedy.entries import (
+from sapwood.base.instructions import prefetch
+from sapwood.base.kernel import flat, inline, lean_kernel, signed, step, unsigned
+from sapwood.base.threads import thread_map
+from sapwood.data.schema import Encoded, Floats
+from sapwood.learn.sorting.columns import sort_columns
+from sapwood.learn.sorting.entries import (
     LABEL_SHIFT,
     Entries,
     end_of_run,
@@ -16,8 +18,6 @@ from sapwood.learn.greedy.entries import (
     rank_at,
     row_at,
 )
-from sapwood.table.schema import Encoded, Floats
-from sapwood.threads import thread_map
 from sapwood.tree.fitted import Flags, Ints
 from sapwood.tree.route import first_at_least
 

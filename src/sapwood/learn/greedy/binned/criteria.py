@@ -24,7 +24,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, per_type, signed, unsigned
+from sapwood.base.kernel import inline, lean_kernel, per_type, signed, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.sums import SQUARES, count_classes, extra, mean_of, sum_moments
 from sapwood.learn.greedy.binned.table import BOUND, GAIN, INVERSE, NO_SLOT, SPARE, Records, Shelf
 from sapwood.learn.greedy.class_subsets import group_classes
@@ -38,10 +39,9 @@ from sapwood.learn.greedy.classes import (
     information,
     open_totals,
 )
-from sapwood.learn.greedy.entries import Entries, label_at, row_at, spread_of, weight_at
-from sapwood.learn.greedy.levels import SUMS, WEIGHT
 from sapwood.learn.greedy.squares import Squares, group_squares
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.entries import Entries, label_at, row_at, spread_of, weight_at
+from sapwood.learn.sorting.levels import SUMS, WEIGHT
 
 ORIGIN, SUMMED = range(2)
 # Sums are trusted while the loss is this share of the squares that they started from.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sapwood.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, step, unsigned
 from sapwood.learn.greedy.binned.criteria import fill
 from sapwood.learn.greedy.binned.sums import take_away
 from sapwood.learn.greedy.binned.table import (
@@ -16,8 +16,8 @@ from sapwood.learn.greedy.binned.table import (
     take_slot,
     value_at,
 )
-from sapwood.learn.greedy.entries import Entries, row_at
 from sapwood.learn.greedy.records import Limits, begin_children, may_split
+from sapwood.learn.sorting.entries import Entries, row_at
 from sapwood.tree.fitted import Ints
 
 _BLOCK = 256

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.instructions import count_bits, lowest_bit
-from sapwood.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.entries import TIE, rank_at, row_at
+from sapwood.base.instructions import count_bits, lowest_bit
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.records import (
     CLOSED,
     N_ASIDE,
@@ -28,7 +28,7 @@ from sapwood.learn.greedy.records import (
 )
 from sapwood.learn.greedy.search import Sorted
 from sapwood.learn.greedy.squares import target_at
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.entries import TIE, rank_at, row_at
 from sapwood.tree.fitted import Ints
 
 FEW_ROWS = 16

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, step
+from sapwood.base.kernel import inline, step
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.bins import MOST_BINS
 from sapwood.learn.greedy.binned.criteria import (
     ceiling,
@@ -24,9 +25,8 @@ from sapwood.learn.greedy.binned.table import (
     Binned,
     Records,
 )
-from sapwood.learn.greedy.entries import spread_of
-from sapwood.learn.greedy.levels import ROWS, WEIGHT
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.entries import spread_of
+from sapwood.learn.sorting.levels import ROWS, WEIGHT
 from sapwood.tree.fitted import Flags
 from sapwood.tree.route import first_at_least
 

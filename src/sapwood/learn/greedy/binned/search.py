@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, signed, unsigned
+from sapwood.base.kernel import inline, signed, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.criteria import (
     as_level,
     fill,
@@ -26,10 +27,9 @@ from sapwood.learn.greedy.binned.table import (
     take_slot,
 )
 from sapwood.learn.greedy.criteria import tie_of
-from sapwood.learn.greedy.entries import heavier_child
-from sapwood.learn.greedy.levels import ROWS, WEIGHT
 from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.entries import heavier_child
+from sapwood.learn.sorting.levels import ROWS, WEIGHT
 from sapwood.tree.fitted import Ints
 
 # Once one cell in this many needs sorting, sorting all of them for good is cheaper.

@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import inline, lean_kernel, signed, step, unsigned
+from sapwood.base.kernel import inline, lean_kernel, signed, step, unsigned
+from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.few_rows import Sets, grow_few
 from sapwood.learn.greedy.binned.table import Records, base_of, code_at, entry_of
-from sapwood.learn.greedy.entries import (
+from sapwood.learn.greedy.grower import grow_waiting
+from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, Ledger, Limits
+from sapwood.learn.greedy.search import Sorted
+from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     RANK_SHIFT,
     ROW_MASK,
@@ -15,11 +19,7 @@ from sapwood.learn.greedy.entries import (
     rank_at,
     row_at,
 )
-from sapwood.learn.greedy.grower import grow_waiting
-from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, Ledger, Limits
-from sapwood.learn.greedy.search import Sorted
-from sapwood.learn.greedy.sorting import Sorter, sort_by_count, sort_cells
-from sapwood.table.schema import Floats
+from sapwood.learn.sorting.radix import Sorter, sort_by_count, sort_cells
 from sapwood.tree.fitted import Flags, Ints
 
 

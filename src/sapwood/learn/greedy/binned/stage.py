@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.kernel import plain
+from sapwood.base.kernel import plain
+from sapwood.base.threads import thread_map
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.binned.bins import MOST_LEVELS, Bins
 from sapwood.learn.greedy.binned.criteria import SUMMED, sum_records
 from sapwood.learn.greedy.binned.few_rows import FEW_ROWS, room_for_sets
@@ -23,17 +26,14 @@ from sapwood.learn.greedy.binned.table import (
     records_of,
     take_slot,
 )
-from sapwood.learn.greedy.columns import sort_columns
 from sapwood.learn.greedy.criteria import Measure
-from sapwood.learn.greedy.entries import LABEL_SHIFT, ROW_MASK
 from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, Limits
 from sapwood.learn.greedy.schedule import CELLS_PER_CALL, Scheduler, Task
 from sapwood.learn.greedy.search import sorted_table
 from sapwood.learn.greedy.sorted_stage import SortedStage
-from sapwood.learn.greedy.sorting import room_to_sort
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
-from sapwood.threads import thread_map
+from sapwood.learn.sorting.columns import sort_columns
+from sapwood.learn.sorting.entries import LABEL_SHIFT, ROW_MASK
+from sapwood.learn.sorting.radix import room_to_sort
 from sapwood.tree.fitted import Ints
 
 # A smaller table would save milliseconds, and spend seconds on compiling these kernels.

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.kernel import flat, inline, signed, unsigned
+from sapwood.base.kernel import flat, inline, signed, unsigned
+from sapwood.data.schema import Floats
+from sapwood.data.target import Training
 from sapwood.learn.greedy.binned.bins import MOST_BINS, PANEL, Bins, Codes
 from sapwood.learn.greedy.classes import Classes
-from sapwood.learn.greedy.entries import Entries, row_at
-from sapwood.learn.greedy.levels import SUMS, Levels, room_for_levels
-from sapwood.learn.greedy.sorting import Sorter, room_to_sort
 from sapwood.learn.greedy.squares import Squares
-from sapwood.table.schema import Floats
-from sapwood.table.target import Training
+from sapwood.learn.sorting.entries import Entries, row_at
+from sapwood.learn.sorting.levels import SUMS, Levels, room_for_levels
+from sapwood.learn.sorting.radix import Sorter, room_to_sort
 from sapwood.tree.fitted import Flags, Ints
 
 NO_SLOT = -1

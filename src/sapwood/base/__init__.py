@@ -1,0 +1,1 @@
+"""What every package needs: errors and notices, the kernel wrapper, threads and safe writes."""

@@ -1,0 +1,144 @@
+"""The one wrapper around `numba.njit`. It owns caching and releases the GIL.
+
+`fastmath` stays off, since it erases NaN checks.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.extending import overload
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba tests a signed index for being negative on every use. Hot loops index with this.
+unsigned: Any = np.uint64
+# Each integer width would compile a callee again. Narrow values are passed through this.
+signed: Any = np.intp
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """Code that is only ever linked into a kernel, and is optimised there.
+
+    Numba would optimise it and emit machine code at every level of calls, which is a third of a
+    cold start.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for function in self._shared_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "linkonce_odr"
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _LinkOnly(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), "step")
+        return super().define_pipelines()
+
+
+_COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _LinkOnly}
+_INLINE: dict[str, Any] = {**_STEP, "forceinline": True}
+_SOURCE_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(rb"^from (sapwood[\w.]+) import", re.MULTILINE)
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """Hash a module with all that it imports through `from sapwood.x import y`."""
+    path = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    if not path.is_file():
+        return ""
+    source = path.read_bytes()
+    imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
+    return hashlib.sha256(source + imported.encode()).hexdigest()
+
+
+class _Cache(FunctionCache):
+    """Numba's own key misses a changed callee in another file, and bounds checking."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        stamp = _fingerprint(self._py_func.__module__), numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+        return (*super()._index_key(sig, codegen), stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # A full disk costs the cache, not the run.
+            super().save_overload(sig, data)
+
+
+def _compile(function: Function, *, cached: bool, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, **_COMMON, **options)(function)
+    if cached and compiled is not function:
+        with suppress(RuntimeError):  # No writable folder: compile on each start.
+            compiled._cache = _Cache(function)
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return _compile(function, cached=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a function that Python calls and that allocates nothing.
+
+    Without reference counts it compiles sooner, and passing or slicing an array is free.
+    """
+    return _compile(function, cached=True, _nrt=False)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call and that allocates nothing."""
+    return _compile(function, cached=False, **_STEP)
+
+
+def inline(function: Function) -> Function:
+    """A `step` that is small and hot enough to be pasted into its callers."""
+    return _compile(function, cached=False, **_INLINE)
+
+
+def plain(function: Function) -> Function:
+    """A `step` or `inline` function as Python can call it, uncompiled."""
+    return cast(Function, getattr(function, "py_func", function))
+
+
+def per_type(**versions: Callable[..., Any]) -> Callable[..., Any]:
+    """One function for kernels to call, chosen at compile time by its first argument.
+
+    That argument is a named tuple, and each keyword is the name of a tuple's class.
+    """
+
+    def call(first: Any, *rest: Any) -> Any:
+        return versions[type(first).__name__](first, *rest)
+
+    options: Any = _COMMON | _INLINE
+
+    @overload(call, jit_options=options, strict=False)
+    def choose(first: Any, *rest: Any) -> Any:
+        return plain(versions[first.instance_class.__name__])
+
+    return call
+
+
+def flat(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:
+    """Return (cells, row step, column step), so that one compiled signature serves any layout."""
+    if not matrix.flags.forc:
+        matrix = np.ascontiguousarray(matrix)
+    cells = matrix.ravel(order="K").view()
+    cells.flags.writeable = False
+    n_rows, n_columns = matrix.shape
+    return (cells, n_columns, 1) if matrix.flags.c_contiguous else (cells, 1, n_rows)

@@ -1,0 +1,226 @@
+"""Taking the columns out of NumPy, pandas, polars and Arrow objects, in two plain forms."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.base.notices import InputError
+from sapwood.data.schema import EPOCH, Floats, Level
+
+MICROSECOND = timedelta(microseconds=1)
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell that is no number, text or date. scikit-learn expects a TypeError here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Numbers:
+    """NaN marks a gap. Times are UTC microseconds."""
+
+    values: Floats
+    kind: Literal["number", "boolean", "datetime"] = "number"
+    # The same cells as integers, kept only when float64 would round some of them.
+    exact: NDArray[np.int64] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """`codes` are places in `levels`, and -1 marks a gap."""
+
+    codes: NDArray[np.integer]
+    levels: list[Any]
+    ordered: bool = False
+
+
+Cells = Numbers | Labels
+
+
+def is_pandas(thing: object) -> bool:
+    return hasattr(thing, "iloc")
+
+
+def is_frame(thing: object) -> bool:
+    return hasattr(thing, "columns") and (is_pandas(thing) or hasattr(thing, "__arrow_c_stream__"))
+
+
+def frame_columns(frame: Any) -> tuple[list[Any], list[Any]]:
+    """Return a data frame's names, and its columns as they are."""
+    if is_pandas(frame):
+        return list(frame.columns), [column for _, column in frame.items()]
+    if hasattr(frame, "column_names"):
+        return list(frame.column_names), list(frame.columns)
+    return list(frame.columns), [frame[name] for name in frame.columns]
+
+
+def cells_of(column: Any, name: str) -> Cells:
+    if is_pandas(column):
+        return _from_pandas(column, name)
+    if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
+        return _from_arrow(column, name)
+    return _from_numpy(as_array(column), name)
+
+
+def as_array(cells: Any) -> NDArray[Any]:
+    """Like `np.asarray`, but numbers in a list stay numbers beside text, and masks become gaps."""
+    if isinstance(cells, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(cells), np.array(None), cells.data)
+    array = np.asarray(cells)
+    if array.dtype.kind in "US" and isinstance(cells, list | tuple):
+        return np.array(cells, dtype=object)
+    return array
+
+
+def as_labels(cells: Cells) -> Labels:
+    """Read numbers as the names of categories."""
+    if isinstance(cells, Labels):
+        return cells
+    present = ~np.isnan(cells.values)
+    source = cells.values if cells.exact is None else cells.exact
+    distinct = np.unique(source[present])
+    codes = np.where(present, np.searchsorted(distinct, source), -1)
+    if cells.kind == "datetime":
+        moments = distinct.astype(np.int64).astype("datetime64[us]")
+        return Labels(codes, np.datetime_as_string(moments, unit="auto").tolist())
+    if cells.kind == "boolean":
+        return Labels(codes, distinct.astype(bool).tolist())
+    return Labels(codes, [as_level(value) for value in distinct.tolist()])
+
+
+def as_level(value: Any) -> Level:
+    """A category's name in a form that JSON keeps. Whole floats become integers."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value if isinstance(value, Level) else str(value)
+
+
+def microseconds(moment: date | np.datetime64) -> int:
+    if isinstance(moment, np.datetime64):
+        return int(moment.astype("datetime64[us]").astype(np.int64))
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    return (moment - (EPOCH.replace(tzinfo=UTC) if moment.tzinfo else EPOCH)) // MICROSECOND
+
+
+def _from_numpy(array: NDArray[Any], name: str) -> Cells:
+    match array.dtype.kind:
+        case "f":
+            return Numbers(array.astype(np.float64, copy=False))
+        case "b":
+            return Numbers(array.astype(np.float64), "boolean")
+        case "i" | "u":
+            return _from_integers(array, None)
+        case "M":
+            ticks = array.astype("datetime64[us]").astype(np.int64)
+            return Numbers(np.where(np.isnat(array), np.nan, ticks), "datetime")
+        case "m":
+            return Numbers(array / np.timedelta64(1, "s"))
+        case "c":
+            raise InputError(
+                f"Complex data not supported: column {name!r} holds complex numbers. "
+                "Give the real and imaginary parts a column each."
+            )
+    places: dict[Any, int] = {}
+    try:
+        codes = [places.setdefault(cell, len(places)) for cell in array.tolist()]
+    except TypeError:
+        raise _not_a_cell(name) from None
+    return _from_objects(np.array(codes, dtype=np.intp), list(places))
+
+
+def _from_integers(array: NDArray[np.integer], gaps: NDArray[np.bool_] | None) -> Numbers:
+    values = array.astype(np.float64)
+    largest = np.abs(values).max(initial=0)
+    if gaps is not None:
+        values[gaps] = np.nan
+    rounds = 2**53 <= largest < 2**63
+    return Numbers(values, exact=array.astype(np.int64) if rounds else None)
+
+
+def _from_objects(codes: NDArray[np.integer], distinct: list[Any]) -> Cells:
+    """Type a column of Python objects by its distinct values."""
+    gap = np.array([*map(_is_gap, distinct), True])
+    present = [value for value, absent in zip(distinct, gap, strict=False) if not absent]
+    codes = np.where(gap, -1, np.cumsum(~gap) - 1)[codes]
+
+    def all_are(*types: type) -> bool:
+        return all(isinstance(value, types) for value in present)
+
+    def spread(numbers: list[Any]) -> Floats:
+        return np.array([*numbers, np.nan], dtype=np.float64)[codes]
+
+    if present and all_are(bool, np.bool_):
+        return Numbers(spread(present), "boolean")
+    if all_are(Integral) and all(abs(int(value)) < 2**63 for value in present):
+        return _from_integers(np.array([*present, 0], dtype=np.int64)[codes], codes < 0)
+    if all_are(Real, Decimal):
+        return Numbers(spread(present))
+    if all_are(date, np.datetime64):
+        return Numbers(spread([microseconds(moment) for moment in present]), "datetime")
+    if all_are(timedelta):
+        return Numbers(spread([span.total_seconds() for span in present]))
+    return Labels(codes, present)
+
+
+def _is_gap(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_pandas(series: Any, name: str) -> Cells:
+    dtype = series.dtype
+    if dtype.name == "category":
+        return Labels(series.cat.codes.to_numpy(), dtype.categories.tolist(), bool(dtype.ordered))
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_numpy(series.to_numpy(), name)
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(series.array.__arrow_array__(), name)
+    if dtype.kind == "M":
+        return _from_numpy(series.dt.tz_convert(None).to_numpy(), name)
+    if dtype.kind == "f":
+        return Numbers(series.to_numpy(dtype=np.float64, na_value=np.nan))
+    try:
+        codes, distinct = series.factorize()
+    except TypeError:
+        raise _not_a_cell(name) from None
+    return _from_objects(codes, distinct.tolist())
+
+
+def _from_arrow(column: Any, name: str) -> Cells:
+    import polars as pl
+
+    if hasattr(getattr(column, "type", None), "ordered"):  # polars would forget the order.
+        whole = column.combine_chunks() if hasattr(column, "combine_chunks") else column
+        codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
+        return Labels(codes, whole.dictionary.to_pylist(), whole.type.ordered)
+    series = column if isinstance(column, pl.Series) else pl.Series(column)
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Categorical):
+        text = series.cast(pl.String)
+        series = text.cast(pl.Enum(text.drop_nulls().unique()))
+    if isinstance(series.dtype, pl.Enum):
+        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return Labels(codes, series.dtype.categories.to_list(), ordered=dtype == pl.Enum)
+    if dtype in (pl.Int64, pl.UInt64):
+        return _from_integers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        values = series.cast(pl.Float64).to_numpy()
+        return Numbers(values, "boolean" if dtype == pl.Boolean else "number")
+    if dtype == pl.Time:  # Seconds since midnight.
+        return Numbers(series.to_physical().cast(pl.Float64).to_numpy() / 1e9)
+    if dtype.is_nested():
+        raise _not_a_cell(name)
+    return _from_numpy(series.to_numpy(), name)
+
+
+def _not_a_cell(name: str) -> CellTypeError:
+    return CellTypeError(
+        f"Column {name!r} holds lists or other compound values, but each cell of the argument "
+        "must be a string, a number, a boolean or a date. Spread it over columns, or drop it."
+    )

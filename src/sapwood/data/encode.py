@@ -1,0 +1,306 @@
+"""Turning a user's table into float64 values and a schema, for training and for prediction."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.base.notices import InputError, Notice, listed, nearest_names
+from sapwood.base.threads import thread_map
+from sapwood.data.cells import (
+    Cells,
+    Labels,
+    Numbers,
+    as_array,
+    as_labels,
+    as_level,
+    cells_of,
+    frame_columns,
+    is_frame,
+    microseconds,
+)
+from sapwood.data.limits import MAX_COLUMNS, MAX_LEVELS
+from sapwood.data.schema import DAY, Column, Encoded, Floats, Level, Schema
+
+# Larger bit patterns would be infinity or NaN.
+_LARGEST_LONG = 0x7FE0_0000_0000_0000
+_CELLS_PER_BLOCK = 1 << 19
+_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+
+
+def encode(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Encoded:
+    """Type the columns of `X` and encode them. A contiguous float64 array is not copied.
+
+    Text is always categorical. `categorical_features` adds columns by name, place or mask.
+    """
+    if isinstance(X, Encoded):
+        return X
+    source = _Source(X)
+    n_rows, n_columns = source.shape
+    if n_rows == 0 or n_columns == 0:
+        found = "0 sample(s)" if n_rows == 0 else "0 feature(s)"
+        raise InputError(
+            f"X has {found} (shape={source.shape}) while a minimum of 1 is required. "
+            "Pass a table with rows and columns."
+        )
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"X has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Check that it is not transposed, or select columns first."
+        )
+    forced = _chosen_columns(categorical_features, source.names)
+    if source.floats is not None and not forced:
+        values = source.floats if source.floats.flags.forc else source.floats.copy()
+        columns = [Column(name, "number") for name in source.names]
+    else:
+        values, columns = np.empty(source.shape, order="F"), []
+        for place, name in enumerate(source.names):
+            cells = source.cells(place)
+            cells = as_labels(cells) if place in forced else cells
+            columns.append(_describe(name, cells))
+            values[:, place] = _encode_cells(cells, columns[-1])[0]
+    return Encoded(Schema(_with_ranges(columns, values, threads), source.named), values)
+
+
+def encode_as(X: Any, schema: Schema, owner: str = "the tree") -> tuple[Floats, list[Notice]]:
+    """Encode new rows as the training rows were. Named columns are matched by name."""
+    if isinstance(X, Encoded):
+        if X.schema is not schema and X.schema != schema:
+            raise InputError("These rows were encoded for another model. Pass the table itself.")
+        return X.values, []
+    source = _Source(X)
+    places = _match_columns(source, schema, owner)
+    if source.floats is not None and all(column.kind == "number" for column in schema.columns):
+        return source.floats, []
+    values, notices = np.empty((source.shape[0], len(places)), order="F"), []
+    for at, (column, place) in enumerate(zip(schema.columns, places, strict=True)):
+        values[:, at], unseen = _encode_cells(source.cells(place), column)
+        if unseen:
+            message = (
+                f"Column {column.name!r} has categories that were not seen in training: "
+                f"{listed(unseen)}. They go where missing values go. Check their spelling, "
+                "or refit with rows that have them."
+            )
+            notices.append(Notice("unseen-category", message))
+    return values, notices
+
+
+def one_row(row: Any) -> Any:
+    """Make a table of a mapping, a pandas row or a flat sequence; leave a table as it is."""
+    if is_frame(row) or isinstance(row, Encoded):
+        return row
+    if isinstance(row, Mapping) or hasattr(row, "iloc"):
+        return {name: [cell] for name, cell in row.items()}
+    return np.atleast_2d(as_array(row))
+
+
+class _Source:
+    """Any accepted table, seen as names and columns."""
+
+    def __init__(self, X: Any) -> None:
+        self.floats: Floats | None = None  # The whole table, when it is plain numbers.
+        self._columns: Any
+        labels: list[Any]
+        if hasattr(X, "collect_schema") and hasattr(X, "collect"):
+            X = X.collect()
+        if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+            X = {name: [row.get(name) for row in X] for name in {k: 0 for row in X for k in row}}
+        if _is_sparse(X):
+            raise InputError("X is sparse, and trees here need dense data. Pass X.toarray().")
+        if isinstance(X, Mapping):
+            labels, self._columns = list(X), list(X.values())
+            self.shape = (_common_length(self._columns), len(labels))
+        elif is_frame(X):
+            labels, self._columns = frame_columns(X)
+            self.shape = (len(X), len(labels))
+        else:
+            array = _matrix(X)
+            labels, self._columns, self.shape = [None] * array.shape[1], array.T, array.shape
+            if _fits_float64(array):
+                self.floats = array.astype(np.float64, copy=False)
+        self.named = any(isinstance(label, str) for label in labels)
+        self.names = [str(label) if self.named else f"x{i}" for i, label in enumerate(labels)]
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
+
+    def cells(self, place: int) -> Cells:
+        return cells_of(self._columns[place], self.names[place])
+
+
+def _is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def _common_length(columns: list[Any]) -> int:
+    lengths = {len(column) if np.ndim(column) else -1 for column in columns} or {0}
+    if len(lengths) > 1 or -1 in lengths:
+        raise InputError("X is a mapping, so give each name a list of cells, all of one length.")
+    return lengths.pop()
+
+
+def _matrix(X: Any) -> NDArray[Any]:
+    try:
+        array = as_array(X)
+    except ValueError:
+        raise InputError("The rows of X differ in length. Fill the gaps with None.") from None
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape "
+            "your data with X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row."
+        )
+    return array
+
+
+def _fits_float64(array: NDArray[Any]) -> bool:
+    if array.dtype.kind in "iu":
+        return max(int(array.max(initial=0)), -int(array.min(initial=0))) < 2**53
+    return array.dtype.kind == "f"
+
+
+def _chosen_columns(choice: Any, names: list[str]) -> set[int]:
+    if choice is None or (isinstance(choice, str) and choice in ("auto", "from_dtype")):
+        return set()
+    items = as_array(choice).tolist() if np.ndim(choice) else [choice]
+    if len(items) == len(names) and all(isinstance(item, bool) for item in items):
+        return {place for place, chosen in enumerate(items) if chosen}
+    places = set()
+    for item in items:
+        if isinstance(item, str) and item in names:
+            places.add(names.index(item))
+        elif type(item) is not bool and isinstance(item, Integral) and 0 <= int(item) < len(names):
+            places.add(int(item))
+        else:
+            raise InputError(
+                f"categorical_features holds {item!r}, which is no column of X. Give names, places "
+                f"below {len(names)}, or one boolean a column. {nearest_names(str(item), names)}"
+            )
+    return places
+
+
+def _match_columns(source: _Source, schema: Schema, owner: str) -> list[int]:
+    if source.named and schema.named:
+        places = {name: place for place, name in enumerate(source.names)}
+        if absent := [name for name in schema.names if name not in places]:
+            raise InputError(
+                f"X lacks the column(s) {listed(absent)}, which {owner} was fitted on. "
+                f"{nearest_names(absent[0], source.names)}"
+            )
+        return [places[name] for name in schema.names]
+    if len(source.names) != len(schema.columns):
+        raise InputError(
+            f"X has {len(source.names)} features, but {owner} is expecting "
+            f"{len(schema.columns)} features as input. Pass the columns that it was fitted on."
+        )
+    return list(range(len(source.names)))
+
+
+def level_order(level: Level) -> tuple[bool, Level]:
+    """A sort key that puts numbers before text."""
+    return isinstance(level, str), level
+
+
+def _describe(name: str, cells: Cells) -> Column:
+    if isinstance(cells, Numbers):
+        if cells.kind == "datetime":
+            return Column(name, "datetime" if (cells.values % DAY > 0).any() else "date")
+        return Column(name, cells.kind if cells.exact is None else "long")
+    if cells.ordered:
+        return Column(name, "ordered", tuple(map(as_level, cells.levels)))
+    used = np.flatnonzero(np.bincount(cells.codes.astype(np.intp) + 1)[1:])
+    if len(used) > MAX_LEVELS:
+        raise InputError(
+            f"Column {name!r} has {len(used):,} categories, and the limit is {MAX_LEVELS:,}. "
+            "It looks like free text or an id: drop it."
+        )
+    levels = {as_level(cells.levels[code]) for code in used.tolist()}
+    return Column(name, "category", tuple(sorted(levels, key=level_order)))
+
+
+def _with_ranges(columns: list[Column], values: Floats, threads: int) -> tuple[Column, ...]:
+    lows, highs = _extremes(values, threads)
+    if infinite := np.flatnonzero(np.isinf(lows) | np.isinf(highs)).tolist():
+        raise InputError(
+            f"Column {listed([columns[place].name for place in infinite])} contains infinity. "
+            "Replace it with a finite number, or with NaN to mark it as missing."
+        )
+    return tuple(
+        column if column.kind == "category" or low != low else replace(column, low=low, high=high)
+        for column, low, high in zip(columns, lows.tolist(), highs.tolist(), strict=True)
+    )
+
+
+def _extremes(values: Floats, threads: int) -> tuple[Floats, Floats]:
+    """In blocks, so that the second reading of each comes from the cache."""
+    n_columns = values.shape[1]
+    height = max(1, _CELLS_PER_BLOCK // n_columns // 64) * 64 if values.flags.c_contiguous else None
+
+    def of_block(block: Floats) -> Floats:
+        # NumPy reduces short rows slowly, so lay 64 of them side by side first.
+        stacked = len(block) // 64 * 64 if height and n_columns < 256 else 0
+        parts = block[:stacked].reshape(-1, 64 * n_columns), block[stacked:]
+        ends = [pick.reduce(part) for part in parts if len(part) for pick in (np.fmin, np.fmax)]
+        return np.concatenate(ends).reshape(-1, n_columns)
+
+    blocks = np.split(values, range(height, len(values), height)) if height else [values]
+    ends = np.vstack(thread_map(of_block, blocks, threads))
+    return np.fmin.reduce(ends), np.fmax.reduce(ends)
+
+
+def _encode_cells(cells: Cells, column: Column) -> tuple[Floats, list[Level]]:
+    """Return the encoded cells, and the categories among them that `column` does not know."""
+    if column.kind in ("category", "ordered"):
+        return _encode_labels(as_labels(cells), column.levels)
+    is_time = column.kind in ("date", "datetime")
+    if isinstance(cells, Labels):
+        parsed = np.array([*(_parse(level, column) for level in cells.levels), None], dtype=object)
+        cells = cells_of(parsed[cells.codes], column.name)
+    assert isinstance(cells, Numbers)
+    if is_time != (cells.kind == "datetime") and not np.isnan(cells.values).all():
+        was, now = ("dates", "numbers") if is_time else ("numbers", "dates")
+        raise InputError(
+            f"Column {column.name!r} held {was} in training but holds {now} here. Convert it."
+        )
+    return (_encode_longs(cells) if column.kind == "long" else cells.values), []
+
+
+def _encode_labels(labels: Labels, known: tuple[Level, ...]) -> tuple[Floats, list[Level]]:
+    # A code that was the number 1 in training may come back as the text "1", or the reverse.
+    places: dict[Level, int] = {str(level): place for place, level in enumerate(known)}
+    places.update((level, place) for place, level in enumerate(known))
+    levels = [as_level(level) for level in labels.levels]
+    found = [places.get(level, places.get(str(level), np.nan)) for level in levels]
+    values = np.array([*found, np.nan], dtype=np.float64)[labels.codes]
+    unseen = np.unique(labels.codes[np.isnan(values) & (labels.codes >= 0)])
+    return values, sorted((levels[code] for code in unseen.tolist()), key=level_order)
+
+
+def _encode_longs(cells: Numbers) -> Floats:
+    whole = cells.exact
+    if whole is None:  # x <= t exactly when ceil(x) <= t, for a whole t.
+        bounded = np.clip(np.nan_to_num(cells.values), -_LARGEST_LONG, _LARGEST_LONG)
+        whole = np.ceil(bounded).astype(np.int64)
+    bits = np.abs(np.clip(whole, -_LARGEST_LONG, _LARGEST_LONG)).view(np.float64)
+    return np.where(np.isnan(cells.values), np.nan, np.where(whole < 0, -bits, bits))
+
+
+def _parse(level: Any, column: Column) -> Any:
+    """Read one label as a cell of a column that is not categorical."""
+    text = str(as_level(level)).strip()
+    try:
+        if column.kind in ("date", "datetime"):
+            return np.datetime64(microseconds(datetime.fromisoformat(text)), "us")
+        if column.kind == "boolean":
+            return _TRUTH[text.lower()]
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    except (ValueError, KeyError):
+        kind = "number" if column.kind == "long" else column.kind
+        raise InputError(
+            f"Column {column.name!r} held {kind}s in training, but here it holds {level!r}. "
+            "Correct the cell, or leave it empty."
+        ) from None

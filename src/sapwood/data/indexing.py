@@ -1,0 +1,56 @@
+"""Picking rows, or one column, out of whatever the user handed over."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.base.notices import InputError, nearest_names
+from sapwood.data.schema import Encoded
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: NDArray[np.integer]) -> Any:
+    """The rows at these positions, in the same kind of container. None stays None."""
+    if X is None:
+        return None
+    if isinstance(X, np.ndarray):
+        return X[rows]
+    if isinstance(X, Encoded):
+        return X.take(rows)
+    if isinstance(X, list | tuple | range):
+        return [X[row] for row in rows]
+    if hasattr(X, "tocsr"):
+        return X.tocsr()[rows]
+    if hasattr(X, "take"):  # pandas and Arrow
+        try:
+            return X.take(rows)
+        except NotImplementedError:  # Arrow cannot take from the string views that polars makes.
+            import polars as pl
+
+            return pl.from_arrow(X)[rows].to_arrow()
+    if hasattr(X, "__getitem__"):  # polars
+        return X[rows]
+    return np.asarray(X)[rows]
+
+
+def named_column(X: Any, column: Any, role: str) -> Any:
+    """Look a column's name up in X. Anything but a name is the values themselves."""
+    if not isinstance(column, str):
+        return column
+    if isinstance(X, Encoded):
+        names = X.schema.names
+    else:
+        names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    if not names:
+        raise InputError(
+            f"{role}={column!r} names a column, but the table has no column names. "
+            "Pass the values themselves, one for each row."
+        )
+    if column not in names:
+        hint = nearest_names(column, [str(name) for name in names])
+        raise InputError(f"{role}={column!r} is not a column of the table. {hint}")
+    return X.values[:, names.index(column)] if isinstance(X, Encoded) else X[column]

@@ -1,0 +1,138 @@
+"""Checking and encoding what a learner is asked to predict, and how much each row counts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.base.notices import InputError, listed
+from sapwood.data.cells import Labels, as_labels, as_level, cells_of
+from sapwood.data.encode import level_order
+from sapwood.data.limits import MAX_CLASSES
+from sapwood.data.schema import Encoded, Floats, Level
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    name: str | None
+    # Each row's place in `classes` (int32), or its number (float64) for regression.
+    values: NDArray[Any]
+    classes: tuple[Level, ...] | None
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression."""
+        return len(self.classes or ())
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    """All that a learner sees."""
+
+    data: Encoded
+    target: Target
+    weights: Floats | None = None  # Positive, or None when every row counts as one.
+
+    def take(self, rows: NDArray[np.integer]) -> "Training":
+        target = replace(self.target, values=self.target.values[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Training(self.data.take(rows), target, weights)
+
+
+def encode_classes(y: Any) -> Target:
+    """Classes are sorted. `y` has one dimension."""
+    name = _name_of(y)
+    if _holds_small_codes(y):  # The usual case, which needs no sorting.
+        seen = np.bincount(y) > 0
+        codes = y if seen.all() else (seen.cumsum() - 1)[y]
+        return Target(name, codes.astype(np.int32), tuple(np.flatnonzero(seen).tolist()))
+    cells = cells_of(y, name or "y")
+    if not isinstance(cells, Labels) and cells.kind == "number":
+        _require_finite(cells.values, name)
+        if (cells.values != np.floor(cells.values)).any():
+            raise InputError(
+                f"Unknown label type: continuous. {_subject(name)} holds fractional numbers, "
+                "not classes. Use a regressor, or turn the numbers into labels."
+            )
+    labels = as_labels(cells)
+    _refuse_gaps(int(np.count_nonzero(labels.codes < 0)), name)
+    levels = [as_level(level) for level in labels.levels]
+    used = np.flatnonzero(np.bincount(labels.codes)).tolist()
+    classes = sorted({levels[code] for code in used}, key=level_order)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{_subject(name)} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "It looks like an id, free text or a measurement: choose another target, or regression."
+        )
+    places = {level: place for place, level in enumerate(classes)}
+    recode = np.array([places.get(level, -1) for level in levels], dtype=np.int32)
+    return Target(name, recode[labels.codes], tuple(classes))
+
+
+def _holds_small_codes(y: Any) -> bool:
+    is_whole = type(y) is np.ndarray and y.dtype.kind == "i" and len(y) > 0
+    return is_whole and y.min() >= 0 and y.max() < MAX_CLASSES
+
+
+def encode_numbers(y: Any) -> Target:
+    name = _name_of(y)
+    cells = cells_of(y, name or "y")
+    if isinstance(cells, Labels):
+        try:
+            values = np.array([*map(float, cells.levels), np.nan])[cells.codes]
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{_subject(name)} holds text such as {listed(cells.levels, 3)}, but regression "
+                "needs numbers. Use a classifier, or convert it."
+            ) from None
+    elif cells.kind == "datetime":
+        raise InputError(f"{_subject(name)} holds dates. Predict a number of days instead.")
+    else:
+        values = cells.values
+    _require_finite(values, name)
+    if np.abs(values).max(initial=0.0) > 1e140:
+        raise InputError(f"{_subject(name)} has values too large to square. Rescale it.")
+    return Target(name, np.array(values, dtype=np.float64), None)
+
+
+def encode_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Return a fresh array of weights, which may hold zeros."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight holds text. Give one number a row.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. "
+            "Give one weight a row."
+        )
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise InputError("sample_weight has negative, missing or infinite values. Use 0 or more.")
+    return weights
+
+
+def _name_of(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def _subject(name: str | None) -> str:
+    return f"The target {name!r}" if name else "The target y"
+
+
+def _require_finite(values: Floats, name: str | None) -> None:
+    _refuse_gaps(int(np.count_nonzero(np.isnan(values))), name)
+    if np.isinf(values).any():
+        raise InputError(f"{_subject(name)} contains infinity. Correct or drop those rows.")
+
+
+def _refuse_gaps(count: int, name: str | None) -> None:
+    if count:
+        raise InputError(
+            f"{_subject(name)} contains NaN or empty cells in {count:,} row(s). Drop those rows."
+        )

@@ -1,0 +1,1 @@
+"""Scoring, cross-validating and comparing any model, and diagnosing the result."""

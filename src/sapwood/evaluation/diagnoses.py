@@ -1,0 +1,121 @@
+"""What the scores say is wrong with a model. Each check stays quiet on healthy data."""
+
+import math
+
+import numpy as np
+
+from sapwood.base.notices import Notice, listed
+from sapwood.evaluation.metric_choice import is_imbalanced
+from sapwood.metrics.counts import cells_of
+from sapwood.metrics.predictions import Predictions
+from sapwood.results.evaluation import Score
+
+# Skill runs from 0 for guessing to 1 for perfection, whichever metric measures it.
+_OVERFIT_GAP = 0.2
+_BEYOND_INTERVAL = 0.1
+_STEADY_SPREAD, _WILD_SPREAD = 0.1, 0.35
+_NEARLY_ALL = 0.95
+
+_WORDS = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
+
+
+def diagnose_scores(skill: Score, data: Predictions, n_rows: int) -> tuple[Notice, ...]:
+    """`skill` is the score of `choice.skill_metric`, and `data` holds every fold's predictions."""
+    found = [_no_better(skill), _overfit(skill), _unstable(skill, data, n_rows)]
+    if data.classes is not None:
+        found.append(_imbalanced(data))
+        if data.predicted is not None:
+            found += [flags_everybody(data), _never_predicted(data)]
+    return tuple(notice for notice in found if notice is not None)
+
+
+def _guess(skill: Score) -> float:
+    """The baseline, but never an R² below 0, which is no better than the true mean."""
+    return max(skill.baseline, 0.0)
+
+
+def _no_better(skill: Score) -> Notice | None:
+    if not skill.low <= _guess(skill):
+        return None
+    return Notice(
+        "no-better-than-baseline",
+        f"The model is not clearly better than guessing: its {_WORDS[skill.metric]} is "
+        f"{skill.value:.2f} ({skill.low:.2f} to {skill.high:.2f}), and guessing scores "
+        f"{_guess(skill):.2f}. Do not rely on it; add rows or more telling columns.",
+    )
+
+
+def _overfit(skill: Score) -> Notice | None:
+    room = 1 - _guess(skill)
+    if skill.train is None or not (
+        skill.train - max(skill.value, _guess(skill)) > _OVERFIT_GAP * room
+        and skill.train - skill.high > _BEYOND_INTERVAL * room
+    ):
+        return None
+    return Notice(
+        "overfit",
+        f"The model has learned noise: its {_WORDS[skill.metric]} is {skill.train:.2f} on its "
+        f"training rows but {skill.value:.2f} on new ones. Trust only the second figure, and try "
+        "a simpler model or more rows.",
+    )
+
+
+def _unstable(skill: Score, data: Predictions, n_rows: int) -> Notice | None:
+    if math.isnan(skill.spread):
+        return None
+    fold_rows = len(data) / len(skill.folds)
+    by_chance = 1 / math.sqrt(fold_rows)
+    if data.classes is not None and data.positive is not None:
+        rate = max(float(np.mean(data.truth == data.positive)), 1 / len(data))
+        by_chance /= math.sqrt(3 * rate * max(1 - rate, 1 / len(data)))
+    # Many small folds scatter more than five would, with no harm to their mean.
+    wild = _WILD_SPREAD * math.sqrt(max(1.0, n_rows / fold_rows / 5))
+    allowed = np.clip(2 * by_chance, _STEADY_SPREAD, wild) * (1 - _guess(skill))
+    if skill.spread <= allowed:
+        return None
+    return Notice(
+        "unstable-folds",
+        f"The folds disagree: their {_WORDS[skill.metric]} runs from {np.nanmin(skill.folds):.2f} "
+        f"to {np.nanmax(skill.folds):.2f}. Quote the interval, not the mean, and look for too few "
+        "rows, outliers, or groups and periods that behave differently.",
+    )
+
+
+def _imbalanced(data: Predictions) -> Notice | None:
+    if not is_imbalanced(data):
+        return None
+    shares = data.support / data.support.sum()
+    rarest = int(np.where(shares > 0, shares, np.inf).argmin())
+    if data.positive is not None and data.n_classes > 2:
+        rarest = data.positive
+    return Notice(
+        "imbalanced",
+        f"The classes are imbalanced: {(data.classes or ())[rarest]!r} is {shares[rarest]:.1%} of "
+        "the rows, so accuracy says little. Judge by recall, precision and average precision.",
+    )
+
+
+def flags_everybody(data: Predictions) -> Notice | None:
+    if data.positive is None:
+        return None
+    tp, fp, fn, tn = (float(cell[data.positive]) for cell in cells_of(data.confusion))
+    if not fp or fp < _NEARLY_ALL * (fp + tn):
+        return None
+    return Notice(
+        "flags-everybody",
+        f"The model calls {(tp + fp) / (tp + fp + fn + tn):.0%} of all rows "
+        f"{(data.classes or ())[data.positive]!r}, so it screens out almost nobody. "
+        "Ask for a lower recall, or add more telling columns.",
+    )
+
+
+def _never_predicted(data: Predictions) -> Notice | None:
+    ignored = np.flatnonzero((data.support > 0) & (data.confusion.sum(axis=0) == 0))
+    if not ignored.size:
+        return None
+    return Notice(
+        "class-never-predicted",
+        f"The model never predicts {listed([(data.classes or ())[place] for place in ignored])}, "
+        "so it misses every such row. Lower the threshold (min_recall or cost_ratio), "
+        "or give the class more weight.",
+    )

@@ -1,0 +1,1 @@
+"""Sorted columns, which the greedy, general and C4.5 learners share."""

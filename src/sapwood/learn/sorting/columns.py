@@ -1,0 +1,83 @@
+"""Sorting every column once. A fold's sorted columns are then a filter of the whole table's."""
+
+import numpy as np
+
+from sapwood.base.kernel import flat, lean_kernel, unsigned
+from sapwood.base.notices import InputError
+from sapwood.base.threads import thread_map
+from sapwood.data.limits import MAX_ROWS
+from sapwood.data.schema import Floats
+from sapwood.learn.sorting.entries import LABEL_SHIFT, ROW_MASK, Entries
+from sapwood.learn.sorting.radix import Sorter, room_to_sort, sort_cells
+from sapwood.tree.fitted import Flags, Ints
+
+_CELLS_PER_TASK = 1 << 21
+_TILE = 128
+
+
+def sort_columns(
+    values: Floats, labels: Ints | None = None, threads: int = 1, rows: Ints | None = None
+) -> Entries:
+    """Return entries of shape (columns + 2, rows): each column by value, then by row.
+
+    After the columns come all rows in their own order, and a spare line for the grower. With
+    `rows`, only those are sorted, and they are numbered anew.
+    """
+    if (n_all := len(values)) > MAX_ROWS:
+        raise InputError(f"There are {n_all:,} rows, and the limit is {MAX_ROWS:,}. Use a sample.")
+    rows = np.arange(n_all, dtype=np.int32) if rows is None else rows
+    table, n_rows, n_columns = flat(values), len(rows), values.shape[1]
+    entries = np.empty((n_columns + 2, n_rows), dtype=np.int64)
+    columns, unsorted = entries[:n_columns], entries[n_columns]
+    unsorted[:] = np.arange(n_rows)
+    if labels is not None:
+        unsorted |= labels.astype(np.int64) << LABEL_SHIFT
+    threads = threads if columns.size > 50_000 else 1
+    height, width = max(_TILE, _CELLS_PER_TASK // n_columns), max(1, _CELLS_PER_TASK // n_rows)
+    width = width if threads == 1 else max(1, min(width, n_columns // 8))
+
+    def fill(top: int) -> None:
+        _transpose(*table, rows, top, min(top + height, n_rows), columns.view(np.float64))
+
+    def sort(first: int) -> None:
+        lines = columns[first : first + width]
+        _sort_lines(room_to_sort(n_rows), unsorted, lines.view(np.float64), lines)
+
+    thread_map(fill, range(0, n_rows, height), threads)
+    # Each thread's room to sort is as large as two and a half columns.
+    thread_map(sort, range(0, n_columns, width), min(threads, max(2, n_columns // 6)))
+    return entries
+
+
+def keep_rows(entries: Entries, keep: Flags) -> Entries:
+    """The sorted columns of the rows marked in `keep`. The rows keep their numbers."""
+    kept = np.empty((len(entries), np.count_nonzero(keep)), dtype=np.int64)
+    _filter(entries[:-1].ravel(), keep, kept.ravel())
+    return kept
+
+
+@lean_kernel
+def _filter(entries: Entries, keep: Flags, kept: Entries) -> None:
+    at = 0
+    for entry in entries:
+        kept[unsigned(at)] = entry  # The last stray write lands in the spare line.
+        at += keep[entry & ROW_MASK]
+
+
+@lean_kernel
+def _transpose(
+    cells: Floats, row_step: int, column_step: int, rows: Ints, start: int, stop: int, out: Floats
+) -> None:
+    for top in range(start, stop, _TILE):
+        for j in range(len(out)):
+            for at in range(unsigned(top), unsigned(min(top + _TILE, stop))):
+                out[j, at] = cells[unsigned(rows[at] * row_step + j * column_step)]
+
+
+@lean_kernel
+def _sort_lines(sorter: Sorter, rows: Entries, values: Floats, out: Entries) -> None:
+    """`values` and `out` are the same memory."""
+    for j in range(len(out)):
+        for row in range(len(rows)):
+            sorter.values[row] = values[j, row]
+        sort_cells(sorter, rows, out[j])

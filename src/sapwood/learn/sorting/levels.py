@@ -1,0 +1,67 @@
+"""The table of a category column's levels in one node, and the pieces that search it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.base.kernel import inline, step
+from sapwood.data.schema import Floats
+from sapwood.tree.fitted import Flags, Ints
+
+# A level's line of the table: its rows, its weight, then the criterion's sums.
+ROWS, WEIGHT, SUMS = range(3)
+
+
+class Levels(NamedTuple):
+    """Room for the levels present in a node. Missing cells count as a level, the last."""
+
+    table: Floats
+    start: Ints  # Where each level's run of entries begins; one more ends the last run.
+    key: Floats
+    order: Ints
+    goes_right: Flags  # The best subset so far.
+    trial: Flags
+
+
+def room_for_levels(most: int, n_sums: int) -> Levels:
+    return Levels(
+        np.empty((most + 1, SUMS + n_sums)),  # The last line sums the left side.
+        np.empty(most + 1, np.int32),
+        np.empty(most),
+        np.empty(most, np.int32),
+        np.empty(most, np.bool_),
+        np.empty(most, np.bool_),
+    )
+
+
+@inline
+def level_key(ratio: float) -> float:
+    """Rounded, so that equal ratios are equal in whatever order their rows were summed."""
+    return np.rint(ratio * 2.0**30)
+
+
+@step
+def sort_levels(key: Floats, order: Ints, n_levels: int) -> None:
+    """Shell sort by key, and equal keys by level."""
+    for level in range(n_levels):
+        order[level] = level
+    gap = 1
+    while 3 * gap + 1 < n_levels:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(gap, n_levels):
+            level, at = order[i], i
+            while at >= gap:
+                other = order[at - gap]
+                if key[other] < key[level] or (key[other] == key[level] and other < level):
+                    break
+                order[at] = other
+                at -= gap
+            order[at] = level
+        gap //= 3
+
+
+@step
+def cut_order(order: Ints, n_levels: int, n_left: int, goes_right: Flags) -> None:
+    for i in range(n_levels):
+        goes_right[order[i]] = i >= n_left

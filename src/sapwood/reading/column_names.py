@@ -1,0 +1,40 @@
+"""Finding a column by a name that a person typed."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from sapwood.base.notices import InputError, listed, nearest_names
+
+
+def folded(name: str) -> str:
+    """A name without its letter case, width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def match_column(name: str, names: Sequence[str]) -> str | None:
+    """The column of that name, or else the only one that has it in another letter case."""
+    if name in names:
+        return name
+    wanted = folded(name)
+    matches = [known for known in names if folded(known) == wanted]
+    if len(matches) > 1:
+        raise InputError(f"Column {name!r} could be {listed(matches)}. Give its exact name.")
+    return matches[0] if matches else None
+
+
+def find_column(name: str, names: Sequence[str]) -> str:
+    found = match_column(name, names)
+    if found is None:
+        raise InputError(f"There is no column {name!r}. {nearest_names(name, names)}")
+    return found
+
+
+def missing_words(arguments: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
+    """Each column's own words for a gap, from arguments that are `WORD` or `COLUMN=WORD`."""
+    words: dict[str, list[str]] = {name: [] for name in names}
+    for argument in arguments:
+        name, equals, word = argument.partition("=")
+        column = match_column(name, names) if equals and name else None
+        for target in names if column is None else [column]:
+            words[target].append((argument if column is None else word).strip())
+    return words

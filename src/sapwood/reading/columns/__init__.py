@@ -1,0 +1,1 @@
+"""Deciding what a column of text holds: numbers, dates, truth values or categories."""

@@ -1,0 +1,78 @@
+"""Metrics as functions of sums over rows, so that leaving a block out is a subtraction."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sapwood.data.schema import Floats
+from sapwood.metrics.counts import share
+from sapwood.metrics.losses import RowLoss, squared_error
+from sapwood.metrics.metric import Metric
+from sapwood.metrics.predictions import Predictions
+from sapwood.resampling.keys import Rows
+
+# A confusion matrix for each block and fold stays small up to here.
+_MOST_COUNTED_CLASSES = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Additive:
+    sums: Callable[[Predictions, Rows, int], Floats]  # One row of sums for each of n parts.
+    value: Callable[[Floats], Floats]  # Of the sums along the last axis.
+
+
+def additive_form(metric: Metric, truth: Predictions) -> Additive | None:
+    if metric.of_counts is not None and truth.n_classes <= _MOST_COUNTED_CLASSES:
+        return Additive(_confusions, partial(_of_confusions, metric.of_counts, truth.positive))
+    if metric.row_loss is not None:
+        return Additive(partial(_losses, metric.row_loss), _mean)
+    if metric.needs == "values" and metric.name == "rmse":
+        return Additive(partial(_losses, squared_error), _root_mean)
+    if metric.needs == "values" and metric.name == "r2":
+        return Additive(partial(_moments, truth.mean(truth.truth)), _r2)
+    return None
+
+
+def _confusions(data: Predictions, parts: Rows, n_parts: int) -> Floats:
+    k = data.n_classes
+    cells = np.bincount((parts * k + data.truth) * k + data.predicted, data.weight, n_parts * k * k)
+    return cells.reshape(n_parts, k * k).astype(np.float64)
+
+
+def _of_confusions(of_counts: Any, positive: int | None, sums: Floats) -> Floats:
+    k = math.isqrt(sums.shape[-1])
+    return of_counts(sums.reshape(*sums.shape[:-1], k, k), positive)
+
+
+def _weighted_sums(data: Predictions, parts: Rows, n_parts: int, *columns: Floats) -> Floats:
+    """Each part's weight, then its weighted sum of each column."""
+    terms = columns if data.weight is None else [column * data.weight for column in columns]
+    return np.column_stack([np.bincount(parts, term, n_parts) for term in (data.weight, *terms)])
+
+
+def _losses(loss: RowLoss, data: Predictions, parts: Rows, n: int) -> Floats:
+    return _weighted_sums(data, parts, n, loss(data))
+
+
+def _mean(sums: Floats) -> Floats:
+    return share(sums[..., 1], sums[..., 0])
+
+
+def _root_mean(sums: Floats) -> Floats:
+    return np.sqrt(np.maximum(_mean(sums), 0.0))
+
+
+def _moments(centre: float, data: Predictions, parts: Rows, n_parts: int) -> Floats:
+    centred = data.truth - centre
+    return _weighted_sums(data, parts, n_parts, squared_error(data), centred, centred * centred)
+
+
+def _r2(sums: Floats) -> Floats:
+    weight, errors, first, second = np.moveaxis(sums, -1, 0)
+    spread = second - share(first * first, weight)
+    # What is left of a constant target's spread is rounding.
+    return 1 - share(errors, np.where(spread > 1e-12 * second, spread, 0.0))

@@ -1,1 +1,0 @@
-"""Evaluation, comparison and search for any model."""

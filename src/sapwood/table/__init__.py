@@ -1,1 +1,0 @@
-"""Reading files, typing columns and encoding them as numbers."""
