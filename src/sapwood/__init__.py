@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from sapwood.estimators.storage import load as load
     from sapwood.estimators.tuned import TreeClassifierCV as TreeClassifierCV
     from sapwood.estimators.tuned import TreeRegressorCV as TreeRegressorCV
-    from sapwood.evaluation.comparison import Comparison as Comparison
     from sapwood.evaluation.comparison import compare as compare
     from sapwood.evaluation.cross_validation import evaluate as evaluate
     from sapwood.evaluation.scoring import score as score
     from sapwood.reading.load import read_table as read_table
     from sapwood.resampling.holdout import split as split
+    from sapwood.results.comparison import Comparison as Comparison
     from sapwood.results.evaluation import Evaluation as Evaluation
     from sapwood.search.estimator import SearchCV as SearchCV
 
@@ -40,7 +40,7 @@ _HOMES = {
     "OptimalTreeRegressor": "estimators.optimal",
     "InputError": "base.notices",
     "SapwoodWarning": "base.notices",
-    "Comparison": "evaluation.comparison",
+    "Comparison": "results.comparison",
     "Evaluation": "results.evaluation",
     "compare": "evaluation.comparison",
     "evaluate": "evaluation.cross_validation",

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError
 from sapwood.data.cells import as_array, as_labels, cells_of, frame_columns, is_frame
-from sapwood.data.schema import Floats
 from sapwood.data.target import encode_numbers
 
 __all__ = [

@@ -17,7 +17,8 @@ from sapwood import (
     TreeRegressor,
 )
 from sapwood.data.encode import encode
-from sapwood.data.target import Training, encode_classes, encode_numbers
+from sapwood.data.rows import Rows
+from sapwood.data.target import encode_classes, encode_numbers
 from sapwood.learn.classic.tails import log_chi_square_tail
 from sapwood.learn.competitors import best_rules
 from sapwood.learn.competitors.comparison import column_gains
@@ -28,7 +29,7 @@ from tests.shared import reference, table
 
 
 def gains_of(X, y, **options):
-    return column_gains(Training(encode(X), encode_classes(y)), **options)
+    return column_gains(Rows(encode(X), encode_classes(y)), **options)
 
 
 def test_weather_scores():
@@ -73,7 +74,7 @@ def test_every_score_is_the_best_possible(n_classes, multiway, seed, monkeypatch
     monkeypatch.setattr(best_rules, "_CELLS_AT_ONCE", 20)
     X, y, weights = random_table(seed, 60, n_classes)
     data, target = encode(X), (encode_classes if n_classes else encode_numbers)(y)
-    gains = column_gains(Training(data, target, weights), multiway=multiway)
+    gains = column_gains(Rows(data, target, weights), multiway=multiway)
     weights = np.ones(60) if weights is None else weights
     for (at, name), criterion in product(enumerate(X.columns), gains.criteria):
         found, is_category = gains[name][criterion], data.schema.is_category[at]

@@ -14,7 +14,7 @@ import sapwood
 from sapwood.base.notices import InputError
 from sapwood.data.encode import encode, encode_as
 from sapwood.export import export
-from sapwood.tree.assemble import Split
+from sapwood.learn.splits import Split
 from sapwood.tree.route import route
 from tests import shared
 from tests.export.checks import LANGUAGES, check_code, check_exports, python_function, run_exports

@@ -15,8 +15,8 @@ from sapwood.export import export
 from sapwood.export.layout import lay_out
 from sapwood.export.typeset import text_width, wrapped
 from sapwood.export.wording import printable
+from sapwood.learn.splits import Split
 from sapwood.report.tree_plot import plot_tree
-from sapwood.tree.assemble import Split
 from tests import shared
 from tests.browser import browser, label_faults, page  # noqa: F401
 from tests.export.trees import AWKWARD, built, cut, random_tree

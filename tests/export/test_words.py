@@ -18,7 +18,7 @@ from sapwood.export.explain import explain, explain_rows
 from sapwood.export.records import node_records
 from sapwood.export.rules import decision_rules
 from sapwood.export.wording import percent, printable, rounded
-from sapwood.tree.assemble import Split
+from sapwood.learn.splits import Split
 from sapwood.tree.fitted import Decision
 from sapwood.tree.route import route
 from tests import shared

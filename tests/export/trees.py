@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from sapwood.data.encode import encode
-from sapwood.data.target import Training, encode_classes, encode_numbers
-from sapwood.tree.assemble import Split, assemble
+from sapwood.data.rows import Rows
+from sapwood.data.target import encode_classes, encode_numbers
+from sapwood.learn.assemble import assemble
+from sapwood.learn.splits import Split
 
 AWKWARD = [
     *("<script>alert(1)</script>", "O'Brien", 'a"b', "=1+1", "back\\slash\\", "two\nlines", "收入"),
@@ -38,7 +40,7 @@ def cut(feature, threshold, left=None, right=None, **rest):
 
 def built(root, columns, y, *, regression=False, weights=None, **options):
     target = (encode_numbers if regression else encode_classes)(pl.Series("y", y))
-    return assemble(root, Training(encode(columns), target, weights), **options)
+    return assemble(root, Rows(encode(columns), target, weights), **options)
 
 
 @functools.cache
@@ -103,5 +105,5 @@ def random_tree(seed, depth=4):
     weights = rng.uniform(0.5, 2, 200) if seed % 3 == 0 else None
     root = random_split(rng, data, depth) or random_split(rng, data, depth)
     test_name = "chi-square" if seed % 4 == 0 else None
-    tree = assemble(root, Training(data, target, weights), test_name=test_name)
+    tree = assemble(root, Rows(data, target, weights), test_name=test_name)
     return tree, random_rows(rng, 400, new=True)

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from sapwood.data.encode import encode
-from sapwood.data.target import Training, encode_classes, encode_numbers
+from sapwood.data.rows import Rows
+from sapwood.data.target import encode_classes, encode_numbers
 
 
 def mixed_table(seed, n_rows=200, n_classes=0):
@@ -30,4 +31,4 @@ def mixed_table(seed, n_rows=200, n_classes=0):
 def mixed_training(seed, n_rows=200, n_classes=0, weighted=False):
     X, y = mixed_table(seed, n_rows, n_classes)
     weights = np.random.default_rng(seed).uniform(0.5, 3, n_rows) if weighted else None
-    return Training(encode(X), (encode_classes if n_classes else encode_numbers)(y), weights)
+    return Rows(encode(X), (encode_classes if n_classes else encode_numbers)(y), weights)

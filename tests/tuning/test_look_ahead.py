@@ -5,13 +5,15 @@ import pytest
 
 from sapwood import TreeClassifierCV, TreeRegressorCV
 from sapwood.data.encode import encode
-from sapwood.data.target import Training, encode_numbers
-from sapwood.learn.greedy.growth import Growth, grow
+from sapwood.data.rows import Rows
+from sapwood.data.target import encode_numbers
+from sapwood.learn.greedy.growth import grow
 from sapwood.learn.lookahead import search
 from sapwood.learn.lookahead.bins import Hints, bin_columns, hints_of, lines_of
 from sapwood.learn.lookahead.effort import Effort, effort_for
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, Roller
 from sapwood.learn.lookahead.smoothing import smoothed
+from sapwood.learn.settings import Settings
 from tests.export.checks import check_exports
 from tests.tuning.made import mixed_table, mixed_training
 
@@ -68,7 +70,7 @@ def test_a_rollouts_merit_is_what_its_leaves_explain(n_classes):
 def test_with_no_rivals_the_search_is_greedy_and_rivals_never_lose(seed, monkeypatch):
     monkeypatch.setattr(search, "_NUMBER_CAUTION", 0.0)
     training = mixed_training(seed, 150, weighted=seed % 2)
-    growth = Growth(criterion="squared_error", max_leaves=8)
+    growth = Settings(criterion="squared_error", max_leaves=8)
     plain, ahead = (
         search.look_ahead(training, growth, Effort(8, 200, 0, rivals), NO_HINTS).tree
         for rivals in ((), RIVALS)
@@ -81,7 +83,7 @@ def test_with_no_rivals_the_search_is_greedy_and_rivals_never_lose(seed, monkeyp
 @pytest.mark.parametrize("seed", range(4))
 def test_the_search_keeps_every_limit(seed, n_classes):
     training = mixed_training(seed, 300, n_classes, weighted=seed % 2)
-    growth = Growth(criterion="gini", max_depth=4, min_leaf=7, min_split=25)
+    growth = Settings(criterion="gini", max_depth=4, min_leaf=7, min_split=25)
     tree = search.look_ahead(training, growth, Effort(10, 16, 5, RIVALS), NO_HINTS).tree
     assert 4 < tree.n_leaves <= 10
     assert tree.depth.max() <= 4
@@ -102,15 +104,15 @@ def test_looking_ahead_finds_an_interaction_that_a_decoy_hides():
 
 
 def test_a_pure_node_is_never_split():
-    training, growth = mixed_training(0, 150, 3), Growth(criterion="gini")
+    training, growth = mixed_training(0, 150, 3), Settings(criterion="gini")
     tree = search.look_ahead(training, growth, Effort(48, 32, 10, RIVALS), NO_HINTS).tree
     assert tree.impurity[~tree.is_leaf].min() > 0
 
 
 def test_coarse_bins_keep_the_greedy_trees_thresholds():
     x = np.arange(1000.0)[:, None]
-    training = Training(encode(x), encode_numbers(x[:, 0] > 123))
-    growth = Growth(criterion="squared_error")
+    training = Rows(encode(x), encode_numbers(x[:, 0] > 123))
+    growth = Settings(criterion="squared_error")
     hints = hints_of(grow(training, growth))
     tree = search.look_ahead(training, growth, Effort(2, 4, 0, ()), hints).tree
     assert tree.rule(0)[0][0] == 123.5
@@ -120,7 +122,7 @@ def test_smoothing_brings_targets_nearer_their_true_means():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 4))
     truth = X[:, 0] + (X[:, 1] > 0)
-    training = Training(encode(X), encode_numbers(truth + rng.normal(size=1000)))
+    training = Rows(encode(X), encode_numbers(truth + rng.normal(size=1000)))
     lines = lines_of(training)
     calm = smoothed(bin_columns(training.data, 32, NO_HINTS), lines, 20, 0)
     assert np.corrcoef(lines[:, 2], truth)[0, 1] < 0.8 < 0.88 < np.corrcoef(calm[:, 2], truth)[0, 1]

@@ -12,15 +12,16 @@ from sapwood import (
     TreeRegressor,
     TreeRegressorCV,
 )
-from sapwood.learn.greedy.growth import Growth, grow
-from sapwood.learn.greedy.prepared import Prepared
+from sapwood.learn.greedy.column_cache import ColumnCache
+from sapwood.learn.greedy.growth import grow
 from sapwood.learn.lookahead.bins import hints_of
 from sapwood.learn.lookahead.effort import Effort
 from sapwood.learn.lookahead.search import look_ahead
 from sapwood.learn.pruning import falls
+from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import candidates_of
+from sapwood.learn.tuning.fold_trees import joined, planted
 from sapwood.learn.tuning.folds import grow_on, hold_out
-from sapwood.learn.tuning.ladder import joined, planted
 from sapwood.learn.tuning.objectives import MetricLoss, SquaredLoss
 from sapwood.metrics.registry import get_metric
 from sapwood.tree.reshape import collapse, shrink
@@ -57,8 +58,8 @@ def refitted(training, rows, candidate):
 
 
 def greedy_candidates(training, pairs, objective):
-    growth = Growth(criterion="gini" if training.target.classes else "squared_error")
-    prepared = Prepared(training)
+    growth = Settings(criterion="gini" if training.target.classes else "squared_error")
+    prepared = ColumnCache(training)
     forest = forest_of(training, pairs, lambda rows: grow_on(training, growth, rows, prepared))
     return candidates_of(0, grow(training, growth), forest, objective, None)
 
@@ -95,7 +96,7 @@ def test_a_metrics_losses_equal_refitting_and_scikit_learn(name, n_classes):
 @TASKS
 def test_a_searched_trees_losses_equal_pruning_each_folds_tree_to_that_size(n_classes):
     training, pairs = mixed_training(2, 150, n_classes), three_folds(150)
-    growth = Growth(criterion="gini" if n_classes else "squared_error", min_leaf=3)
+    growth = Settings(criterion="gini" if n_classes else "squared_error", min_leaf=3)
 
     def searched(rows):
         part = training.take(rows)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.text import Text
 
+from sapwood.base.notices import Notice
+from sapwood.cli import flags
 from sapwood.export.wording import printable
 
 Result = TypeVar("Result")
@@ -46,6 +48,7 @@ _PARAMETER = re.compile(r"^The '(\w+)' parameter of \w+")
 
 
 def in_flags(message: str) -> str:
+    message = flags.in_flags(message)
     message = _PARAMETER.sub(lambda m: _FLAGS.get(m[1], "--" + m[1].replace("_", "-")), message)
     return _PHRASE.sub(lambda found: _FLAGS.get(found[0], found[0]), message)
 
@@ -80,3 +83,7 @@ def emit(content: str) -> None:
 
 def remark(words: object) -> None:
     print(printable(words), file=sys.stderr, flush=True)
+
+
+def warning(notice: Notice) -> None:
+    remark(f"Warning: {replace(notice, message=flags.in_flags(notice.message))}")

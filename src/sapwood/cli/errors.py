@@ -22,7 +22,7 @@ def run(arguments: Sequence[str]) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     except InputError as error:
-        return _failed(str(error), BAD_INPUT)
+        return _failed(error.args[0], BAD_INPUT)
     except MemoryError:
         return _failed("There is not enough memory. Use fewer rows with --sample.", FAILED)
     except OSError as error:

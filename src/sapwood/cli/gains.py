@@ -3,7 +3,7 @@
 from sapwood.cli import console
 from sapwood.cli.progress import working
 from sapwood.cli.reading import load_dataset
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.competitors.comparison import column_gains
 from sapwood.reading.options import ReadOptions
 from sapwood.report.gains_text import steps_text, table_text
@@ -24,11 +24,11 @@ def run_gains(
     with working("Weighing the columns"):
         dataset, _ = load_dataset(table, options, roles)
         predictors = predictors_of(dataset)
-        training = Training(predictors.data, dataset.target)
+        training = Rows(predictors.data, dataset.target)
         gains = column_gains(training, criterion, multiway=not binary)
     if as_json:
         console.emit(to_json(gains_summary(gains, predictors)))
         return
     console.emit(steps_text(gains) if steps else table_text(gains, console.screen_size()[0]))
     for notice in predictors.notices:
-        console.remark(f"Warning: {notice}")
+        console.warning(notice)

@@ -33,7 +33,7 @@ def run_predict(name: str, table: str, out: str | None, explain: bool, file: Fil
             with paths.writing(output) as stream:
                 writer.write(batches, stream)
     for notice in (*predictor.notices, *writer.notices):
-        console.remark(f"Warning: {notice}")
+        console.warning(notice)
     if caveat:
         console.remark(caveat)
     if output is not None:

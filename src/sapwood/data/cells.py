@@ -9,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError
-from sapwood.data.schema import EPOCH, Floats, Level
+from sapwood.data.schema import EPOCH, Level
 
 MICROSECOND = timedelta(microseconds=1)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Notice, listed, nearest_names
 from sapwood.base.threads import thread_map
 from sapwood.data.cells import (
@@ -26,7 +27,7 @@ from sapwood.data.cells import (
     microseconds,
 )
 from sapwood.data.limits import MAX_COLUMNS, MAX_LEVELS
-from sapwood.data.schema import DAY, Column, Encoded, Floats, Level, Schema
+from sapwood.data.schema import DAY, Column, Encoded, Level, Schema
 
 # Larger bit patterns would be infinity or NaN.
 _LARGEST_LONG = 0x7FE0_0000_0000_0000

@@ -21,7 +21,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sapwood.base.arrays import Floats
+
 Kind = Literal["number", "long", "boolean", "date", "datetime", "ordered", "category"]
 Level = bool | int | float | str
 

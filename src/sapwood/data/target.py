@@ -1,16 +1,19 @@
 """Checking and encoding what a learner is asked to predict, and how much each row counts."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, listed
 from sapwood.data.cells import Labels, as_labels, as_level, cells_of
 from sapwood.data.encode import level_order
 from sapwood.data.limits import MAX_CLASSES
-from sapwood.data.schema import Encoded, Floats, Level
+from sapwood.data.schema import Level
+
+Task = Literal["classification", "regression"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,19 +28,9 @@ class Target:
         """0 for regression."""
         return len(self.classes or ())
 
-
-@dataclass(frozen=True, slots=True)
-class Training:
-    """All that a learner sees."""
-
-    data: Encoded
-    target: Target
-    weights: Floats | None = None  # Positive, or None when every row counts as one.
-
-    def take(self, rows: NDArray[np.integer]) -> "Training":
-        target = replace(self.target, values=self.target.values[rows])
-        weights = None if self.weights is None else self.weights[rows]
-        return Training(self.data.take(rows), target, weights)
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
 
 
 def encode_classes(y: Any) -> Target:

@@ -13,12 +13,14 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notices import InputError, listed, warn
 from sapwood.base.threads import thread_count
 from sapwood.data.cells import as_array, frame_columns, is_frame
 from sapwood.data.encode import encode, encode_as, one_row
-from sapwood.data.schema import Encoded, Floats
-from sapwood.data.target import Target, Training, encode_classes, encode_numbers, encode_weights
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Encoded
+from sapwood.data.target import Target, encode_classes, encode_numbers, encode_weights
 from sapwood.estimators.allowed import (
     GENERATOR,
     JOBS,
@@ -29,7 +31,8 @@ from sapwood.estimators.allowed import (
     whole,
 )
 from sapwood.learn.pruning import prune_on_rows, prune_unimportant
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.results.views import views
+from sapwood.tree.fitted import Tree
 from sapwood.tree.route import route
 
 if TYPE_CHECKING:
@@ -59,7 +62,7 @@ class TreeEstimator(BaseEstimator):
         training, _ = self._prepare(X, y, sample_weight)
         return self._adopt(self._learn(training), y)
 
-    def _learn(self, training: Training) -> Tree:
+    def _learn(self, training: Rows) -> Tree:
         raise NotImplementedError
 
     def _encode_target(self, y: Any) -> Target:
@@ -68,20 +71,20 @@ class TreeEstimator(BaseEstimator):
     def _weigh(self, target: Target, weights: Floats | None) -> Floats | None:
         return weights
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, NDArray | None]:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, NDArray | None]:
         """Return the encoded input less its rows of weight 0, and the rows kept (None: all)."""
         check_parameters(self, self._allowed)
         data = encode(X, self.categorical_features, thread_count(self.n_jobs))
         target = self._encode_target(self._one_column(y, len(data)))
         weights = self._weigh(target, encode_weights(sample_weight, len(data)))
         if weights is None or (weights == 1).all():
-            return Training(data, target), None
+            return Rows(data, target), None
         if weights.all():
-            return Training(data, target, weights), None
+            return Rows(data, target, weights), None
         if not weights.any():
             raise InputError("All weights are zero. Give at least one row a positive weight.")
         kept = np.flatnonzero(weights)
-        return Training(data, target, weights).take(kept), kept
+        return Rows(data, target, weights).take(kept), kept
 
     def _one_column(self, y: Any, n_rows: int) -> Any:
         if y is None:
@@ -246,7 +249,7 @@ class TreeEstimator(BaseEstimator):
             tree.target, self._known_target(self._one_column(y, len(data))), tree.classes
         )
         weights = self._weigh(target, encode_weights(sample_weight, len(data)))
-        training = Training(data, target, weights)
+        training = Rows(data, target, weights)
         if weights is not None:
             training = training.take(np.flatnonzero(weights))
         return node_gains(tree, training, node, self._style(), max_columns)
@@ -259,9 +262,7 @@ class TreeEstimator(BaseEstimator):
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> Any:
         """Draw the tree with matplotlib. The options are those of the SVG export."""
-        from sapwood.report.tree_plot import plot_tree
-
-        return plot_tree(self._fitted, ax, **options)
+        return views().plot_tree(self._fitted, ax, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as versioned JSON, which `sapwood.load` reads."""

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any, ClassVar
 
 from sapwood.base.threads import thread_count
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.learn.classic.c45 import c45_splits, grow_c45
-from sapwood.learn.classic.chaid import Settings, chaid_splits, grow_chaid
+from sapwood.learn.classic.chaid import ChaidSettings, chaid_splits, grow_chaid
 from sapwood.learn.competitors.comparison import Style
 from sapwood.tree.fitted import Tree
 
@@ -56,7 +56,7 @@ class C45Classifier(BaseTreeClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _learn(self, training: Training) -> Tree:
+    def _learn(self, training: Rows) -> Tree:
         return grow_c45(training, self.confidence, self.min_samples_leaf, thread_count(self.n_jobs))
 
     def _style(self) -> Style:
@@ -94,14 +94,14 @@ class _CHAID(TreeEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _learn(self, training: Training) -> Tree:
+    def _learn(self, training: Rows) -> Tree:
         return grow_chaid(training, self._settings())
 
     def _style(self) -> Style:
         return Style(criterion="chaid", own_search=partial(chaid_splits, self._settings()))
 
-    def _settings(self) -> Settings:
-        return Settings(
+    def _settings(self) -> ChaidSettings:
+        return ChaidSettings(
             alpha_merge=self.alpha_merge,
             alpha_split=self.alpha_split,
             max_depth=self.max_depth,

@@ -7,16 +7,18 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Bunch
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, listed
 from sapwood.base.threads import thread_count
-from sapwood.data.schema import Floats
-from sapwood.data.target import Target, Training
+from sapwood.data.rows import Rows
+from sapwood.data.target import Target
 from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, one_of, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.learn.general.growth import grow_general
-from sapwood.learn.greedy.growth import Growth, grow
+from sapwood.learn.greedy.growth import grow
 from sapwood.learn.leave_one_out.predict import covers, leave_one_out
 from sapwood.learn.pruning import prune_by_cost, pruning_path
+from sapwood.learn.settings import Settings
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import shrink
 
@@ -68,9 +70,9 @@ class GreedyTree(TreeEstimator):
     shrinkage_rows: float
     multiway: bool
 
-    def _growth(self, n_rows: int, n_columns: int) -> Growth:
+    def _growth(self, n_rows: int, n_columns: int) -> Settings:
         max_features = column_count(self.max_features, n_columns)
-        return Growth(
+        return Settings(
             criterion="entropy" if self.criterion == "log_loss" else self.criterion,
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
@@ -81,14 +83,14 @@ class GreedyTree(TreeEstimator):
             seed=self._seed() if max_features else 0,
         )
 
-    def _grow(self, training: Training) -> Tree:
+    def _grow(self, training: Rows) -> Tree:
         growth = self._growth(*training.data.shape)
         multiway = bool(self.multiway and training.data.schema.is_category.any())
         if multiway or growth.criterion == "gain_ratio":
             return grow_general(training, growth, multiway, thread_count(self.n_jobs))
         return grow(training, growth, threads=thread_count(self.n_jobs)).tree
 
-    def _learn(self, training: Training) -> Tree:
+    def _learn(self, training: Rows) -> Tree:
         return shrink(prune_by_cost(self._grow(training), self.ccp_alpha), self.shrinkage_rows)
 
     def _leave_one_out(self, X: Any, y: Any, sample_weight: Any = None) -> Floats | None:

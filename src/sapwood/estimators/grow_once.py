@@ -17,25 +17,27 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Indices, Ints
 from sapwood.base.notices import InputError
 from sapwood.base.threads import thread_count
 from sapwood.data.encode import encode
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training, encode_weights
+from sapwood.data.rows import Rows
+from sapwood.data.target import encode_weights
 from sapwood.estimators.greedy import GreedyTree, TreeClassifier, TreeRegressor
-from sapwood.learn.greedy.growth import Growth, grow
-from sapwood.learn.greedy.prepared import Prepared
+from sapwood.learn.greedy.column_cache import ColumnCache
+from sapwood.learn.greedy.growth import grow
 from sapwood.learn.greedy.replay import loosest, shared_part, splits_under
 from sapwood.learn.pruning import collapse_alphas, falls, prune_by_cost
-from sapwood.learn.tuning.folds import FoldTree, Rows, grow_on, hold_out
-from sapwood.tree.fitted import Flags, Ints, Tree
+from sapwood.learn.settings import Settings
+from sapwood.learn.tuning.folds import ValidatedTree, grow_on, hold_out
+from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapse, shrink, shrunk_values, stand_ins
 
-Candidate = Mapping[str, Any]
+Parameters = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class CandidateTree:
     """One candidate on one fold. Node numbers are those of the larger tree that it is read off.
 
     `value` has a column for every class of the whole table, also those that the fold lacks.
@@ -43,7 +45,7 @@ class Reading:
     """
 
     candidate: int
-    fold: FoldTree
+    fold: ValidatedTree
     splits: Flags
     value: Floats
 
@@ -70,11 +72,11 @@ class GrowOnce:
         self._estimator, self._y = estimator, y
         data = encode(X, estimator.categorical_features)
         target = estimator._encode_target(estimator._one_column(y, len(data)))
-        self.training = Training(data, target, encode_weights(sample_weight, len(data)))
-        self._prepared = Prepared(self.training, thread_count(estimator.n_jobs))
+        self.training = Rows(data, target, encode_weights(sample_weight, len(data)))
+        self._prepared = ColumnCache(self.training, thread_count(estimator.n_jobs))
 
     @staticmethod
-    def covers(estimator: Any, candidate: Candidate) -> bool:
+    def covers(estimator: Any, candidate: Parameters) -> bool:
         """Whether `read` takes this candidate. Any other, invalid ones too, needs a plain fit."""
         if type(estimator) not in (TreeClassifier, TreeRegressor):
             return False
@@ -86,10 +88,12 @@ class GrowOnce:
         valid = all(estimator._allowed[name].accepts(value) for name, value in settings.items())
         return valid and not settings["multiway"] and settings["criterion"] != "gain_ratio"
 
-    def read(self, candidates: Sequence[Candidate], train: Rows, test: Rows) -> Iterator[Reading]:
+    def read(
+        self, candidates: Sequence[Parameters], train: Indices, test: Indices
+    ) -> Iterator[CandidateTree]:
         """Yield every candidate once, those that share a growth together."""
-        families: dict[Any, list[tuple[int, GreedyTree, Growth]]] = defaultdict(list)
-        weighed: dict[str, tuple[Training, Rows]] = {}
+        families: dict[Any, list[tuple[int, GreedyTree, Settings]]] = defaultdict(list)
+        weighed: dict[str, tuple[Rows, Indices]] = {}
         for place, candidate in enumerate(candidates):
             model = self._configure(candidate)
             weighting = repr(getattr(model, "class_weight", None))
@@ -103,7 +107,7 @@ class GrowOnce:
             grown = grow_on(training, widest, rows, self._prepared)
             yield from _read_family(hold_out(grown, self.training, test), family)
 
-    def fit(self, candidate: Candidate) -> GreedyTree:
+    def fit(self, candidate: Parameters) -> GreedyTree:
         """The candidate fitted on all rows, without sorting again."""
         model = copy.deepcopy(self._configure(candidate))
         training, rows = self._weighed(model, np.arange(len(self.training.data)))
@@ -114,7 +118,7 @@ class GrowOnce:
             shrink(prune_by_cost(tree, model.ccp_alpha), model.shrinkage_rows), self._y
         )
 
-    def _configure(self, candidate: Candidate) -> GreedyTree:
+    def _configure(self, candidate: Parameters) -> GreedyTree:
         model = object.__new__(type(self._estimator))  # `clone` would cost more than a reading.
         parameters = (*self._estimator._allowed, "categorical_features")
         model.__dict__ = {name: getattr(self._estimator, name) for name in parameters} | {
@@ -122,7 +126,7 @@ class GrowOnce:
         }
         return model
 
-    def _weighed(self, model: GreedyTree, rows: Rows) -> tuple[Training, Rows]:
+    def _weighed(self, model: GreedyTree, rows: Indices) -> tuple[Rows, Indices]:
         """The table with the weights that a fit on `rows` gives, and the rows that count."""
         whole = self.training
         if whole.weights is None and getattr(model, "class_weight", None) is None:
@@ -138,12 +142,14 @@ class GrowOnce:
         return replace(whole, weights=weights), rows[used > 0]
 
 
-def _read_family(fold: FoldTree, family: list[tuple[int, GreedyTree, Growth]]) -> Iterator[Reading]:
+def _read_family(
+    fold: ValidatedTree, family: list[tuple[int, GreedyTree, Settings]]
+) -> Iterator[CandidateTree]:
     """Limits come first, then pruning is recomputed, then shrinkage."""
     grown = fold.grown
     tree, gain = grown.tree, grown.tree.gain / grown.tree.weight[0]
-    limited: dict[Growth, Flags] = {}
-    alphas: dict[Growth, Floats] = {}
+    limited: dict[Settings, Flags] = {}
+    alphas: dict[Settings, Floats] = {}
     values: dict[float, Floats] = {}
     for place, model, growth in family:
         if growth not in limited:
@@ -155,4 +161,4 @@ def _read_family(fold: FoldTree, family: list[tuple[int, GreedyTree, Growth]]) -
             splits = ~falls(alphas[growth], model.ccp_alpha)
         if strength not in values:
             values[strength] = shrunk_values(tree.parent, tree.n_rows, tree.value, strength)
-        yield Reading(place, fold, splits, values[strength])
+        yield CandidateTree(place, fold, splits, values[strength])

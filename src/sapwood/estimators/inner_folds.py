@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import Notice, warn
 from sapwood.data.target import Target
-from sapwood.learn.tuning.folds import Rows
 from sapwood.resampling.folds import make_folds
 
-Pairs = Sequence[tuple[Rows, Rows]]
+Pairs = Sequence[tuple[Indices, Indices]]
 
 
 def inner_pairs(
     X: Any,
     target: Target,
-    kept: Rows | None,
+    kept: Indices | None,
     cv: Any,
     order: dict[str, Any],
     seed: int,
@@ -62,7 +62,7 @@ def _is_constant(keys: Any, n_rows: int) -> bool:
     return values[0] is not None and len(set(values.tolist())) == 1
 
 
-def _among(pairs: Pairs, kept: Rows, n_rows: int) -> Pairs:
+def _among(pairs: Pairs, kept: Indices, n_rows: int) -> Pairs:
     place = np.full(n_rows, -1)
     place[kept] = np.arange(len(kept))
     renumbered = ((place[train], place[test]) for train, test in pairs)

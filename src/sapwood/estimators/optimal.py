@@ -6,7 +6,7 @@ import numpy as np
 
 from sapwood.base.notices import InputError
 from sapwood.base.threads import thread_count
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.estimators.allowed import NONE, Allowed, number, one_of, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import SIZE_LIMITS, row_count
@@ -44,7 +44,7 @@ class OptimalTree(TreeEstimator):
     effort: float | None
     time_limit: float | None
 
-    def _learn(self, training: Training) -> Tree:
+    def _learn(self, training: Rows) -> Tree:
         depth = depth_limit(self.max_depth, self.max_leaf_nodes)
         leaves = int(self.max_leaf_nodes or 2**depth)
         min_leaf = row_count(self.min_samples_leaf, len(training.data))

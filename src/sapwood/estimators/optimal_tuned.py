@@ -3,7 +3,8 @@
 from typing import Any, ClassVar
 
 from sapwood.base.threads import thread_count
-from sapwood.data.target import Target, Training
+from sapwood.data.rows import Rows
+from sapwood.data.target import Target
 from sapwood.estimators.allowed import Allowed, one_of
 from sapwood.estimators.greedy import row_count
 from sapwood.estimators.optimal import (
@@ -28,7 +29,7 @@ class TunedOptimalTree(TunedTree):
 
     _learner: ClassVar[type[OptimalTree]]
 
-    def _tune(self, training: Training, pairs: Any, objective: Objective) -> Tuned:
+    def _tune(self, training: Rows, pairs: Any, objective: Objective) -> Tuned:
         depth = depth_limit(self.max_depth or 3, self.max_leaf_nodes)
         loss = self._default_criterion if self.criterion == "auto" else self.criterion
         least = 1 if self.min_samples_leaf == "auto" else self.min_samples_leaf

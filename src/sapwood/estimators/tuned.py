@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 from sapwood.base.notices import InputError, Notice, warn
 from sapwood.base.threads import thread_count
 from sapwood.data.indexing import named_column
-from sapwood.data.target import Target, Training
+from sapwood.data.rows import Rows
+from sapwood.data.target import Target
 from sapwood.estimators.allowed import NONE, Allowed, number, one_of
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import (
@@ -18,7 +19,7 @@ from sapwood.estimators.greedy import (
     row_count,
 )
 from sapwood.estimators.inner_folds import inner_pairs
-from sapwood.learn.greedy.growth import Growth
+from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import MetricLoss, Objective, SquaredLoss
 from sapwood.learn.tuning.tune import Tuned, tune
@@ -73,14 +74,14 @@ class TunedTree(TreeEstimator):
         self._conclude(tuned, training.target)
         return self
 
-    def _tune(self, training: Training, pairs: Any, objective: Objective) -> Tuned:
+    def _tune(self, training: Rows, pairs: Any, objective: Objective) -> Tuned:
         settings, threads = self._settings(*training.data.shape), thread_count(self.n_jobs)
         ahead, cap = self._ahead(settings[0]), self.max_leaf_nodes
         return tune(
             training, settings, pairs, objective, ahead=ahead, max_leaves=cap, threads=threads
         )
 
-    def _ahead(self, greedy: Growth) -> Growth | None:
+    def _ahead(self, greedy: Settings) -> Settings | None:
         """Naming a criterion, or drawing columns, asks for the greedy way of choosing splits."""
         if not self._looks_ahead or self.criterion != "auto" or self.max_features is not None:
             return None
@@ -108,9 +109,9 @@ class TunedTree(TreeEstimator):
             return SquaredLoss(classify)
         return MetricLoss(metric, target.classes, positive)
 
-    def _settings(self, n_rows: int, n_columns: int) -> list[Growth]:
+    def _settings(self, n_rows: int, n_columns: int) -> list[Settings]:
         criterion = {"auto": self._default_criterion, "log_loss": "entropy"}
-        fixed = Growth(
+        fixed = Settings(
             criterion=criterion.get(self.criterion, self.criterion),
             max_depth=self.max_depth,
             max_features=column_count(self.max_features, n_columns),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import Notice
 from sapwood.data.schema import Encoded
 from sapwood.evaluation.diagnoses import diagnose_scores
@@ -20,7 +21,7 @@ from sapwood.evaluation.problem import Problem, read_problem, settled
 from sapwood.evaluation.table_checks import diagnose_table
 from sapwood.metrics.metric import Metric
 from sapwood.resampling.folds import make_folds
-from sapwood.resampling.keys import Rows, generator, group_codes
+from sapwood.resampling.keys import generator, group_codes
 from sapwood.resampling.nesting import lost_groups
 from sapwood.results.evaluation import Evaluation, Scores
 
@@ -35,7 +36,7 @@ class Measured:
     result: Evaluation
     run: Run
     estimates: dict[str, Estimate]
-    groups: Rows | None
+    groups: Indices | None
 
 
 def evaluate(

@@ -14,7 +14,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.evaluation.metric_choice import baseline_score, guessing, prior_of
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined, reason_of

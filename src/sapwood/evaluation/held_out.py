@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import InputError, SapwoodWarning
 from sapwood.data.cells import as_level
 from sapwood.data.encode import encode
 from sapwood.data.indexing import take_rows
-from sapwood.data.schema import Encoded, Floats
+from sapwood.data.schema import Encoded
 from sapwood.estimators.base import TreeEstimator
 from sapwood.evaluation.metric_choice import can_score
 from sapwood.evaluation.parallel import Progress, run_tasks
@@ -19,7 +20,6 @@ from sapwood.evaluation.problem import Problem, needs_codes
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import Folds
-from sapwood.resampling.keys import Rows
 from sapwood.resampling.nesting import fit_on
 from sapwood.results.evaluation import Fold
 
@@ -110,7 +110,7 @@ def _run_fold(plan: Plan, task: tuple[int, int]) -> Fold:
     train, test = (everything, everything[:1]) if number == _ALL_ROWS else plan.folds.pairs[number]
     fitted, places = fit_rows(clone(model.estimator), model, plan.problem, train)
 
-    def direct(rows: Rows) -> dict[str, float]:
+    def direct(rows: Indices) -> dict[str, float]:
         return {
             metric.key: call_scorer(metric.scorer, fitted, model, target, rows, places)
             for metric in plan.metrics
@@ -129,8 +129,8 @@ def _run_fold(plan: Plan, task: tuple[int, int]) -> Fold:
 
 
 def fit_rows(
-    estimator: Any, model: Model, problem: Problem, rows: Rows | None
-) -> tuple[Any, Rows | None]:
+    estimator: Any, model: Model, problem: Problem, rows: Indices | None
+) -> tuple[Any, Indices | None]:
     """Fit a copy of the model. Also return the class behind each label, if it takes only codes."""
     target, y, places = problem.target, model.y, None
     if model.needs_codes:
@@ -141,7 +141,12 @@ def fit_rows(
 
 
 def call_scorer(
-    scorer: Any, fitted: Any, model: Model, target: Predictions, rows: Rows, places: Rows | None
+    scorer: Any,
+    fitted: Any,
+    model: Model,
+    target: Predictions,
+    rows: Indices,
+    places: Indices | None,
 ) -> float:
     """A user's `scorer(estimator, X, y)` on some rows, with the labels that `fit_rows` used."""
     y = take_rows(model.y, rows) if places is None else places.searchsorted(target.truth[rows])
@@ -159,7 +164,7 @@ def require_outputs(metrics: list[Metric], data: Predictions, fitted: Any) -> No
 
 
 def predict_rows(
-    fitted: Any, X: Any, target: Predictions, rows: Rows, places: Rows | None = None
+    fitted: Any, X: Any, target: Predictions, rows: Indices, places: Indices | None = None
 ) -> Predictions:
     """What a fitted model predicts for some rows, laid out by the classes of the whole `target`.
 

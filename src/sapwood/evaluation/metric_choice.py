@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError
-from sapwood.data.schema import Floats
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined
 from sapwood.metrics.registry import check_task, get_metric

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError
-from sapwood.data.schema import Floats
 from sapwood.data.target import encode_classes
 from sapwood.evaluation.diagnoses import diagnose_scores
 from sapwood.evaluation.metric_choice import (

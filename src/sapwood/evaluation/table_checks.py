@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import Notice, listed
 from sapwood.data.encode import encode
-from sapwood.data.schema import Column, Encoded, Floats
+from sapwood.data.schema import Column, Encoded
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import Folds
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Column, Floats, Level
+from sapwood.base.arrays import Floats
+from sapwood.data.schema import Column, Level
 from sapwood.export.evidence import Evidence, decision_words, evidence, prediction_words
 from sapwood.export.wording import exact, phrase, printable
 from sapwood.tree.conditions import branch_conditions, nodes_to, path_to

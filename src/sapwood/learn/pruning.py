@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import lean_kernel, signed, step
-from sapwood.data.schema import Floats
 from sapwood.tree.evidence import class_totals, spreads
-from sapwood.tree.fitted import DEVIATION, MEAN, Flags, Ints, Tree
+from sapwood.tree.fitted import DEVIATION, MEAN, Tree
 from sapwood.tree.reshape import collapse
 
 _EMPTY = -1

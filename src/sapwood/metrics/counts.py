@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 
 
 class Cells(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Notice, listed, warn
-from sapwood.data.schema import Floats
 from sapwood.metrics.counts import share
 from sapwood.metrics.inputs import read_classes, require_probabilities
 from sapwood.metrics.predictions import Predictions

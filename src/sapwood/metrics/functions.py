@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Notice, listed, warn
-from sapwood.data.schema import Floats
 from sapwood.metrics import counts, ranking
 from sapwood.metrics.inputs import read_classes, read_values, require_probabilities
 from sapwood.metrics.metric import Metric

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, listed
 from sapwood.data.cells import (
     Labels,
@@ -18,7 +19,7 @@ from sapwood.data.cells import (
 )
 from sapwood.data.encode import level_order
 from sapwood.data.limits import MAX_CLASSES
-from sapwood.data.schema import Floats, Level
+from sapwood.data.schema import Level
 from sapwood.data.target import encode_weights
 from sapwood.metrics.predictions import Predictions
 

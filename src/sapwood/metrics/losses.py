@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.metrics.predictions import Predictions, Undefined
 
 RowLoss = Callable[[Predictions], Floats]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import Rate
 from sapwood.metrics.losses import RowLoss
 from sapwood.metrics.predictions import Predictions, Undefined

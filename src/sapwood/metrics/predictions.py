@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 
 
 class Undefined(float):

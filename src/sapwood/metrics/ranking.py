@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import mean_of_defined
 from sapwood.metrics.predictions import Predictions
 

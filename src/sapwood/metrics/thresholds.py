@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Notice, warn
-from sapwood.data.schema import Floats
 from sapwood.metrics.curves import read_against_rest
 
 # A rate that meets its goal on paper must not miss it by rounding.

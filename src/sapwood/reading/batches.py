@@ -18,7 +18,7 @@ from sapwood.reading.columns.wording import Wording
 from sapwood.reading.formats.source import Source
 from sapwood.reading.non_data_rows import data_rows
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import Rows, Sheet, open_sheet
+from sapwood.reading.sheets import CellBlock, Sheet, open_sheet
 from sapwood.reading.tidy import GAPS
 
 _REMEDY = "Mend them, or confirm each with --missing WORD."
@@ -170,7 +170,7 @@ def _read_levels(column: Wording, levels: list[str]) -> pl.Series:
     return column.spread(matched.fill_null(column.words))
 
 
-def _as_text(rows: Rows) -> pl.DataFrame:
+def _as_text(rows: CellBlock) -> pl.DataFrame:
     def spelled(cells: pl.Series) -> pl.Series:
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
             words = [None if cell is None else str(cell) for cell in cells.to_list()]

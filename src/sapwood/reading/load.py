@@ -18,7 +18,7 @@ from sapwood.reading.columns.wording import Wording
 from sapwood.reading.formats.source import Source
 from sapwood.reading.non_data_rows import data_rows, unlabelled_total
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import Rows, Sheet, joined, open_sheet
+from sapwood.reading.sheets import CellBlock, Sheet, joined, open_sheet
 
 _ROWS_WORTH_THREADS = 20_000
 
@@ -189,10 +189,10 @@ def _read_column(
     return categories(column, as_codes=True)
 
 
-def _sample(parts: Iterator[Rows], size: int, seed: int) -> tuple[Rows, int]:
+def _sample(parts: Iterator[CellBlock], size: int, seed: int) -> tuple[CellBlock, int]:
     """Give every row a random key and keep the smallest, in file order. Return the count too."""
     random = np.random.default_rng(seed)
-    held: list[Rows] = []
+    held: list[CellBlock] = []
     keys, bar, count = np.empty(0), 1.0, 0
     for rows in parts:
         drawn = random.random(len(rows.lines))
@@ -207,9 +207,9 @@ def _sample(parts: Iterator[Rows], size: int, seed: int) -> tuple[Rows, int]:
     return joined(held).where(pl.Series(chosen)), count
 
 
-def _copied(rows: Rows) -> Rows:
+def _copied(rows: CellBlock) -> CellBlock:
     """Filtered text still points into its whole block, and would keep that in memory."""
-    return Rows(rows.cells.with_columns(pl.col(pl.String) + ""), rows.lines)
+    return CellBlock(rows.cells.with_columns(pl.col(pl.String) + ""), rows.lines)
 
 
 def _is_row_number(values: pl.Series, sheet: Sheet, n_columns: int) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 
 from sapwood.base.notices import Notice, listed
 from sapwood.reading.header import Record, figure_columns, looks_like_data
-from sapwood.reading.sheets import Rows, Sheet, joined
+from sapwood.reading.sheets import CellBlock, Sheet, joined
 from sapwood.reading.tidy import GAPS, blank_rows, is_figure, shortened
 
 _CONTEXT_ROWS = 200
@@ -19,7 +19,7 @@ _TOTAL = re.compile(
 )
 
 
-def data_rows(sheet: Sheet, *, keep_all: bool) -> Iterator[Rows]:
+def data_rows(sheet: Sheet, *, keep_all: bool) -> Iterator[CellBlock]:
     """Yield a sheet's rows, and note the odd ones. They are left out unless `keep_all` is set."""
     if sheet.format == "parquet":
         yield from sheet.parts
@@ -48,7 +48,7 @@ def data_rows(sheet: Sheet, *, keep_all: bool) -> Iterator[Rows]:
             yield filled.where(~filled.lines.is_in(lines)) if odd else filled
 
 
-def _with_ends(parts: Iterator[Rows]) -> Iterator[tuple[Rows, pl.Series, bool, bool]]:
+def _with_ends(parts: Iterator[CellBlock]) -> Iterator[tuple[CellBlock, pl.Series, bool, bool]]:
     """Yield (rows, which are blank, first, last), with enough rows at each end to judge by."""
     held, first = next(parts), True
     blank = blank_rows(held.cells)
@@ -66,7 +66,7 @@ def _with_ends(parts: Iterator[Rows]) -> Iterator[tuple[Rows, pl.Series, bool, b
     yield held, blank, first, True
 
 
-def _with_inner_blanks(sheet: Sheet, rows: Rows, blank: pl.Series, last: bool) -> Rows:
+def _with_inner_blanks(sheet: Sheet, rows: CellBlock, blank: pl.Series, last: bool) -> CellBlock:
     """Keep the empty rows above the last filled one, so that no row changes its place."""
     filled = (~blank).arg_true()
     end = filled[-1] + 1 if last and len(filled) else len(blank)
@@ -85,7 +85,7 @@ def _with_inner_blanks(sheet: Sheet, rows: Rows, blank: pl.Series, last: bool) -
     return rows.part(0, end)
 
 
-def _units(rows: Rows) -> Iterator[tuple[str, str, Record]]:
+def _units(rows: CellBlock) -> Iterator[tuple[str, str, Record]]:
     records = rows.part(0, _CONTEXT_ROWS).records()
     if len(records) < 2 or looks_like_data(records[0], records[1:]):
         return
@@ -94,7 +94,7 @@ def _units(rows: Rows) -> Iterator[tuple[str, str, Record]]:
         yield "units-row", "a row of units", records[0]
 
 
-def _repeated_headers(rows: Rows) -> Iterator[tuple[str, str, Record]]:
+def _repeated_headers(rows: CellBlock) -> Iterator[tuple[str, str, Record]]:
     # In a narrow table, or under figures for names, such a row may well be data.
     names = rows.cells.columns
     if len(names) < 2 or pl.Float64 in rows.cells.dtypes or any(map(is_figure, names)):
@@ -107,7 +107,7 @@ def _repeated_headers(rows: Rows) -> Iterator[tuple[str, str, Record]]:
         yield "repeated-header", "the header again", record
 
 
-def _closing_rows(rows: Rows) -> Iterator[tuple[str, str, Record]]:
+def _closing_rows(rows: CellBlock) -> Iterator[tuple[str, str, Record]]:
     """Totals and notes, from the last row up to the first that is neither."""
     records = rows.part(-_CONTEXT_ROWS).records()
     for _ in range(min(_LAST_ROWS, len(records) - 2)):
@@ -133,7 +133,7 @@ def _closing_rows(rows: Rows) -> Iterator[tuple[str, str, Record]]:
             return
 
 
-def _has_sum(rows: Rows, record: Record) -> bool:
+def _has_sum(rows: CellBlock, record: Record) -> bool:
     above = rows.where(rows.lines < record.line).cells
     own = pl.Series(record.cells).cast(pl.Float64, strict=False)
     return any(

@@ -20,28 +20,28 @@ from sapwood.reading.tidy import blank_rows, is_blank
 PARQUET_CELLS = 2_000_000
 
 
-class Rows(NamedTuple):
+class CellBlock(NamedTuple):
     cells: pl.DataFrame  # Text, but for Parquet's own types and a long CSV's plain floats.
     lines: pl.Series
 
-    def where(self, mask: pl.Series) -> "Rows":
-        return self if mask.all() else Rows(self.cells.filter(mask), self.lines.filter(mask))
+    def where(self, mask: pl.Series) -> "CellBlock":
+        return self if mask.all() else CellBlock(self.cells.filter(mask), self.lines.filter(mask))
 
-    def part(self, start: int, stop: int | None = None) -> "Rows":
-        return Rows(self.cells[start:stop], self.lines[start:stop])
+    def part(self, start: int, stop: int | None = None) -> "CellBlock":
+        return CellBlock(self.cells[start:stop], self.lines[start:stop])
 
     def records(self) -> list[Record]:
         rows = self.cells.cast(pl.String).fill_null("").iter_rows()
         return [Record(line, cells) for line, cells in zip(self.lines, rows, strict=True)]
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
+def joined(parts: Sequence[CellBlock]) -> CellBlock:
     if all(part.cells.dtypes == parts[0].cells.dtypes for part in parts):
         cells = pl.concat([part.cells for part in parts])
     else:
         columns = zip(*(part.cells for part in parts), strict=True)
         cells = pl.DataFrame([_stacked(pieces) for pieces in columns])
-    return Rows(cells, pl.concat([part.lines for part in parts]))
+    return CellBlock(cells, pl.concat([part.lines for part in parts]))
 
 
 def _stacked(pieces: Sequence[pl.Series]) -> pl.Series:
@@ -58,7 +58,7 @@ def _stacked(pieces: Sequence[pl.Series]) -> pl.Series:
 class Sheet:
     format: str
     names: list[str]
-    parts: Iterator[Rows]  # At least one, though it may have no rows.
+    parts: Iterator[CellBlock]  # At least one, though it may have no rows.
     notices: list[Notice]  # Grows as the parts are read.
     separator: str | None = None
     unnamed: list[str] = field(default_factory=list)  # The names that we made up.
@@ -103,7 +103,7 @@ def open_sheet(source: Source, options: ReadOptions, *, keep_text: bool) -> Iter
 
 def _workbook_sheet(content: bytes, options: ReadOptions, notices: list[Notice]) -> Sheet:
     cells, pointed = read_sheet(content, options.sheet, notices)
-    rows = Rows(cells, pl.int_range(1, cells.height + 1, eager=True))
+    rows = CellBlock(cells, pl.int_range(1, cells.height + 1, eager=True))
     head = rows.where(~blank_rows(cells)).part(0, HEAD_ROWS + (options.header or 0)).records()
     header = find_header(head, options.header, "row", notices)
     return _named("workbook", header, iter([rows.part(header.line)]), notices, pointed=pointed)
@@ -136,7 +136,7 @@ def _named(
         else:
             unnamed.append(name)
 
-    def parts() -> Iterator[Rows]:
+    def parts() -> Iterator[CellBlock]:
         for cells, lines in chain([first], grids):
             for place in set(cells.columns) - set(names):
                 if len(stray := lines.filter(~is_blank(cells[place]))):
@@ -146,7 +146,7 @@ def _named(
                     )
             kept = cells if len(names) == cells.width else cells[list(names)]
             kept.columns = list(names.values())
-            yield Rows(kept, lines)
+            yield CellBlock(kept, lines)
 
     if not names:
         raise InputError("The header has no column names. Give its line with --header.")
@@ -167,14 +167,14 @@ def _named(
     )
 
 
-def _parquet_parts(content: Path | bytes) -> Iterator[Rows]:
+def _parquet_parts(content: Path | bytes) -> Iterator[CellBlock]:
     try:
         scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         size = max(1, PARQUET_CELLS // max(1, len(scan.collect_schema())))
         # Slices, because a streaming query reads far ahead of a slow consumer.
         for start in range(0, max(1, scan.select(pl.len()).collect().item()), size):
             cells = scan.slice(start, size).collect()
-            yield Rows(cells, pl.int_range(start + 1, start + 1 + cells.height, eager=True))
+            yield CellBlock(cells, pl.int_range(start + 1, start + 1 + cells.height, eager=True))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(
             f"The file cannot be read as Parquet ({str(error).splitlines()[0]}). Save it again."

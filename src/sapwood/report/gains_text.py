@@ -7,7 +7,7 @@ from itertools import islice
 from rich.cells import cell_len, set_cell_size
 
 from sapwood.export.wording import counted, exact, printable, rounded
-from sapwood.results.gains import Branch, Candidate, Competitor, Gains
+from sapwood.results.gains import Branch, Competitor, Gains, ScoredSplit
 
 TITLES = {
     "entropy": "information gain",
@@ -47,7 +47,7 @@ def table_text(gains: Gains, width: int = 100, max_columns: int | None = None) -
     return "\n".join(map(str.rstrip, [_heading(gains), "", *table, *[""] * bool(notes), *notes]))
 
 
-def score_text(candidate: Candidate) -> str:
+def score_text(candidate: ScoredSplit) -> str:
     if candidate.criterion == "chaid":
         return p_text(candidate.log_p or 0.0)
     return _figure(candidate.score) if candidate.eligible else f"({_figure(candidate.score)})"
@@ -130,7 +130,7 @@ def steps_text(gains: Gains, max_columns: int | None = None) -> str:
     return "\n".join([*lines, *_left_out(gains, len(shown)), "", *_winners(gains)]).rstrip()
 
 
-def _working(gains: Gains, one: Competitor, best: Candidate) -> Iterator[str]:
+def _working(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[str]:
     criterion, score = best.criterion, _figure(best.score)
     if criterion != "gain_ratio" or best.split != one["entropy"].split:
         yield from _branch_lines(gains, best)
@@ -156,7 +156,7 @@ def _working(gains: Gains, one: Competitor, best: Candidate) -> Iterator[str]:
         yield f"p, times the number of ways to merge = {p_text(best.log_p or 0.0)}"
 
 
-def _branch_lines(gains: Gains, best: Candidate) -> Iterator[str]:
+def _branch_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
     shown = best.branches[: 2 * _MOST_TERMS]
     centre = "median" if best.criterion == "absolute_error" else "mean"
     labels = [branch.label for branch in shown]
@@ -196,7 +196,7 @@ def _impurity_sum(criterion: str, branch: Branch, impurity: float) -> str:
     return f"{name} = {result}"
 
 
-def _gain_lines(gains: Gains, best: Candidate) -> Iterator[str]:
+def _gain_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
     before, after, gain = (
         _figure(number or 0.0) for number in (best.before, best.after, best.gain)
     )

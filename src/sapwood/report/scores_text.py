@@ -13,7 +13,7 @@ from sapwood.metrics.confusion import ConfusionMatrix
 from sapwood.results.evaluation import Evaluation, Score
 
 if TYPE_CHECKING:
-    from sapwood.evaluation.comparison import Comparison
+    from sapwood.results.comparison import Comparison
 
 _WIDTH = 88
 _MOST_CLASSES_SHOWN = 8

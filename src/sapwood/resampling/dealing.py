@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.resampling.keys import Rows
+from sapwood.base.arrays import Indices
 
 
 def with_rows(X: Any) -> Any:
@@ -20,8 +20,8 @@ def with_rows(X: Any) -> Any:
 
 
 def deal_groups(
-    groups: Rows, strata: Rows, shares: NDArray[np.float64], rng: np.random.Generator
-) -> Rows:
+    groups: Indices, strata: Indices, shares: NDArray[np.float64], rng: np.random.Generator
+) -> Indices:
     """Each row's part. A group stays whole, and each stratum is spread by `shares`.
 
     There must be at least as many groups as parts; then no part is left empty.
@@ -46,7 +46,7 @@ def deal_groups(
     return part_of[groups]
 
 
-def cut_time(times: Rows, shares: NDArray[np.float64]) -> Rows:
+def cut_time(times: Indices, shares: NDArray[np.float64]) -> Indices:
     """Each row's part, earliest first. Rows of one moment stay together.
 
     There must be at least as many moments as parts; then no part is left empty.

@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, listed
 from sapwood.resampling.dealing import cut_time, deal_groups
 from sapwood.resampling.given import Pair, given_pairs, leak_notices
 from sapwood.resampling.keys import (
-    Rows,
     generator,
     group_codes,
     quantile_bins,
@@ -31,7 +31,7 @@ Kind = Literal["k-fold", "group", "time", "loo", "given"]
 class _Partitions(Sequence[Pair]):
     """Pairs made on demand from each row's fold: leave-one-out would not fit in memory."""
 
-    def __init__(self, fold_of: Rows, n_folds: int) -> None:
+    def __init__(self, fold_of: Indices, n_folds: int) -> None:
         self.fold_of, self.n_folds = fold_of, n_folds
 
     def __len__(self) -> int:
@@ -63,7 +63,7 @@ class Folds:
         return len(self.pairs)
 
     @property
-    def fold_of(self) -> Rows | None:
+    def fold_of(self) -> Indices | None:
         """Each row's fold in each repeat, when every fold trains on all other rows."""
         return self.pairs.fold_of if isinstance(self.pairs, _Partitions) else None
 
@@ -152,7 +152,7 @@ def _affordable(asked: int, available: int, things: str, spare: int = 0) -> tupl
 
 
 def _shuffled(
-    asked: int, strata: Rows, groups: Rows | None, repeats: int, rng: np.random.Generator
+    asked: int, strata: Indices, groups: Indices | None, repeats: int, rng: np.random.Generator
 ) -> Folds:
     n_rows = len(strata)
     units = n_rows if groups is None else int(groups.max()) + 1
@@ -176,7 +176,7 @@ def _shuffled(
     )
 
 
-def _leave_one_out(n_rows: int, groups: Rows | None, times: Rows | None) -> Folds:
+def _leave_one_out(n_rows: int, groups: Indices | None, times: Indices | None) -> Folds:
     if times is not None:
         raise InputError(
             "Leave-one-out trains on rows later than the one it tests, so it cannot keep time "
@@ -194,7 +194,7 @@ def _leave_one_out(n_rows: int, groups: Rows | None, times: Rows | None) -> Fold
     )
 
 
-def _in_time_order(asked: int, times: Rows, groups: Rows | None) -> Folds:
+def _in_time_order(asked: int, times: Indices, groups: Indices | None) -> Folds:
     """K + 1 stretches of time. Each but the first is tested, by a model of all before it."""
     n_folds, notices = _affordable(asked, int(times.max()) + 1, "distinct times", spare=1)
     stretch = cut_time(times, np.ones(n_folds + 1))
@@ -214,7 +214,7 @@ def _in_time_order(asked: int, times: Rows, groups: Rows | None) -> Folds:
     return Folds(pairs=pairs, kind="time", description=description, notices=notices)
 
 
-def _class_notices(folds: Folds, labels: NDArray[Any], classes: Rows) -> tuple[Notice, ...]:
+def _class_notices(folds: Folds, labels: NDArray[Any], classes: Indices) -> tuple[Notice, ...]:
     totals = np.bincount(classes)
     if folds.kind in ("k-fold", "loo"):  # These spread each class evenly, so totals tell.
         untrained = totals < 2

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice
 from sapwood.data.schema import Encoded
-from sapwood.resampling.keys import Rows
 
-Pair = tuple[Rows, Rows]
+Pair = tuple[Indices, Indices]
 
 _FORMS = (
     'a number of folds, "loo", a scikit-learn splitter, or (train, test) pairs of row positions'
 )
 
 
-def given_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Rows | None) -> list[Pair]:
+def given_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | None) -> list[Pair]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise InputError(f"cv must be {_FORMS}, not {cv!r}.")
     splits = _ask_splitter(cv, X, y, groups, times) if hasattr(cv, "split") else cv
@@ -28,7 +28,7 @@ def given_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Rows | Non
 
 
 def leak_notices(
-    pairs: Sequence[Pair], groups: Rows | None, times: Rows | None
+    pairs: Sequence[Pair], groups: Indices | None, times: Indices | None
 ) -> tuple[Notice, ...]:
     """Given folds are used as they are, but not in silence when they break groups or time."""
     remedy = "so the score may be too high. Give cv a number of folds instead."
@@ -43,7 +43,7 @@ def leak_notices(
 
 
 def _ask_splitter(
-    splitter: Any, X: Any, y: NDArray[Any], groups: Any, times: Rows | None
+    splitter: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | None
 ) -> list[Pair]:
     if X is None or isinstance(X, Encoded):
         X = np.zeros((len(y), 1))
@@ -72,7 +72,7 @@ def _checked(pair: Any, number: int, n_rows: int) -> Pair:
     return train, test
 
 
-def _positions(side: NDArray[Any], number: int, n_rows: int) -> Rows:
+def _positions(side: NDArray[Any], number: int, n_rows: int) -> Indices:
     if side.dtype == bool and side.shape == (n_rows,):
         side = np.flatnonzero(side)
     if not side.size:

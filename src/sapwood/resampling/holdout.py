@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, listed, warn
 from sapwood.data.indexing import count_rows, named_column, take_rows
 from sapwood.resampling.dealing import cut_time, deal_groups, with_rows
 from sapwood.resampling.keys import (
-    Rows,
     gaps,
     generator,
     group_codes,
@@ -65,7 +65,7 @@ def split_rows(
     groups: Any = None,
     time: Any = None,
     random_state: int | None = 0,
-) -> tuple[list[Rows], tuple[Notice, ...]]:
+) -> tuple[list[Indices], tuple[Notice, ...]]:
     """The row positions of each part of `split`, and what the user should hear of them."""
     all_counts = _row_counts(sizes, n_rows)
     used = np.flatnonzero(all_counts)
@@ -84,7 +84,7 @@ def split_rows(
     return parts, _absent_classes(labels, strata, part_of)
 
 
-def _row_counts(sizes: Sizes, n_rows: int) -> Rows:
+def _row_counts(sizes: Sizes, n_rows: int) -> Indices:
     sizes = list(sizes) if isinstance(sizes, Iterable) else [sizes]
     given = [size for size in sizes if size is not None]
     in_rows = all(isinstance(size, Integral) for size in given)
@@ -112,7 +112,7 @@ def _row_counts(sizes: Sizes, n_rows: int) -> Rows:
     return counts
 
 
-def _strata(stratify: Any, n_rows: int, n_parts: int) -> tuple[NDArray[Any] | None, Rows]:
+def _strata(stratify: Any, n_rows: int, n_parts: int) -> tuple[NDArray[Any] | None, Indices]:
     """The classes, if the column holds classes, and each row's stratum. Gaps form the last."""
     if stratify is None:
         return None, np.zeros(n_rows, dtype=np.intp)
@@ -128,7 +128,7 @@ def _strata(stratify: Any, n_rows: int, n_parts: int) -> tuple[NDArray[Any] | No
     return labels, strata
 
 
-def _by_rows(strata: Rows, counts: Rows, rng: np.random.Generator) -> Rows:
+def _by_rows(strata: Indices, counts: Indices, rng: np.random.Generator) -> Indices:
     # Each part's turns are evenly spaced, so any run of rows is shared out in proportion.
     moments = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
     turns = np.repeat(np.arange(len(counts)), counts)[np.argsort(moments, kind="stable")]
@@ -146,7 +146,7 @@ def _by_rows(strata: Rows, counts: Rows, rng: np.random.Generator) -> Rows:
     return part_of
 
 
-def _by_time(times: Rows, groups: Rows | None, counts: Rows) -> Rows:
+def _by_time(times: Indices, groups: Indices | None, counts: Indices) -> Indices:
     _need(times, len(counts), "distinct times")
     if groups is not None:
         times = _spells(times, groups)
@@ -158,7 +158,7 @@ def _by_time(times: Rows, groups: Rows | None, counts: Rows) -> Rows:
     return cut_time(times, counts / len(times))
 
 
-def _spells(times: Rows, groups: Rows) -> Rows:
+def _spells(times: Indices, groups: Indices) -> Indices:
     """Merge moments into the shortest spells that no group outlasts."""
     last = np.zeros(groups.max() + 1, dtype=np.intp)
     np.maximum.at(last, groups, times)
@@ -168,7 +168,7 @@ def _spells(times: Rows, groups: Rows) -> Rows:
     return np.searchsorted(ends, times)
 
 
-def _need(codes: Rows, n_parts: int, things: str) -> None:
+def _need(codes: Indices, n_parts: int, things: str) -> None:
     if codes.max() + 1 < n_parts:
         raise InputError(
             f"{n_parts} parts need at least {n_parts} {things}, and the table has "
@@ -176,7 +176,9 @@ def _need(codes: Rows, n_parts: int, things: str) -> None:
         )
 
 
-def _absent_classes(labels: NDArray[Any] | None, strata: Rows, part_of: Rows) -> tuple[Notice, ...]:
+def _absent_classes(
+    labels: NDArray[Any] | None, strata: Indices, part_of: Indices
+) -> tuple[Notice, ...]:
     if labels is None:
         return ()
     seen = np.zeros((len(labels) + 1, part_of.max() + 1), dtype=bool)

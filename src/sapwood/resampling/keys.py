@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError
-
-Rows = NDArray[np.intp]
 
 _MOST_QUANTILES = 10
 
@@ -30,7 +29,7 @@ def gaps(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.array([cell is None or not _equals_itself(cell) for cell in values], dtype=bool)
 
 
-def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Rows]:
+def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """The distinct values in order, and each row's place among them."""
     if values.dtype.kind in "biu" and values.size and values.min() >= 0 and values.max() < 4096:
         # Class codes, the usual case, need no sort.
@@ -43,11 +42,11 @@ def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Rows]:
         return np.unique(values.astype(str), return_inverse=True)
 
 
-def group_codes(groups: Any, n_rows: int) -> Rows:
+def group_codes(groups: Any, n_rows: int) -> Indices:
     return ranks(_complete(groups, n_rows, "groups"))[1]
 
 
-def time_ranks(time: Any, n_rows: int) -> Rows:
+def time_ranks(time: Any, n_rows: int) -> Indices:
     values = _complete(time, n_rows, "time")
     if values.size and isinstance(values[0], str):
         # Text does not sort by time: "10/01" comes before "9/30".
@@ -62,7 +61,7 @@ def time_ranks(time: Any, n_rows: int) -> Rows:
     return ranks(values)[1]
 
 
-def quantile_bins(values: NDArray[Any], rows_per_bin: int) -> Rows:
+def quantile_bins(values: NDArray[Any], rows_per_bin: int) -> Indices:
     """Cut numbers into up to ten equally full bins. Equal values share a bin."""
     n_bins = min(_MOST_QUANTILES, max(1, len(values) // rows_per_bin))
     edges = np.sort(values)[np.arange(1, n_bins) * len(values) // n_bins]
@@ -72,7 +71,7 @@ def quantile_bins(values: NDArray[Any], rows_per_bin: int) -> Rows:
     return bins.astype(np.intp)
 
 
-def shuffled_by_stratum(strata: Rows, rng: np.random.Generator) -> Rows:
+def shuffled_by_stratum(strata: Indices, rng: np.random.Generator) -> Indices:
     """All rows, one stratum after another, in random order within each."""
     order = rng.permutation(len(strata))
     # NumPy sorts 16-bit keys in linear time.

@@ -1,22 +1,21 @@
 """What `evaluate` and `score` return. These hold numbers; the views are in `report`."""
 
-import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import Notice, nearest_names
-from sapwood.data.schema import Floats
 from sapwood.metrics.confusion import ConfusionMatrix, confusion_of
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import own_metric
+from sapwood.results.views import Viewable, views
 from sapwood.tree.fitted import Tree
 
 if TYPE_CHECKING:
     import polars as pl
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,9 +43,7 @@ class Score:
         return float(self.value)
 
     def __str__(self) -> str:
-        from sapwood.report.scores_text import score_line
-
-        return score_line(self)
+        return views().score_line(self)
 
 
 class Scores(dict[str, Score]):
@@ -119,32 +116,6 @@ class Fold:
     tree: Tree | None = None  # For Sapwood's own learners.
     train: dict[str, float] = field(default_factory=dict)  # By metric.
     direct: dict[str, float] = field(default_factory=dict)  # From `scorer(estimator, X, y)`.
-
-
-class Viewable:
-    """Hands a result over to its views."""
-
-    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> Any:
-        """Draw a chart, such as "roc", with matplotlib."""
-        from sapwood.report.charts import plot
-
-        return plot(self, kind, ax)
-
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Write a report as one page that needs no network. Without a path, return it."""
-        from sapwood.report.html import write
-
-        return write(self, path)
-
-    def _repr_html_(self) -> str:
-        from sapwood.report.html import snippet
-
-        return snippet(self)
-
-    def __repr__(self) -> str:
-        from sapwood.report.scores_text import describe
-
-        return describe(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

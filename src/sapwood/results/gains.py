@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sapwood.data.schema import Level
+from sapwood.results.views import views
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +26,7 @@ class Branch:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Candidate:
+class ScoredSplit:
     """A column's best split by one criterion."""
 
     column: str
@@ -51,10 +52,10 @@ class Competitor:
     """One column. `splits` has a key for each criterion by which it can be split."""
 
     column: str
-    splits: Mapping[str, Candidate]
+    splits: Mapping[str, ScoredSplit]
     chosen: bool = False  # Whether the tree splits on it here.
 
-    def __getitem__(self, criterion: str) -> Candidate:
+    def __getitem__(self, criterion: str) -> ScoredSplit:
         return self.splits[criterion]
 
 
@@ -108,11 +109,7 @@ class Gains:
 
     def steps(self, max_columns: int | None = None) -> str:
         """The arithmetic, as on a blackboard."""
-        from sapwood.report.gains_text import steps_text
-
-        return steps_text(self, max_columns)
+        return views().steps_text(self, max_columns)
 
     def __repr__(self) -> str:
-        from sapwood.report.gains_text import table_text
-
-        return table_text(self)
+        return views().table_text(self)

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats, Indices
 from sapwood.evaluation.estimates import Run
-from sapwood.resampling.keys import Rows, group_codes, ranks, time_ranks
+from sapwood.resampling.keys import group_codes, ranks, time_ranks
 
 N_BLOCKS = 40
 
 
-def make_blocks(truth: Run, groups: Any, time: Any, rng: np.random.Generator) -> Rows:
+def make_blocks(truth: Run, groups: Any, time: Any, rng: np.random.Generator) -> Indices:
     """Each row's block. Rows that lean on each other (a group, a stretch of time) share one."""
     folds, n_rows = truth.splits, len(truth.target)
     units = np.arange(n_rows) if groups is None else group_codes(groups, n_rows)

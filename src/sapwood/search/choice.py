@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.search.blocks import standard_error
 from sapwood.search.simplicity import simplest_first
 from sapwood.search.trial import Trial

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import Notice
-from sapwood.data.schema import Floats
 from sapwood.search.blocks import standard_error
 from sapwood.search.choice import rounding
 from sapwood.search.space import TAIL, Axis, Space, is_number, size_of

@@ -23,6 +23,7 @@ from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
 from sapwood.evaluation.problem import Problem, model_seed, read_problem, settled
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.keys import generator
+from sapwood.results.views import views
 from sapwood.search.blocks import N_BLOCKS, make_blocks
 from sapwood.search.checkpoint import Checkpoint
 from sapwood.search.choice import choose
@@ -212,9 +213,7 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
     @contextmanager
     def _reporting(self) -> Iterator[Progress]:
         if self.progress is True:
-            from sapwood.report.search_text import progress_bar
-
-            with progress_bar() as advance:
+            with views().progress_bar() as advance:
                 yield advance
         else:
             yield self.progress or (lambda done, total: None)
@@ -226,28 +225,20 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
             self.checkpoint = f"{os.fspath(self.checkpoint)}.{digest(rows)[:8]}"
 
     def __str__(self) -> str:
-        from sapwood.report.search_text import search_text
-
-        return search_text(self) if hasattr(self, "cv_results_") else repr(self)
+        return views().search_text(self) if hasattr(self, "cv_results_") else repr(self)
 
     def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> Any:
         """Chart the scores against the parameters."""
-        from sapwood.report.charts import plot
-
         check_is_fitted(self)
-        return plot(self, kind, ax)
+        return views().plot(self, kind, ax)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> Any:
         """Write the search as one self-contained page."""
-        from sapwood.report.html import write
-
         check_is_fitted(self)
-        return write(self, path)
+        return views().write(self, path)
 
     def _repr_html_(self) -> str:
-        from sapwood.report.html import snippet
-
-        return snippet(self) if hasattr(self, "cv_results_") else estimator_html_repr(self)
+        return views().snippet(self) if hasattr(self, "cv_results_") else estimator_html_repr(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": str(self), "text/html": self._repr_html_()}

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Notice
-from sapwood.data.schema import Floats
 from sapwood.metrics.metric import Metric
 from sapwood.search.choice import rounding
 from sapwood.search.trial import Trial

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Indices
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.evaluation.held_out import call_scorer, fit_rows, predict_rows, require_outputs
 from sapwood.evaluation.parallel import Workers
 from sapwood.evaluation.problem import needs_codes, settled
-from sapwood.resampling.keys import Rows
 from sapwood.search.space import Candidate, configured
 from sapwood.search.study import Study, last_step
 from sapwood.search.trial import Trial
@@ -61,7 +61,9 @@ def failure(error: Exception) -> FoldResult:
     return FoldResult(error=f"{type(error).__name__}: {error}")
 
 
-def fit_model(study: Study, params: dict[str, Any], rows: Rows | None) -> tuple[Any, Rows | None]:
+def fit_model(
+    study: Study, params: dict[str, Any], rows: Indices | None
+) -> tuple[Any, Indices | None]:
     """The fitted model, and the class that each of its labels stands for if it took codes."""
     model = study.model
     if rows is None and study.has_shortcuts and GrowOnce.covers(model.estimator, params):
@@ -94,7 +96,7 @@ def _fit_fold(study: Study, task: tuple[dict[str, Any], int]) -> FoldResult:
     return FoldResult(piece, leaves, fit_end - start, perf_counter() - fit_end)
 
 
-def _score_fold(study: Study, fitted: Any, places: Rows | None, fold: int, test: Rows) -> Any:
+def _score_fold(study: Study, fitted: Any, places: Indices | None, fold: int, test: Indices) -> Any:
     model, scoring, target = study.model, study.scoring, study.problem.target
     if scoring.metric.scorer is not None:
         value = call_scorer(scoring.metric.scorer, fitted, model, target, test, places)

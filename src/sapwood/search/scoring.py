@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import InputError
-from sapwood.data.schema import Floats
 from sapwood.evaluation.estimates import Run
 from sapwood.metrics.counts import share
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.resampling.keys import Rows
 from sapwood.search.blocks import N_BLOCKS, jackknife
 from sapwood.search.sums import additive_form
 
@@ -32,7 +31,7 @@ class Scoring:
     Folds are averaged or pooled as `evaluate` does it. `truth` holds their true values.
     """
 
-    def __init__(self, metric: Metric, truth: Run, block_of: Rows) -> None:
+    def __init__(self, metric: Metric, truth: Run, block_of: Indices) -> None:
         self.metric = metric
         self._additive = additive_form(metric, truth.target)
         self._fold_of = truth.fold_of
@@ -108,7 +107,7 @@ class Scoring:
         total = sums.sum(axis=-2, keepdims=True)
         return self._additive.value(np.concatenate([total - sums, total], axis=-2))
 
-    def _leaving_out(self, data: Predictions, blocks: Rows) -> Floats:
+    def _leaving_out(self, data: Predictions, blocks: Indices) -> Floats:
         """The same for any metric, by computing it again."""
         values = np.full(N_BLOCKS + 1, float(self.metric(data)))
         for block in np.flatnonzero(np.bincount(blocks)):

@@ -9,10 +9,10 @@ from itertools import islice
 from time import monotonic, perf_counter
 from typing import Any
 
-from sapwood.estimators.grow_once import GrowOnce, Reading
+from sapwood.base.arrays import Indices
+from sapwood.estimators.grow_once import CandidateTree, GrowOnce
 from sapwood.evaluation.held_out import Plan, leave_one_out
 from sapwood.evaluation.parallel import Workers
-from sapwood.resampling.keys import Rows
 from sapwood.search.identity import describe
 from sapwood.search.refitting import FoldResult, as_trial, by_refitting, failure
 from sapwood.search.space import Candidate, configured
@@ -103,13 +103,13 @@ def _read_fold(study: Study, task: tuple[list[Params], int]) -> list[FoldResult]
     return [FoldResult(*found[place], *times) for place in range(len(candidates))]
 
 
-def _scorer(study: Study, fold: int, test: Rows) -> Callable[[Reading], Any]:
+def _scorer(study: Study, fold: int, test: Indices) -> Callable[[CandidateTree], Any]:
     """Scores the readings of one grown tree, each distinct one once."""
     truth, metric = study.problem.target.take(test), study.scoring.metric
     decided: dict[int, Any] = {}
     pieces: dict[tuple[int, bytes], Any] = {}
 
-    def score(reading: Reading) -> Any:
+    def score(reading: CandidateTree) -> Any:
         value = reading.value
         if id(value) not in decided:  # `value` is kept so that its id stays its own.
             decided[id(value)] = value, value.argmax(axis=1) if truth.classes else value[:, 0]

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats, Indices
 from sapwood.metrics.counts import share
 from sapwood.metrics.losses import RowLoss, squared_error
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.resampling.keys import Rows
 
 # A confusion matrix for each block and fold stays small up to here.
 _MOST_COUNTED_CLASSES = 30
@@ -21,7 +20,7 @@ _MOST_COUNTED_CLASSES = 30
 
 @dataclass(frozen=True, slots=True)
 class Additive:
-    sums: Callable[[Predictions, Rows, int], Floats]  # One row of sums for each of n parts.
+    sums: Callable[[Predictions, Indices, int], Floats]  # One row of sums for each of n parts.
     value: Callable[[Floats], Floats]  # Of the sums along the last axis.
 
 
@@ -37,7 +36,7 @@ def additive_form(metric: Metric, truth: Predictions) -> Additive | None:
     return None
 
 
-def _confusions(data: Predictions, parts: Rows, n_parts: int) -> Floats:
+def _confusions(data: Predictions, parts: Indices, n_parts: int) -> Floats:
     k = data.n_classes
     cells = np.bincount((parts * k + data.truth) * k + data.predicted, data.weight, n_parts * k * k)
     return cells.reshape(n_parts, k * k).astype(np.float64)
@@ -48,13 +47,13 @@ def _of_confusions(of_counts: Any, positive: int | None, sums: Floats) -> Floats
     return of_counts(sums.reshape(*sums.shape[:-1], k, k), positive)
 
 
-def _weighted_sums(data: Predictions, parts: Rows, n_parts: int, *columns: Floats) -> Floats:
+def _weighted_sums(data: Predictions, parts: Indices, n_parts: int, *columns: Floats) -> Floats:
     """Each part's weight, then its weighted sum of each column."""
     terms = columns if data.weight is None else [column * data.weight for column in columns]
     return np.column_stack([np.bincount(parts, term, n_parts) for term in (data.weight, *terms)])
 
 
-def _losses(loss: RowLoss, data: Predictions, parts: Rows, n: int) -> Floats:
+def _losses(loss: RowLoss, data: Predictions, parts: Indices, n: int) -> Floats:
     return _weighted_sums(data, parts, n, loss(data))
 
 
@@ -66,7 +65,7 @@ def _root_mean(sums: Floats) -> Floats:
     return np.sqrt(np.maximum(_mean(sums), 0.0))
 
 
-def _moments(centre: float, data: Predictions, parts: Rows, n_parts: int) -> Floats:
+def _moments(centre: float, data: Predictions, parts: Indices, n_parts: int) -> Floats:
     centred = data.truth - centre
     return _weighted_sums(data, parts, n_parts, squared_error(data), centred, centred * centred)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.search.space import Candidate
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sapwood.data.schema import Column, Floats
+from sapwood.base.arrays import Floats
+from sapwood.data.schema import Column
 from sapwood.tree.fitted import Tree
 
 Span = tuple[float, float]  # low < cell <= high, in encoded values.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.instructions import prefetch
 from sapwood.base.kernel import inline, lean_kernel, unsigned
-from sapwood.data.schema import Floats
-from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Ints
+from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN
 
 _UNWEIGHTED = np.empty(0)
 

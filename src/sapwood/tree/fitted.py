@@ -6,10 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats, Level, Schema
-
-Ints = NDArray[np.int32]
-Flags = NDArray[np.bool_]
+from sapwood.base.arrays import Flags, Floats, Ints
+from sapwood.data.schema import Level, Schema
 
 LEAF = -1
 # The columns of `Tree.observed` in a regression tree.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 
 Number = float | Literal["inf", "-inf", "nan"]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import lean_kernel
-from sapwood.data.schema import Floats
-from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
+from sapwood.tree.fitted import LEAF, Tree
 
 
 def stand_ins(parent: Ints, cut: Flags) -> Ints:

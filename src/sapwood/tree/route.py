@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.instructions import prefetch
 from sapwood.base.kernel import flat, inline, lean_kernel, signed, unsigned
-from sapwood.data.schema import Floats
-from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
+from sapwood.tree.fitted import LEAF, Tree
 
 _LANES = 24
 _LEVELS_PER_ROUND = 6

@@ -1,12 +1,14 @@
 """Choosing the number that stands in a rule. The same number is printed and predicts."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, lean_kernel, step
-from sapwood.data.schema import DAY, Floats, Schema
-from sapwood.tree.fitted import Ints
+from sapwood.data.schema import DAY, Column, Schema
 
 _DECIMAL, _WHOLE, _TIME, BITS = range(4)
 _SCALES = {
@@ -28,15 +30,14 @@ def scales_of(schema: Schema) -> np.ndarray:
     return np.array([_SCALES[column.kind] for column in schema.columns], dtype=np.int8)
 
 
-def thresholds_between(schema: Schema, features: Ints, below: Floats, above: Floats) -> Floats:
-    """For each gap, a plain threshold t with below <= t < above."""
-    scales = scales_of(schema)[features]
+def thresholds_between(column: Column, below: ArrayLike, above: ArrayLike) -> Floats:
+    """For each gap between two of a column's values, a plain t with below <= t < above."""
     below, above = np.array(below, dtype=np.float64), np.array(above, dtype=np.float64)
+    if column.kind == "long":
+        gaps: Any = zip(map(column.decode, below), map(column.decode, above), strict=True)
+        return np.array([_long_between(*gap) for gap in gaps])
     chosen = np.empty(len(below))
-    _choose(scales, below, above, chosen)
-    for gap in np.flatnonzero(scales == BITS):
-        column = schema.columns[features[gap]]
-        chosen[gap] = _long_between(column.decode(below[gap]), column.decode(above[gap]))  # type: ignore[arg-type]
+    _choose(_SCALES[column.kind], below, above, chosen)
     return chosen
 
 
@@ -48,9 +49,9 @@ def _long_between(below: int, above: int) -> float:
 
 
 @lean_kernel
-def _choose(scales: np.ndarray, below: Floats, above: Floats, chosen: Floats) -> None:
+def _choose(scale: int, below: Floats, above: Floats, chosen: Floats) -> None:
     for gap in range(len(chosen)):
-        chosen[gap] = threshold_in(scales[gap], below[gap], above[gap])
+        chosen[gap] = threshold_in(scale, below[gap], above[gap])
 
 
 @step

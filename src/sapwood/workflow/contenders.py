@@ -13,10 +13,12 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Notice, nearest_names
-from sapwood.data.schema import Encoded, Floats
-from sapwood.evaluation.comparison import Comparison, compare_models
+from sapwood.data.schema import Encoded
+from sapwood.evaluation.comparison import compare_models
 from sapwood.evaluation.parallel import Progress
+from sapwood.results.comparison import Comparison
 from sapwood.search.estimator import SearchCV
 from sapwood.workflow.dataset import Dataset, Reading, predictors_of
 from sapwood.workflow.fitting import leading_metrics, merged_notices, positive_label, true_values

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Flags, Floats, Indices, Ints
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import roc_auc
-from sapwood.resampling.keys import Rows
-from sapwood.tree.fitted import Flags, Ints, Tree
+from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import stand_ins
 from sapwood.tree.route import route
 
@@ -21,7 +20,7 @@ _SHUFFLED_ROWS, _MOST_SHUFFLES = 2_000, 20
 @dataclass(frozen=True, slots=True, eq=False)
 class FoldTree:
     tree: Tree
-    rows: Rows  # That it was not trained on.
+    rows: Indices  # That it was not trained on.
 
 
 @dataclass(frozen=True, slots=True)

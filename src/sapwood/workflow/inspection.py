@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import clone
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, SapwoodWarning
 from sapwood.data.target import encode_classes, encode_numbers
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import make_folds
-from sapwood.resampling.keys import Rows
 from sapwood.resampling.nesting import fit_on
 from sapwood.results.gains import Gains
 from sapwood.tree.fitted import Tree
@@ -110,7 +110,7 @@ def learning_curve(
 ) -> list[LearningPoint]:
     """The whole recipe, tuning included, rerun on parts of each fold's training rows."""
 
-    def score(tree: Tree, rows: Rows) -> float:
+    def score(tree: Tree, rows: Indices) -> float:
         return leaf_score(metric, tree, route(tree, result.data.values, rows), target.take(rows))
 
     points, orders = [], [training_order(result, fold, target, rng) for fold in folds]
@@ -130,7 +130,7 @@ def learning_curve(
 
 def training_order(
     result: FitResult, fold: FoldTree, target: Predictions, rng: np.random.Generator
-) -> Rows:
+) -> Indices:
     """A fold's training rows, so ordered that any first part is a fair smaller table."""
     free = np.ones(len(target), dtype=bool)
     free[fold.rows] = False
@@ -152,7 +152,7 @@ def training_order(
     return rows[np.argsort(turn, kind="stable")]
 
 
-def _refitted(result: FitResult, rows: Rows) -> Tree | None:
+def _refitted(result: FitResult, rows: Indices) -> Tree | None:
     """None where these rows are too few for the recipe, as when they lack the positive class."""
     learner = clone(result.estimator).set_params(n_jobs=result.jobs)
     try:
@@ -162,12 +162,12 @@ def _refitted(result: FitResult, rows: Rows) -> Tree | None:
     return learner.tree_
 
 
-def _rivals(result: FitResult, nodes: list[int], rows: Rows) -> list[Gains]:
+def _rivals(result: FitResult, nodes: list[int], rows: Indices) -> list[Gains]:
     data, y = result.data.take(rows), result.y.gather(rows)
     enough = [node for node in nodes if result.tree.n_rows[node] * len(rows) >= 50 * len(result.y)]
     nodes = nodes if len(rows) == len(result.y) else enough
     return [result.estimator.competitors(data, y, node, max_columns=_RIVALS) for node in nodes]
 
 
-def _at_most(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
+def _at_most(rows: Indices, most: int, rng: np.random.Generator) -> Indices:
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))

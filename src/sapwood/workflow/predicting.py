@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notices import Notice, listed
 from sapwood.data.encode import encode_as
-from sapwood.data.schema import Column, Floats
+from sapwood.data.schema import Column
 from sapwood.export.explain import explain_rows
 from sapwood.export.wording import counted, exact
 from sapwood.reading.batches import Batch, read_batches
 from sapwood.reading.column_names import folded
 from sapwood.reading.formats.source import Source
 from sapwood.reading.options import ReadOptions
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.tree.fitted import Tree
 from sapwood.tree.route import route
 
 PREDICTION, PROBABILITY = "prediction", "probability_"

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from sapwood.base.arrays import Ints
 from sapwood.base.notices import InputError, Notice
 from sapwood.data.encode import encode_as
 from sapwood.evaluation.scoring import score_tree
 from sapwood.resampling.holdout import split_rows
 from sapwood.results.evaluation import Evaluation
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.tree.fitted import Tree
 from sapwood.tree.route import route
 from sapwood.workflow.dataset import Dataset, sort_keys
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.metrics.predictions import Predictions
 
 _MOST_BANDS, _ROWS_A_BAND = 12, 20

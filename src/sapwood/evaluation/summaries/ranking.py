@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import cells_of, share
 from sapwood.metrics.curves import calibration_of, weighed_tally
 from sapwood.metrics.predictions import Predictions

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import Floats, Schema
-from sapwood.data.target import Training
+from sapwood.base.arrays import Floats
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Schema
+from sapwood.learn.assemble import assemble, level_order
 from sapwood.learn.classic.c45_prune import Pruner, collapse_useless
 from sapwood.learn.classic.c45_scan import (
     CUT,
@@ -24,7 +26,7 @@ from sapwood.learn.classic.forks import Cases, Division, Fork, Sorter
 from sapwood.learn.sorting.columns import keep_rows, sort_columns
 from sapwood.learn.sorting.entries import ROW_MASK, Entries
 from sapwood.learn.sorting.regroup import over_lines, regroup
-from sapwood.tree.assemble import Split, assemble, level_order
+from sapwood.learn.splits import Split
 from sapwood.tree.fitted import Tree
 from sapwood.tree.thresholds import thresholds_between
 
@@ -33,18 +35,20 @@ MOST_EMPTY_BRANCHES = 100
 
 
 def grow_c45(
-    training: Training, confidence: float | None, min_samples_leaf: float, threads: int = 1
+    training: Rows, confidence: float | None, min_samples_leaf: float, threads: int = 1
 ) -> Tree:
     sorter = Sorter(training)
     root = _Grower(training, sorter, min_samples_leaf, threads).grow()
     root = root and collapse_useless(root)
     if root and confidence is not None:
         root = Pruner(sorter, confidence).prune(root)
-    return _fitted(root, sorter, training) if root else assemble(None, training, entropy=True)
+    return (
+        _fitted(root, sorter, training) if root else assemble(None, training, criterion="entropy")
+    )
 
 
 def c45_splits(
-    min_samples_leaf: float, training: Training, rows: np.ndarray
+    min_samples_leaf: float, training: Rows, rows: np.ndarray
 ) -> Iterator[tuple[Split, dict[str, Any]]]:
     """Each column's split of `rows`, with C4.5's own figures."""
     grower = _Grower(training, Sorter(training), min_samples_leaf, 1)
@@ -67,7 +71,7 @@ def c45_splits(
 class _Grower:
     """A node is a range of every column's sorted entries."""
 
-    def __init__(self, training: Training, sorter: Sorter, min_leaf: float, threads: int) -> None:
+    def __init__(self, training: Rows, sorter: Sorter, min_leaf: float, threads: int) -> None:
         self.sorter, self.threads = sorter, threads
         self.least = least_cases(min_leaf, sorter.everything.weights)
         kinds = [column.kind for column in training.data.schema.columns]
@@ -157,8 +161,8 @@ def _printed(fork: Fork, division: Division, sorter: Sorter, schema: Schema) -> 
         cells = sorter.columns[fork.feature, division.rows[: division.starts[2]]]
         below, above = cells[: division.starts[1]], cells[division.starts[1] :]
         if len(below) and len(above):
-            gap = np.array([fork.feature]), below.max(keepdims=True), above.min(keepdims=True)
-            rule_value = np.append(thresholds_between(schema, *gap), np.inf)
+            gap = below.max(keepdims=True), above.min(keepdims=True)
+            rule_value = np.append(thresholds_between(schema.columns[fork.feature], *gap), np.inf)
     return Split(
         feature=fork.feature,
         rule_value=rule_value,
@@ -169,7 +173,7 @@ def _printed(fork: Fork, division: Division, sorter: Sorter, schema: Schema) -> 
     )
 
 
-def _fitted(root: Fork, sorter: Sorter, training: Training) -> Tree:
+def _fitted(root: Fork, sorter: Sorter, training: Rows) -> Tree:
     """Counts follow the printed rules. Weights and probabilities include the fractional rows."""
     splits, tables = {}, {}
     for fork, division in sorter.walk(root, sorter.everything):
@@ -178,7 +182,7 @@ def _fitted(root: Fork, sorter: Sorter, training: Training) -> Tree:
     for fork, split in splits.items():
         for branch, child in fork.children.items():
             split.children[branch] = splits[child]
-    tree = assemble(splits[root], training, entropy=True)
+    tree = assemble(splits[root], training, criterion="entropy")
     below_root = [tables[split] for split in level_order(splits[root]) if split]
     return _with_class_weights(tree, np.vstack([below_root[0].sum(axis=0), *below_root]))
 

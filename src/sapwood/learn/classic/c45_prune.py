@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, lean_kernel
-from sapwood.data.schema import Floats
 from sapwood.learn.classic.forks import SMALL, Cases, Division, Fork, Sorter, weight_and_errors
 
 # The simpler tree wins unless it is expected to make this many more errors.

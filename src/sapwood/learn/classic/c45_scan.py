@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, step
-from sapwood.data.schema import Floats
 from sapwood.learn.classic.forks import SMALL, weight_and_errors
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
@@ -15,7 +15,6 @@ from sapwood.learn.sorting.entries import (
     rank_at,
     row_at,
 )
-from sapwood.tree.fitted import Flags, Ints
 
 # The rows of `scores`. GAIN is NaN where a column offers no split. CUT counts the entries below.
 GAIN, SPREAD, RATIO, CUT = range(4)

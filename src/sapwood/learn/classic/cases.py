@@ -5,14 +5,14 @@ from numbers import Integral
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 
 _MOST_CASES = 1e15  # Beyond this, one case is lost in rounding.
 
 
-def case_weights(training: Training) -> Floats:
+def case_weights(training: Rows) -> Floats:
     """A weight of 3 stands for three rows. Weights that average under 1 are scaled up to it.
 
     Tests and error estimates depend on the number of cases, and boosting's weights sum to 1.

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.threads import thread_map
-from sapwood.data.schema import Column, Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Column
+from sapwood.learn.assemble import assemble
 from sapwood.learn.classic.cases import case_weights, least_cases
 from sapwood.learn.classic.kass import (
     MEAN,
@@ -21,8 +23,8 @@ from sapwood.learn.classic.kass import (
     merge_categories,
     tabulate,
 )
-from sapwood.tree.assemble import Split, assemble
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.learn.splits import Split
+from sapwood.tree.fitted import Tree
 from sapwood.tree.thresholds import thresholds_between
 
 N_BINS = 10
@@ -32,7 +34,7 @@ _ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
+class ChaidSettings:
     alpha_merge: float
     alpha_split: float
     max_depth: int | None
@@ -71,7 +73,7 @@ class Grouping:
     log_p: float  # Adjusted, and not yet capped at log 1.
 
 
-def grow_chaid(training: Training, settings: Settings) -> Tree:
+def grow_chaid(training: Rows, settings: ChaidSettings) -> Tree:
     grower = _Grower(training, settings)
     holder: list[Split | None] = [None]
     pending = [(holder, 0, np.arange(len(training.data), dtype=np.int32), 0)]
@@ -86,7 +88,7 @@ def grow_chaid(training: Training, settings: Settings) -> Tree:
 
 
 def chaid_splits(
-    settings: Settings, training: Training, rows: np.ndarray
+    settings: ChaidSettings, training: Rows, rows: np.ndarray
 ) -> Iterator[tuple[Split, dict[str, Any]]]:
     """Each predictor's merged categories on `rows`, with the test's result."""
     grower = _Grower(training, settings)
@@ -96,7 +98,7 @@ def chaid_splits(
 
 
 class _Grower:
-    def __init__(self, training: Training, settings: Settings) -> None:
+    def __init__(self, training: Rows, settings: ChaidSettings) -> None:
         self.settings, self.schema = settings, training.data.schema
         self.weights, self.y = case_weights(training), training.target.values.astype(np.float64)
         self.numeric = training.target.classes is None
@@ -169,9 +171,10 @@ class _Grower:
         values = predictor.lowest[present]
         if predictor.ordered:
             ends = np.flatnonzero(np.diff(child))
-            features = np.full(len(ends), grouping.feature, np.int32)
             below = predictor.highest[present[ends]]
-            cuts = thresholds_between(self.schema, features, below, values[ends + 1])
+            cuts = thresholds_between(
+                self.schema.columns[grouping.feature], below, values[ends + 1]
+            )
             values, child = np.append(cuts, np.inf), np.arange(len(ends) + 1, dtype=np.int32)
         return Split(
             feature=grouping.feature,

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, unsigned
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.classic.cases import case_weights
-from sapwood.tree.fitted import Ints
 from sapwood.tree.route import first_at_least
 
 # Weights that differ by less count as equal, as in J48.
@@ -72,7 +71,7 @@ class Division:
 class Sorter:
     """Sends training cases through forks."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Rows) -> None:
         self.columns = np.require(training.data.values.T, requirements=["C", "W"])
         self.is_category = training.data.schema.is_category.tolist()
         self.labels, self.n_classes = training.target.values, training.target.n_classes

@@ -9,10 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, step
-from sapwood.data.schema import Floats
 from sapwood.learn.classic.tails import log_chi_square_tail, log_f_tail
-from sapwood.tree.fitted import Ints
 
 WEIGHT, MEAN, SQUARES = range(3)
 _TIE = 1e-12

@@ -10,17 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.base.arrays import Floats, Indices
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.class_subsets import EXHAUSTIVE_LEVELS
 from sapwood.learn.sorting.entries import TIE
-from sapwood.tree.assemble import Split
+from sapwood.learn.splits import Split
 from sapwood.tree.thresholds import thresholds_between
 
 _CELLS_AT_ONCE = 1 << 21
 _MOST_ORDERS = 20
-
-Places = NDArray[np.intp]
 
 
 def x_log_x(x: Floats) -> Floats:
@@ -54,7 +52,7 @@ class Tally:
     weights: Floats
     n_classes: int
 
-    def table(self, line: Places, n_lines: int, rows: Places | slice = slice(None)) -> Floats:
+    def table(self, line: Indices, n_lines: int, rows: Indices | slice = slice(None)) -> Floats:
         y, weights = self.y[rows], self.weights[rows]
         if k := self.n_classes:
             sums = np.bincount(line * k + y, weights, n_lines * k).reshape(n_lines, k)
@@ -63,7 +61,7 @@ class Tally:
         return np.column_stack([sums, np.bincount(line, minlength=n_lines)])
 
 
-def tally_of(training: Training, weights: Floats) -> Tally:
+def tally_of(training: Rows, weights: Floats) -> Tally:
     y = training.target.values
     if not training.target.n_classes:
         y = y - y[0]
@@ -101,7 +99,7 @@ class _Contest:
 Rules = dict[str, tuple[float, Split]]
 
 
-def best_rules(column: Training, tally: Tally, multiway: bool, min_leaf: int) -> Rules:
+def best_rules(column: Rows, tally: Tally, multiway: bool, min_leaf: int) -> Rules:
     """The best splits of a one-column table. Empty if it cannot be split."""
     cells = column.data.values[:, 0]
     order = np.argsort(cells, kind="stable")
@@ -123,7 +121,9 @@ def best_rules(column: Training, tally: Tally, multiway: bool, min_leaf: int) ->
     return {name: (contest.best[name][0], split) for name, split in splits}
 
 
-def _enter_cuts(contest: _Contest, tally: Tally, order: Places, rank: Places, n_known: int) -> None:
+def _enter_cuts(
+    contest: _Contest, tally: Tally, order: Indices, rank: Indices, n_known: int
+) -> None:
     """Try each cut with the gaps on the right (group 0), and then on the left (group 1)."""
     gaps = order[np.searchsorted(rank, n_known) :]
     of_gaps = tally.table(np.zeros(len(gaps), np.intp), 1, gaps)
@@ -138,12 +138,11 @@ def _enter_cuts(contest: _Contest, tally: Tally, order: Places, rank: Places, n_
             contest.enter(below, gaps_left, first)
 
 
-def _cut(column: Training, distinct: Floats, gaps_left: int, at: int) -> Split:
+def _cut(column: Rows, distinct: Floats, gaps_left: int, at: int) -> Split:
     below, above = distinct[at : at + 1], distinct[at + 1 : at + 2]
-    features = np.zeros(1, np.int32)
     cuts: list[float] = []
     if not np.isnan(above[0]):  # Or else the split is between values and gaps.
-        cuts += thresholds_between(column.data.schema, features, below, above).tolist()
+        cuts += thresholds_between(column.data.schema.columns[0], below, above).tolist()
     return Split(
         feature=0,
         rule_value=[*cuts, np.inf],
@@ -153,7 +152,7 @@ def _cut(column: Training, distinct: Floats, gaps_left: int, at: int) -> Split:
     )
 
 
-def _own_branches(rows: Places, min_leaf: int) -> Places:
+def _own_branches(rows: Indices, min_leaf: int) -> Indices:
     """A child for each level. The smallest share one if they are under `min_leaf`."""
     order = np.argsort(rows, kind="stable")
     n_small = np.count_nonzero(rows < min_leaf)
@@ -164,7 +163,7 @@ def _own_branches(rows: Places, min_leaf: int) -> Places:
     return np.unique(child, return_inverse=True)[1]
 
 
-def _best_subsets(contest: _Contest, table: Floats) -> Iterator[tuple[str, Places]]:
+def _best_subsets(contest: _Contest, table: Floats) -> Iterator[tuple[str, Indices]]:
     """Every subset of a few levels; else the cuts of the levels ordered by each class's share."""
     n_levels, sums = len(table), table[:, :-1]
     several = contest.classify and np.count_nonzero(sums.any(axis=0)) > 2
@@ -186,7 +185,7 @@ def _best_subsets(contest: _Contest, table: Floats) -> Iterator[tuple[str, Place
     return ((name, (side != side[0]).astype(np.intp)) for name, side in sides)
 
 
-def _grouped(distinct: Floats, child: Places) -> Split:
+def _grouped(distinct: Floats, child: Indices) -> Split:
     known = ~np.isnan(distinct)
     return Split(
         feature=0,

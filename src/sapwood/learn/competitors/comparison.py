@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError
+from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded, Schema
-from sapwood.data.target import Training
 from sapwood.export.wording import phrase
 from sapwood.learn.classic.cases import case_weights
-from sapwood.learn.competitors.best_rules import Places, Rules, best_rules, tally_of
+from sapwood.learn.competitors.best_rules import Rules, best_rules, tally_of
 from sapwood.learn.competitors.measure import describe, measure
-from sapwood.results.gains import Candidate, Competitor, Gains
-from sapwood.tree.assemble import Split
+from sapwood.learn.splits import Split
+from sapwood.results.gains import Competitor, Gains, ScoredSplit
 from sapwood.tree.conditions import path_to
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import stand_ins
@@ -27,7 +28,7 @@ CLASS_CRITERIA = ("entropy", "gain_ratio", "gini", "chi_square")
 NUMBER_CRITERIA = ("squared_error", "absolute_error")
 
 # A learner's own view of some rows: each column's split, and fields of `Candidate` to set.
-OwnSearch = Callable[[Training, Places], Iterable[tuple[Split, dict[str, Any]]]]
+OwnSearch = Callable[[Rows, Indices], Iterable[tuple[Split, dict[str, Any]]]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,7 +53,7 @@ def style_of(settings: Mapping[str, Any]) -> Style:
 
 
 def column_gains(
-    training: Training,
+    training: Rows,
     criterion: str | None = None,
     multiway: bool = True,
     max_columns: int | None = None,
@@ -68,7 +69,7 @@ def column_gains(
 
 
 def node_gains(
-    tree: Tree, training: Training, node: int, style: Style, max_columns: int | None = None
+    tree: Tree, training: Rows, node: int, style: Style, max_columns: int | None = None
 ) -> Gains:
     """The same for the rows that reach `node`. `training` has the tree's schema and classes."""
     if not isinstance(node, Integral) or not 0 <= node < tree.n_nodes:
@@ -90,7 +91,7 @@ def node_gains(
     return replace(gains, node=int(node), conditions=conditions)
 
 
-def _rows_at(tree: Tree, training: Training, node: int) -> Places:
+def _rows_at(tree: Tree, training: Rows, node: int) -> Indices:
     stand_in = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)
     rows = np.flatnonzero(stand_in[route(tree, training.data.values)] == node)
     if len(rows) == 0:
@@ -112,7 +113,7 @@ def _split_at(tree: Tree, node: int) -> Split | None:
 
 
 def _compare(
-    everything: Training, rows: Places, criteria: tuple[str, ...], style: Style, taken: Split | None
+    everything: Rows, rows: Indices, criteria: tuple[str, ...], style: Style, taken: Split | None
 ) -> Gains:
     most = style.max_columns
     if most is not None and (not isinstance(most, Integral) or most < 1):
@@ -140,8 +141,8 @@ def _compare(
 class _Comparison:
     def __init__(
         self,
-        everything: Training,
-        rows: Places,
+        everything: Rows,
+        rows: Indices,
         criteria: tuple[str, ...],
         style: Style,
         taken: Split | None,
@@ -154,7 +155,7 @@ class _Comparison:
         self.own = {split.feature: (split, fields) for split, fields in searched}
         self.rules = [self._search(at) for at in range(everything.data.shape[1])]
 
-    def _column(self, feature: int) -> Training:
+    def _column(self, feature: int) -> Rows:
         data = self.training.data
         alone = Schema((data.schema.columns[feature],), named=True)
         return replace(self.training, data=Encoded(alone, data.values[:, feature].copy()[:, None]))
@@ -195,7 +196,7 @@ class _Comparison:
             split, fields = self.own[feature]
             if found := measure(column, self.tally, split, self.criteria[0]):
                 branches = found.branches
-                splits[self.leading] = Candidate(
+                splits[self.leading] = ScoredSplit(
                     column=name, criterion=self.leading, branches=branches, **fields
                 )
         for criterion, (score, split) in self.rules[feature].items():
@@ -208,10 +209,11 @@ class _Comparison:
         return Competitor(name, splits, taken is not None)
 
 
-def _by_absolute_error(column: Training, min_leaf: int) -> Split | None:
-    from sapwood.learn.greedy.growth import Growth, grow
+def _by_absolute_error(column: Rows, min_leaf: int) -> Split | None:
+    from sapwood.learn.greedy.growth import grow
+    from sapwood.learn.settings import Settings
 
-    growth = Growth(criterion="absolute_error", max_depth=1, min_leaf=min_leaf)
+    growth = Settings(criterion="absolute_error", max_depth=1, min_leaf=min_leaf)
     assert column.weights is not None
     plain = replace(column, weights=None) if (column.weights == 1).all() else column
     return _split_at(grow(plain, growth).tree, 0)

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import Column, Floats
-from sapwood.data.target import Training
+from sapwood.base.arrays import Floats, Indices
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Column
 from sapwood.export.wording import answer, exact
-from sapwood.learn.competitors.best_rules import Places, Tally, table_scores, x_log_x
-from sapwood.results.gains import Branch, Candidate
-from sapwood.tree.assemble import Split
+from sapwood.learn.competitors.best_rules import Tally, table_scores, x_log_x
+from sapwood.learn.splits import Split
+from sapwood.results.gains import Branch, ScoredSplit
 from sapwood.tree.conditions import Condition, every_level, has_levels
 
 _MOST_NAMES = 4
 
 
-def measure(column: Training, tally: Tally, split: Split, criterion: str) -> Candidate | None:
+def measure(column: Rows, tally: Tally, split: Split, criterion: str) -> ScoredSplit | None:
     """None if the split leaves all rows together. Empty branches are left out."""
     about, cells = column.data.schema.columns[0], column.data.values[:, 0]
     child, has_gaps = _children(about, split, cells)
@@ -31,7 +32,7 @@ def measure(column: Training, tally: Tally, split: Split, criterion: str) -> Can
     scores = {
         name: float(one[0]) for name, one in table_scores(table[None], tally.n_classes > 0).items()
     }
-    found = Candidate(column=about.name, criterion=criterion, score=0.0, branches=branches)
+    found = ScoredSplit(column=about.name, criterion=criterion, score=0.0, branches=branches)
     if criterion == "chi_square":
         dof = (len(used) - 1) * (int(np.count_nonzero(table.any(axis=0))) - 1)
         score = scores[criterion]
@@ -49,7 +50,7 @@ def measure(column: Training, tally: Tally, split: Split, criterion: str) -> Can
 
 
 def describe(
-    training: Training, tally: Tally, child: Places, labels: list[str], criterion: str
+    training: Rows, tally: Tally, child: Indices, labels: list[str], criterion: str
 ) -> tuple[Branch, ...]:
     table = tally.table(child, len(labels))
     rows, sums = table[:, -1].astype(int), table[:, :-1]
@@ -82,7 +83,7 @@ def describe(
     )
 
 
-def _medians(child: Places, y: Floats, weights: Floats) -> Floats:
+def _medians(child: Indices, y: Floats, weights: Floats) -> Floats:
     order, totals = np.lexsort((y, child)), np.bincount(child, weights)
     reached, halfway = weights[order].cumsum(), totals.cumsum() - totals / 2
     lower, upper = (np.searchsorted(reached, halfway + totals * side) for side in (-1e-12, 1e-12))
@@ -99,7 +100,7 @@ def _log_chi_square_tail(statistic: float, dof: int) -> float:
     return a * math.log(x) - x - math.lgamma(a) - math.log(x + 1 - a + (a - 1) / (x + 3 - a))
 
 
-def _children(column: Column, split: Split, cells: Floats) -> tuple[Places, bool]:
+def _children(column: Column, split: Split, cells: Floats) -> tuple[Indices, bool]:
     values = np.asarray(split.rule_value)
     entry = np.minimum(np.searchsorted(values, cells), len(values) - 1)
     known = values[entry] == cells if column.kind == "category" else ~np.isnan(cells)

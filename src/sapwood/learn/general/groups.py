@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, signed, step
-from sapwood.data.schema import Floats
 from sapwood.learn.general.scores import (
     LEFT,
     Node,

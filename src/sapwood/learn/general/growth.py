@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Ints
 from sapwood.base.notices import InputError
 from sapwood.data.limits import MAX_DEPTH
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
+from sapwood.learn.assemble import assemble, level_order
 from sapwood.learn.general.scores import sums_for
 from sapwood.learn.general.search import (
     Question,
@@ -21,14 +23,15 @@ from sapwood.learn.general.search import (
     varying_columns,
 )
 from sapwood.learn.greedy.absolute import absolute, medians
-from sapwood.learn.greedy.growth import Growth, limits_of
+from sapwood.learn.greedy.growth import limits_of
 from sapwood.learn.greedy.records import next_seed
+from sapwood.learn.settings import Settings
 from sapwood.learn.sorting.columns import sort_columns
 from sapwood.learn.sorting.entries import ROW_MASK, TIE, Entries
 from sapwood.learn.sorting.levels import Levels, room_for_levels
 from sapwood.learn.sorting.regroup import over_lines, regroup
-from sapwood.tree.assemble import Split, assemble, level_order
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.learn.splits import Split
+from sapwood.tree.fitted import Tree
 from sapwood.tree.thresholds import thresholds_between
 
 _BY_ENTROPY = ("entropy", "gain_ratio")
@@ -58,15 +61,15 @@ class _Offer(NamedTuple):
     gap_child: int
 
 
-def grow_general(training: Training, growth: Growth, multiway: bool, threads: int = 1) -> Tree:
+def grow_general(training: Rows, growth: Settings, multiway: bool, threads: int = 1) -> Tree:
     grower = _Grower(training, growth, multiway, threads)
     root = grower.grow()
-    tree = assemble(root, training, entropy=growth.criterion in _BY_ENTROPY)
+    tree = assemble(root, training, criterion=growth.criterion)
     return grower.with_medians(tree, root) if growth.criterion == "absolute_error" else tree
 
 
 class _Grower:
-    def __init__(self, training: Training, growth: Growth, multiway: bool, threads: int) -> None:
+    def __init__(self, training: Rows, growth: Settings, multiway: bool, threads: int) -> None:
         self.training, self.growth, self.multiway, self.threads = (
             training,
             growth,
@@ -195,11 +198,12 @@ class _Grower:
         return int(np.bincount(self.branch_of[rows], self.weights[rows]).argmax())
 
     def _set_thresholds(self) -> None:
-        features = np.array([split.feature for split in self.cuts], np.int32)
-        below, above = np.reshape([split.rule_value for split in self.cuts], (-1, 2)).T
-        thresholds = thresholds_between(self.training.data.schema, features, below, above)
-        for split, threshold in zip(self.cuts, thresholds.tolist(), strict=True):
-            split.rule_value = [threshold, np.inf]
+        for split in self.cuts:
+            column, (below, above) = (
+                self.training.data.schema.columns[split.feature],
+                split.rule_value,
+            )
+            split.rule_value = [*thresholds_between(column, [below], [above]), np.inf]
 
     def with_medians(self, tree: Tree, root: Split | None) -> Tree:
         rows, y = self.entries[-1] & ROW_MASK, self.training.target.values

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.sorting.entries import Entries, label_at, rank_at, row_at
-from sapwood.tree.fitted import Ints
 
 KINDS = ("squared_error", "gini", "chi_square", "entropy", "gain_ratio")
 SQUARED_ERROR, GINI, CHI_SQUARE, ENTROPY, GAIN_RATIO = range(5)

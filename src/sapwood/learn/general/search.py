@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, per_type, signed
-from sapwood.data.schema import Floats
 from sapwood.learn.general.groups import best_subset, clear, own_branches, score_branches
 from sapwood.learn.general.scores import Node, Sums, best_cut, open_node
 from sapwood.learn.greedy.absolute import Absolute, cut_absolute, open_absolute
@@ -11,7 +11,6 @@ from sapwood.learn.greedy.records import next_seed
 from sapwood.learn.greedy.search import find_runs
 from sapwood.learn.sorting.entries import MISSING_RANK, TIE, Entries, present_end, rank_at, row_at
 from sapwood.learn.sorting.levels import SUMS, WEIGHT, Levels
-from sapwood.tree.fitted import Flags, Ints
 
 # A column's line of `found`. The score is a share of the node's loss. No children: no split.
 SCORE, GAIN, N_CHILDREN, N_BELOW, GAP_CHILD = range(5)

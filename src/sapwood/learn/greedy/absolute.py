@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, kernel, signed, step
-from sapwood.data.schema import Floats
 from sapwood.learn.sorting.entries import Entries, rank_at, row_at, weight_at
 from sapwood.learn.sorting.levels import ROWS, WEIGHT, Levels, cut_order, sort_levels
-from sapwood.tree.fitted import Ints
 
 # The lines of `numbers` and of `links`. Places count from 1, so that the list has two ends.
 _VALUE, _WEIGHT, _LEFT_ERROR, _RIGHT_ERROR = range(4)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.classes import ENTROPY, SCALE, SHARE, Classes, add_classes, class_gain
 from sapwood.learn.sorting.entries import Entries
 from sapwood.learn.sorting.levels import (

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, plain, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.sorting.entries import Entries, label_at, rank_at, spread_of, weight_at
-from sapwood.tree.fitted import Ints
 
 GINI, ENTROPY, CHI_SQUARE = range(3)
 # The lines of `Classes.sums`, each with one number a class.

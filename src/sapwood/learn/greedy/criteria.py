@@ -24,9 +24,9 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, per_type
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.absolute import (
     Absolute,
     absolute,
@@ -53,7 +53,6 @@ from sapwood.learn.greedy.squares import (
     survey_squares,
 )
 from sapwood.learn.sorting.entries import TIE
-from sapwood.tree.fitted import Ints
 
 Criterion = Squares | Classes | Absolute
 
@@ -92,7 +91,7 @@ class Measure:
         return classes(_CLASS_CRITERIA[self.name], self.n_classes, self.weights, n_rows)
 
 
-def measure_of(training: Training, name: str, n_rows: int, used_weights: Floats | None) -> Measure:
+def measure_of(training: Rows, name: str, n_rows: int, used_weights: Floats | None) -> Measure:
     y, n_classes, weights = training.target.values, training.target.n_classes, training.weights
     unit = float(n_rows)
     if weights is not None and used_weights is not None:

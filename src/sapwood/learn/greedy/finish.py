@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.instructions import prefetch
 from sapwood.base.kernel import flat, lean_kernel, signed, unsigned
 from sapwood.data.limits import MAX_DEPTH
-from sapwood.data.schema import Encoded, Floats
+from sapwood.data.schema import Encoded
 from sapwood.learn.greedy.records import SPLIT, Nodes
 from sapwood.learn.sorting.entries import Entries
-from sapwood.tree.fitted import LEAF, Flags, Ints
+from sapwood.tree.fitted import LEAF
 from sapwood.tree.thresholds import BITS, scales_of, threshold_in, thresholds_between
 
 _AHEAD = 12
@@ -47,12 +48,12 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Sh
     rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])
     columns = *flat(data.values), scales, data.schema.is_category
     _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)
-    if (scales == BITS).any():
-        longs = np.flatnonzero((scales[feature] == BITS) & (feature != LEAF))
+    for j in np.flatnonzero(scales == BITS):
+        longs = np.flatnonzero(feature == j)
         at = rule_start[longs]
         cut = rule_start[longs + 1] - at == 2
         gaps = rule_value[at[cut]], rule_value[at[cut] + 1]
-        rule_value[at[cut]] = thresholds_between(data.schema, feature[longs[cut]], *gaps)
+        rule_value[at[cut]] = thresholds_between(data.schema.columns[j], *gaps)
         rule_value[at + cut] = np.inf
     routing = {
         "feature": feature,

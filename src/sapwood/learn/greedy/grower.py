@@ -30,7 +30,7 @@ from sapwood.learn.greedy.records import (
     READY,
     SPLIT,
     WORKER,
-    Ledger,
+    GrowerState,
     Limits,
     may_split,
 )
@@ -42,12 +42,12 @@ _close = per_type(Sorted=close_sorted, Binned=close_binned)
 
 
 @lean_kernel
-def grow_nodes(table: Sorted | Binned, limits: Limits, ledger: Ledger, budget: int) -> int:
+def grow_nodes(table: Sorted | Binned, limits: Limits, ledger: GrowerState, budget: int) -> int:
     return grow_waiting(table, limits, ledger, budget)
 
 
 @inline
-def grow_waiting(table: Sorted | Binned, limits: Limits, ledger: Ledger, budget: int) -> int:
+def grow_waiting(table: Sorted | Binned, limits: Limits, ledger: GrowerState, budget: int) -> int:
     """Work until all is closed, the ledger is full or `budget` cells are read; return the rest."""
     nodes, leaf_start, rules, waiting, ready, aside, counts = ledger
     while (

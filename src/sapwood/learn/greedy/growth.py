@@ -8,35 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notices import InputError
 from sapwood.data.limits import MAX_DEPTH
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
+from sapwood.learn.assemble import holdings
 from sapwood.learn.greedy.absolute import medians
 from sapwood.learn.greedy.binned.stage import BinnedStage, BinsFailedError, suits_bins
+from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.greedy.criteria import Measure, measure_of
 from sapwood.learn.greedy.finish import shape_of
-from sapwood.learn.greedy.prepared import Prepared
 from sapwood.learn.greedy.records import Limits, Nodes
 from sapwood.learn.greedy.schedule import Scheduler
 from sapwood.learn.greedy.sorted_stage import SortedStage
 from sapwood.learn.pruning import tree_alphas
-from sapwood.tree.assemble import holdings
-from sapwood.tree.fitted import Ints, Tree
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Growth:
-    """How to grow. Row limits are counts, and `min_gain` is per unit of the root's weight."""
-
-    criterion: str
-    max_depth: int | None = None
-    max_leaves: int | None = None
-    max_features: int | None = None
-    min_split: int = 2
-    min_leaf: int = 1
-    min_gain: float = 0.0
-    seed: int = 0
+from sapwood.learn.settings import Settings
+from sapwood.tree.fitted import Tree
 
 
 @dataclass(frozen=True)
@@ -54,11 +41,11 @@ class Grown:
 
 
 def grow(
-    training: Training,
-    growth: Growth,
+    training: Rows,
+    growth: Settings,
     *,
     rows: NDArray[np.integer] | None = None,
-    prepared: Prepared | None = None,
+    prepared: ColumnCache | None = None,
     threads: int = 1,
 ) -> Grown:
     """Grow on `rows` (distinct and ascending; None for all). `prepared` is left as it is."""
@@ -69,7 +56,7 @@ def grow(
     measure = measure_of(training, growth.criterion, len(target.values), weights)
     limits = limits_of(growth, training, measure.unit)
     leaf_start = np.empty(len(training.data), np.int32)
-    prepared = prepared or Prepared(training, threads, shared=False)
+    prepared = prepared or ColumnCache(training, threads, shared=False)
     shape = shape_of(
         *_grow_records(training, measure, limits, growth.seed, rows, prepared, leaf_start, threads),
         training.data,
@@ -95,7 +82,7 @@ def grow(
     return Grown(tree, shape.start, shape.gain, measure.unit)
 
 
-def limits_of(growth: Growth, training: Training, gain_unit: float) -> Limits:
+def limits_of(growth: Settings, training: Rows, gain_unit: float) -> Limits:
     most = len(training.data) + 1  # Also keeps huge limits within 64 bits.
     return Limits(
         min(most, MAX_DEPTH + 1, most if growth.max_depth is None else int(growth.max_depth)),
@@ -108,12 +95,12 @@ def limits_of(growth: Growth, training: Training, gain_unit: float) -> Limits:
 
 
 def _grow_records(
-    training: Training,
+    training: Rows,
     measure: Measure,
     limits: Limits,
     seed: int,
     rows: Any,
-    prepared: Prepared,
+    prepared: ColumnCache,
     leaf_start: Ints,
     threads: int,
 ) -> tuple[Nodes, list[Ints], int]:

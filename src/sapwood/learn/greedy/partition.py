@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.records import Limits, begin_children, may_split
 from sapwood.learn.greedy.search import Sorted
 from sapwood.learn.sorting.entries import (
@@ -23,7 +23,6 @@ from sapwood.learn.sorting.entries import (
     rank_at,
     row_at,
 )
-from sapwood.tree.fitted import Ints
 
 Sides = NDArray[np.uint8]
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Ints
 from sapwood.base.kernel import inline, signed, step
 from sapwood.learn.greedy.records import Nodes
-from sapwood.tree.fitted import Ints
 
 _DROPPED_BITS = 28
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Ints
 from sapwood.base.kernel import inline, signed
-from sapwood.tree.fitted import Ints
 
 # A node that is ASIDE is left for a table that suits it better.
 NEW, READY, SPLIT, CLOSED, ASIDE = range(5)
@@ -39,7 +39,7 @@ Nodes = NDArray[Any]
 NEXT_NODE, NODE_END, N_RULES, N_SPLITS, N_WAITING, N_READY, N_ASIDE, WORKER = range(8)
 
 
-class Ledger(NamedTuple):
+class GrowerState(NamedTuple):
     """One worker's notes. All workers share `nodes` and `leaf_start`."""
 
     nodes: Nodes

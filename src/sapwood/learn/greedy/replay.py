@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from sapwood.base.arrays import Flags
 from sapwood.base.kernel import plain
-from sapwood.learn.greedy.growth import Grown, Growth
+from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.greedy.priority import priority
-from sapwood.tree.fitted import Flags
+from sapwood.learn.settings import Settings
 from sapwood.tree.reshape import stand_ins
 
 
-def shared_part(growth: Growth) -> Growth:
+def shared_part(growth: Settings) -> Settings:
     """Settings with the same shared part differ only in where they stop."""
     return replace(growth, max_depth=None, max_leaves=None, min_split=2, min_gain=0.0)
 
 
-def loosest(growths: Sequence[Growth]) -> Growth:
+def loosest(growths: Sequence[Settings]) -> Settings:
     """The least growth that holds all of these, which have one shared part."""
     depths, leaves = [g.max_depth for g in growths], [g.max_leaves for g in growths]
     # Another limit can spend the same leaves elsewhere, so a leaf limit is shared only alone.
@@ -32,7 +33,7 @@ def loosest(growths: Sequence[Growth]) -> Growth:
     )
 
 
-def splits_under(grown: Grown, growth: Growth) -> Flags:
+def splits_under(grown: Grown, growth: Settings) -> Flags:
     """Which nodes of `grown` are splits in the tree that `growth` gives."""
     tree = grown.tree
     # Depth and rows only tighten on the way down, so these two need no walk.

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sapwood.base.arrays import Ints
 from sapwood.data.schema import Schema
 from sapwood.learn.greedy.binned.few_rows import FEW_ROWS
 from sapwood.learn.greedy.grower import grow_nodes
@@ -21,11 +22,10 @@ from sapwood.learn.greedy.records import (
     NODE,
     NODE_END,
     WORKER,
-    Ledger,
+    GrowerState,
     Limits,
     Nodes,
 )
-from sapwood.tree.fitted import Ints
 
 CELLS_PER_CALL = 1 << 23
 _NODES_PER_BLOCK = 1 << 15
@@ -71,7 +71,7 @@ class Scheduler:
         self._leaf_start, self._most_rules = leaf_start, most
         self._rule_room = max(_ROOM, schema.most_levels + 3)
         self._own = threading.local()
-        self._ledgers: dict[int, Ledger] = {}
+        self._ledgers: dict[int, GrowerState] = {}
         self._pool = ThreadPoolExecutor(self.threads) if shared else None
         self._pending: list[Callable[[], None]] = []
         self.stopped = False
@@ -93,7 +93,7 @@ class Scheduler:
         rules = [ledger.rules[: ledger.counts[N_RULES]] for ledger in ledgers]
         return self.nodes, rules, 1 + 2 * sum(int(ledger.counts[N_SPLITS]) for ledger in ledgers)
 
-    def ledger(self) -> Ledger:
+    def ledger(self) -> GrowerState:
         """The calling thread's, with room for a step."""
         if not hasattr(self._own, "worker"):
             self._own.worker = next(self._workers)
@@ -108,12 +108,12 @@ class Scheduler:
         self._ledgers[self._own.worker] = ledger
         return ledger
 
-    def _new_ledger(self, worker: int) -> Ledger:
+    def _new_ledger(self, worker: int) -> GrowerState:
         sizes = self._most_rules + self._rule_room, 64, self.limits.max_leaves, _MOST_ASIDE
         counts = np.zeros(WORKER + 1, np.int64)
         counts[WORKER] = worker
         rules, waiting, ready, aside = (np.empty(size, np.int32) for size in sizes)
-        return Ledger(self.nodes, self._leaf_start, rules, waiting, ready, aside, counts)
+        return GrowerState(self.nodes, self._leaf_start, rules, waiting, ready, aside, counts)
 
     def grow(self, stage: Stage, root: int) -> None:
         """Grow all that lies below `root`, or leave tasks that do."""

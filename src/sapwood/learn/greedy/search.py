@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.criteria import (
     Criterion,
     best_cut,
@@ -26,7 +26,6 @@ from sapwood.learn.sorting.entries import (
     row_at,
 )
 from sapwood.learn.sorting.levels import Levels, room_for_levels
-from sapwood.tree.fitted import Flags, Ints
 
 
 class Sorted(NamedTuple):
@@ -48,7 +47,7 @@ class Sorted(NamedTuple):
 
 
 def sorted_table(
-    criterion: Criterion, entries: Entries, training: Training, rows: Ints, few_rows: int = 0
+    criterion: Criterion, entries: Entries, training: Rows, rows: Ints, few_rows: int = 0
 ) -> Sorted:
     schema, n_columns = training.data.schema, len(entries) - 2
     return Sorted(

@@ -3,12 +3,12 @@
 import threading
 from functools import partial
 
-from sapwood.data.target import Training
+from sapwood.base.arrays import Ints
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.criteria import Measure
 from sapwood.learn.greedy.schedule import Scheduler, Task
 from sapwood.learn.greedy.search import Sorted, sorted_table
 from sapwood.learn.sorting.entries import ROW_MASK, Entries
-from sapwood.tree.fitted import Ints
 
 
 class SortedStage:
@@ -17,7 +17,7 @@ class SortedStage:
     def __init__(
         self,
         scheduler: Scheduler,
-        training: Training,
+        training: Rows,
         measure: Measure,
         entries: Entries,
         rows: Ints,

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import lean_kernel, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.partition import divide_sorted
 from sapwood.learn.greedy.records import READY, Limits, Nodes, may_split
 from sapwood.learn.greedy.search import Sorted, search_sorted
 from sapwood.learn.sorting.entries import ROW_MASK, Entries, row_at
-from sapwood.tree.fitted import Ints
 from sapwood.tree.thresholds import threshold_in
 
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import flat
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
+from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.greedy.criteria import measure_of
-from sapwood.learn.greedy.growth import Growth, limits_of
-from sapwood.learn.greedy.prepared import Prepared
+from sapwood.learn.greedy.growth import limits_of
 from sapwood.learn.greedy.records import NODE
 from sapwood.learn.greedy.search import sorted_table
 from sapwood.learn.leave_one_out.alone import follow_alone
 from sapwood.learn.leave_one_out.together import ALONE, choose_together, unpack
+from sapwood.learn.settings import Settings
 from sapwood.learn.sorting.columns import keep_rows
 from sapwood.learn.sorting.entries import MISSING_RANK, RANK_SHIFT, ROW_MASK, Entries
 from sapwood.tree.thresholds import scales_of
@@ -33,7 +34,7 @@ class _Group:
     kept_share: float
 
 
-def covers(training: Training, growth: Growth) -> bool:
+def covers(training: Rows, growth: Settings) -> bool:
     """Whether a row's prediction depends on its own path alone, and this module can follow it."""
     kinds, y = {column.kind for column in training.data.schema.columns}, training.target.values
     # Without its only row of a third class, a table's categories are searched as for two.
@@ -48,18 +49,18 @@ def covers(training: Training, growth: Growth) -> bool:
     )
 
 
-def leave_one_out(training: Training, growth: Growth, shrinkage_rows: float) -> Floats:
+def leave_one_out(training: Rows, growth: Settings, shrinkage_rows: float) -> Floats:
     """Each row's probabilities or value, from the tree that all other rows give."""
     walk = _Walk(training, growth, float(shrinkage_rows))
     rows = np.arange(len(training.data))
-    groups = [_Group(Prepared(training, shared=False).entries(None), rows, 0, 1.0)]
+    groups = [_Group(ColumnCache(training, shared=False).entries(None), rows, 0, 1.0)]
     while groups:
         groups += walk.advance(groups.pop())
     return walk.predicted
 
 
 class _Walk:
-    def __init__(self, training: Training, growth: Growth, strength: float) -> None:
+    def __init__(self, training: Rows, growth: Settings, strength: float) -> None:
         (n_rows, n_columns), schema = training.data.shape, training.data.schema
         y, n_classes = training.target.values, training.target.n_classes
         self._targets = np.eye(n_classes)[y] if n_classes else y[:, None].copy()

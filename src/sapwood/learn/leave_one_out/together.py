@@ -8,10 +8,9 @@ the longest residual, and only the few cuts near the best need a look at each ro
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats
 from sapwood.base.kernel import inline, lean_kernel, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.sorting.entries import TIE, Entries, present_end, rank_at, row_at
-from sapwood.tree.fitted import Flags
 
 ALONE = -1
 

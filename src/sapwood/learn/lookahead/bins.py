@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Encoded, Floats
-from sapwood.data.target import Training
+from sapwood.base.arrays import Flags, Floats, Ints
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Encoded
 from sapwood.learn.greedy.growth import Grown
-from sapwood.tree.fitted import Flags, Ints
 
 MOST_LEVELS = 255
 _MOST_HINTS = 32
@@ -58,7 +58,7 @@ def _distinct(ascending: Floats) -> Floats:
     return ascending[first]
 
 
-def lines_of(training: Training) -> Floats:
+def lines_of(training: Rows) -> Floats:
     """What each row adds to a histogram: 1, its weight, then weight × each part of its target.
 
     Two classes are ∓½, so that a sum's size is a majority's lead. Weights and numbers are brought

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.sorting.levels import SUMS
 
 MOST_LEAVES = 64
@@ -37,7 +37,7 @@ class Effort:
     rivals: tuple[tuple[int, float, float], ...]
 
 
-def effort_for(training: Training, greedy_leaves: int, cap: int | None) -> Effort | None:
+def effort_for(training: Rows, greedy_leaves: int, cap: int | None) -> Effort | None:
     """`greedy_leaves` is the best size of a greedy tree. None means not to look ahead."""
     (n_rows, n_columns), n_classes = training.data.shape, training.target.n_classes
     if n_rows < _LEAST_ROWS or n_classes > _MOST_CLASSES or greedy_leaves > 2 * MOST_LEAVES:

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import lean_kernel, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.lookahead.bins import Bins
 from sapwood.learn.sorting.levels import ROWS, SUMS, WEIGHT
-from sapwood.tree.fitted import Flags, Ints
 
 NODE = np.dtype(
     [

@@ -4,16 +4,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
-from sapwood.learn.greedy.growth import Grown, Growth
+from sapwood.base.arrays import Flags, Floats, Ints
+from sapwood.data.rows import Rows
+from sapwood.learn.assemble import assemble, level_order
+from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.lookahead.bins import Bins, Hints, bin_columns, lines_of
 from sapwood.learn.lookahead.effort import Effort
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, TIE, Roller
 from sapwood.learn.lookahead.smoothing import smoothed
 from sapwood.learn.pruning import collapse_alphas
-from sapwood.tree.assemble import Split, assemble, level_order
-from sapwood.tree.fitted import Flags, Ints
+from sapwood.learn.settings import Settings
+from sapwood.learn.splits import Split
 from sapwood.tree.thresholds import thresholds_between
 
 # How many times its luck each rule is charged.
@@ -34,7 +35,7 @@ class Searched(Grown):
         return np.where(alphas > 0, 1 / ranks, -1.0)
 
 
-def look_ahead(training: Training, growth: Growth, effort: Effort, hints: Hints) -> Searched:
+def look_ahead(training: Rows, growth: Settings, effort: Effort, hints: Hints) -> Searched:
     """A tree of at most `effort.leaves`, within `growth`'s limits on depth and rows."""
     bins = bin_columns(training.data, effort.n_bins, hints)
     lines = lines_of(training)
@@ -50,7 +51,7 @@ def look_ahead(training: Training, growth: Growth, effort: Effort, hints: Hints)
 
 class _Search:
     def __init__(
-        self, training: Training, bins: Bins, lines: Floats, growth: Growth, effort: Effort
+        self, training: Rows, bins: Bins, lines: Floats, growth: Settings, effort: Effort
     ) -> None:
         n_classes, most = training.target.n_classes, len(lines) + 1
         self._training, self._codes, self._rivals = training, bins.codes, effort.rivals
@@ -97,7 +98,7 @@ class _Search:
 
 
 def _split(
-    training: Training, feature: int, rows: Ints, side: Flags, children: list[Split | None]
+    training: Rows, feature: int, rows: Ints, side: Flags, children: list[Split | None]
 ) -> Split:
     """The rule, in the column's own values, that parts `rows` as `side` does."""
     schema, cells = training.data.schema, training.data.values[rows, feature]
@@ -118,7 +119,7 @@ def _split(
         sides = side[places]
     elif side.any():
         gap = cells[~side].max(keepdims=True), cells[side].min(keepdims=True)
-        values = np.append(thresholds_between(schema, np.array([feature]), *gap), np.inf)
+        values = np.append(thresholds_between(schema.columns[feature], *gap), np.inf)
         sides = np.array([False, True])
     else:
         values, sides = np.array([np.inf]), np.array([False])

@@ -6,7 +6,7 @@ the search: what a leaf predicts always comes from the real ones.
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.learn.lookahead.bins import Bins
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, Roller
 from sapwood.learn.sorting.levels import SUMS, WEIGHT

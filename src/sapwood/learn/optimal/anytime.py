@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
-from sapwood.learn.greedy.growth import Growth, grow
+from sapwood.base.arrays import Floats, Ints
+from sapwood.data.rows import Rows
+from sapwood.learn.greedy.growth import grow
 from sapwood.learn.optimal.branching import Search
 from sapwood.learn.optimal.meter import (
     LIMIT,
@@ -29,7 +29,8 @@ from sapwood.learn.optimal.plan import Plan, n_leaves, plan_of, tidied, tree_of
 from sapwood.learn.optimal.polish import Polisher
 from sapwood.learn.optimal.shallow import Shallow
 from sapwood.learn.optimal.views import views_of
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.learn.settings import Settings
+from sapwood.tree.fitted import Tree
 
 Result = TypeVar("Result")
 
@@ -46,7 +47,7 @@ class Outcome:
 class OptimalSearch:
     """One table and loss, ready to be searched for trees of any size."""
 
-    def __init__(self, training: Training, loss: str, min_leaf: int = 1, threads: int = 1) -> None:
+    def __init__(self, training: Rows, loss: str, min_leaf: int = 1, threads: int = 1) -> None:
         self._training, self._min_leaf, self._threads = training, min_leaf, threads
         self._views, self._meter = views_of(training), new_meter(0.0)
         objective = objective_of(training, loss, min_leaf)
@@ -81,7 +82,7 @@ class OptimalSearch:
     def _greedy(self, depth: int, leaves: int) -> Plan | None:
         if depth == 0:
             return None
-        growth = Growth(
+        growth = Settings(
             criterion="gini" if self._training.target.n_classes else "squared_error",
             max_depth=depth,
             max_leaves=leaves if leaves < 2**depth else None,

@@ -13,14 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.learn.optimal.meter import PATIENCE, SPENT, TRIMMED, UNPROVABLE, is_spent
 from sapwood.learn.optimal.objective import REACH, Objective, leaf_loss
 from sapwood.learn.optimal.plan import Plan
 from sapwood.learn.optimal.shallow import CALL_WORK, Shallow
 from sapwood.learn.optimal.trail import MOST_BRANCHED
 from sapwood.learn.optimal.views import SUBSETS
-from sapwood.tree.fitted import Flags, Ints
 
 # A line yields (stage, rank) before each step, and the lowest goes next.
 Line = Iterator[tuple[int, float]]

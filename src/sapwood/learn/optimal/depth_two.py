@@ -10,8 +10,8 @@ the roots that pass them.
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.optimal.histograms import (
     WHOLE,
     Histograms,
@@ -37,7 +37,6 @@ from sapwood.learn.optimal.trail import (
     Trail,
 )
 from sapwood.learn.optimal.views import GUIDE, SUBSETS
-from sapwood.tree.fitted import Ints
 
 
 @lean_kernel

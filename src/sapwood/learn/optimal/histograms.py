@@ -10,8 +10,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.optimal.meter import SPENT
 from sapwood.learn.optimal.objective import (
     AMOUNT,
@@ -34,7 +34,6 @@ from sapwood.learn.optimal.stumps import (
     squared_merit,
 )
 from sapwood.learn.optimal.views import SUBSETS
-from sapwood.tree.fitted import Ints
 
 # Numba would compile a step again for each plain integer constant that it is given.
 LEFT, RIGHT, WHOLE, NO_MINIMUM = (cast(int, np.intp(value)) for value in (0, 1, 2, 1))

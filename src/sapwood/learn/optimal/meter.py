@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 
 # SPENT: work so far, counted in steps of about a nanosecond, so the same on every machine.
 # LIMIT: the search winds up once SPENT passes it. Another thread may lower it at any time.

@@ -16,9 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
-from sapwood.tree.fitted import Ints
+from sapwood.base.arrays import Floats, Ints
+from sapwood.data.rows import Rows
 
 SIGNED, SQUARED, ERRORS, BRIER = range(4)
 # Rows of `Objective.facts`. REACH is the most that a row can add to any tree's loss.
@@ -44,7 +43,7 @@ class Objective(NamedTuple):
     tags: Ints
 
 
-def objective_of(training: Training, loss: str, min_leaf: int) -> Objective:
+def objective_of(training: Rows, loss: str, min_leaf: int) -> Objective:
     """`loss` is "error", or else the squared error of the target or of its class indicators."""
     y, n_classes = training.target.values, training.target.n_classes
     weight = np.ones(len(y)) if training.weights is None else training.weights

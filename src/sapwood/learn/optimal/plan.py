@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sapwood.data.target import Training
+from sapwood.base.arrays import Flags, Ints
+from sapwood.data.rows import Rows
+from sapwood.learn.assemble import assemble
 from sapwood.learn.optimal.objective import Objective, leaf_loss
 from sapwood.learn.optimal.views import Views
-from sapwood.tree.assemble import Split, assemble
-from sapwood.tree.fitted import LEAF, Flags, Ints, Tree
+from sapwood.learn.splits import Split
+from sapwood.tree.fitted import LEAF, Tree
 from sapwood.tree.thresholds import thresholds_between
 
 
@@ -67,23 +69,20 @@ def plan_of(tree: Tree, views: Views, node: int = 0) -> Plan | None:
     return Plan(column, goes_left, (left, right))
 
 
-def tree_of(plan: Plan | None, views: Views, training: Training) -> Tree:
+def tree_of(plan: Plan | None, views: Views, training: Rows) -> Tree:
     rows = np.arange(len(training.data), dtype=np.int32)
     gaps: list[tuple[Split, float, float]] = []
     root = _split_of(plan, views, training, rows, gaps)
-    if gaps:
-        splits, below, above = zip(*gaps, strict=True)
-        features = np.array([split.feature for split in splits], np.int32)
-        chosen = thresholds_between(training.data.schema, features, *np.array([below, above]))
-        for split, threshold in zip(splits, chosen, strict=True):
-            split.rule_value = [threshold, np.inf]
+    for split, below, above in gaps:
+        column = training.data.schema.columns[split.feature]
+        split.rule_value = [*thresholds_between(column, [below], [above]), np.inf]
     return assemble(root, training)
 
 
 def _split_of(
     plan: Plan | None,
     views: Views,
-    training: Training,
+    training: Rows,
     rows: Ints,
     gaps: list[tuple[Split, float, float]],
 ) -> Split | None:

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats, Ints
 from sapwood.data.target import Target
 from sapwood.learn.optimal.branching import Search
 from sapwood.learn.optimal.meter import LIMIT, STOPPED
 from sapwood.learn.optimal.objective import WEIGHT, leaf_loss, signed_objective
 from sapwood.learn.optimal.plan import Plan, leaf_rows
-from sapwood.tree.fitted import Ints
 
 _TIE_WEIGHT = 1e-6
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, step
-from sapwood.data.schema import Floats
 from sapwood.learn.optimal.histograms import (
     LEFT,
     RIGHT,
@@ -20,7 +20,6 @@ from sapwood.learn.optimal.meter import LIMIT, SPENT
 from sapwood.learn.optimal.objective import Objective
 from sapwood.learn.optimal.stumps import Pad
 from sapwood.learn.optimal.trail import CODE, Trail
-from sapwood.tree.fitted import Ints
 
 
 @step

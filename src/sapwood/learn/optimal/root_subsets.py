@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, step
-from sapwood.data.schema import Floats
 from sapwood.learn.optimal.histograms import (
     RIGHT,
     Histograms,
@@ -17,7 +17,6 @@ from sapwood.learn.optimal.meter import LIMIT, PATIENCE, SPENT, TRIMMED, UNPROVA
 from sapwood.learn.optimal.objective import Objective
 from sapwood.learn.optimal.stumps import Pad, clear, sort_by
 from sapwood.learn.optimal.trail import MOST_BRANCHED, Trail
-from sapwood.tree.fitted import Ints
 
 
 @step

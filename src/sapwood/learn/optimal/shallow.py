@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import lean_kernel, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.optimal.depth_two import solve
 from sapwood.learn.optimal.histograms import Histograms
 from sapwood.learn.optimal.meter import SPENT, new_meter
@@ -15,7 +15,6 @@ from sapwood.learn.optimal.plan import Plan
 from sapwood.learn.optimal.stumps import Pad
 from sapwood.learn.optimal.trail import A_LEAF, MOST_BRANCHED, NOTHING, Trail
 from sapwood.learn.optimal.views import GUIDE, SUBSETS, Views
-from sapwood.tree.fitted import Flags, Ints
 
 # What Python spends around each kernel call, in the meter's steps.
 CALL_WORK = 60_000

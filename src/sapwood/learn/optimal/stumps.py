@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.optimal.meter import PATIENCE, SPENT, TRIMMED, UNPROVABLE
 from sapwood.learn.optimal.objective import BRIER, ERRORS, SIGNED, SQUARED, Rules
-from sapwood.tree.fitted import Flags, Ints
 
 # Where no ordering is known to hold the best subset, all are tried, up to this many categories.
 MOST_ENUMERATED = 20

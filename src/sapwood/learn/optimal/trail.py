@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from sapwood.data.schema import Floats
-from sapwood.tree.fitted import Flags, Ints
+from sapwood.base.arrays import Flags, Floats, Ints
 
 # Above the last level, subsets are searched only among this many categories or fewer.
 MOST_BRANCHED = 64

@@ -6,12 +6,13 @@ their pruned and shrunk forms.
 
 from collections.abc import Sequence
 
+from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_map
-from sapwood.data.target import Training
-from sapwood.learn.greedy.growth import Growth
+from sapwood.data.rows import Rows
 from sapwood.learn.optimal.anytime import OptimalSearch, Outcome
-from sapwood.learn.tuning.folds import Rows, as_grown, hold_out
-from sapwood.learn.tuning.ladder import joined, planted
+from sapwood.learn.settings import Settings
+from sapwood.learn.tuning.fold_trees import joined, planted
+from sapwood.learn.tuning.folds import as_grown, hold_out
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.tune import Tuned, choose
 
@@ -20,21 +21,21 @@ TRIAL_EFFORT = 0.7
 FINAL_EFFORT = 0.5
 
 
-def sizes_within(depth: int, max_leaves: int | None, loss: str, min_leaf: int) -> list[Growth]:
+def sizes_within(depth: int, max_leaves: int | None, loss: str, min_leaf: int) -> list[Settings]:
     """Full trees of each depth, and three lopsided ones. Pruning gives the sizes between."""
     shapes = [(2, 3), (3, 4), (3, 6), *((deep, 2**deep) for deep in range(1, depth + 1))]
     most = max_leaves or 2**depth
     capped = {(deep, min(leaves, most)) for deep, leaves in shapes if deep <= depth}
     return [
-        Growth(criterion=loss, max_depth=deep, max_leaves=leaves, min_leaf=min_leaf)
+        Settings(criterion=loss, max_depth=deep, max_leaves=leaves, min_leaf=min_leaf)
         for deep, leaves in sorted(capped)
     ]
 
 
 def tune_optimal(
-    training: Training,
-    sizes: Sequence[Growth],
-    pairs: Sequence[tuple[Rows, Rows]],
+    training: Rows,
+    sizes: Sequence[Settings],
+    pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
     threads: int,
 ) -> tuple[Tuned, bool]:
@@ -42,7 +43,7 @@ def tune_optimal(
     loss, min_leaf = sizes[0].criterion, sizes[0].min_leaf
     effort = TRIAL_EFFORT / (len(pairs) + 1) / max(len(sizes) - 1, 1)  # A stump is nearly free.
 
-    def best(search: OptimalSearch, size: Growth, effort: float) -> Outcome:
+    def best(search: OptimalSearch, size: Settings, effort: float) -> Outcome:
         return search.best(size.max_depth or 1, size.max_leaves or 2, effort)
 
     def on_fold(fold: int) -> list:

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
-from sapwood.tree.fitted import Ints
+from sapwood.base.arrays import Floats, Ints
+from sapwood.data.rows import Rows
 
 ORDERED, SUBSETS, GUIDE = range(3)
 
@@ -34,7 +33,7 @@ class Views:
     coarse: bool  # Whether some thresholds were given up for memory.
 
 
-def views_of(training: Training) -> Views:
+def views_of(training: Rows) -> Views:
     ranks, distinct, orders = _rank(training.data.values)
     is_category = training.data.schema.is_category
     most_codes = _most_codes([len(values) for values in distinct], training.target.n_classes + 3)
@@ -86,7 +85,7 @@ def _most_codes(sizes: list[int], width: int) -> int:
     return most
 
 
-def _by_target(ranks: Ints, training: Training) -> Ints:
+def _by_target(ranks: Ints, training: Rows) -> Ints:
     """Order categories by their mean target, or along the main axis of their class shares."""
     y, n_classes, weights = training.target.values, training.target.n_classes, training.weights
     sizes = np.bincount(ranks, weights)

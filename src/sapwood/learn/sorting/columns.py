@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import flat, lean_kernel, unsigned
 from sapwood.base.notices import InputError
 from sapwood.base.threads import thread_map
 from sapwood.data.limits import MAX_ROWS
-from sapwood.data.schema import Floats
 from sapwood.learn.sorting.entries import LABEL_SHIFT, ROW_MASK, Entries
 from sapwood.learn.sorting.radix import Sorter, room_to_sort, sort_cells
-from sapwood.tree.fitted import Flags, Ints
 
 _CELLS_PER_TASK = 1 << 21
 _TILE = 128

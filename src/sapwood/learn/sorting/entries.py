@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, signed, unsigned
-from sapwood.data.schema import Floats
 
 Entries = NDArray[np.int64]
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, step
-from sapwood.data.schema import Floats
-from sapwood.tree.fitted import Flags, Ints
 
 # A level's line of the table: its rows, its weight, then the criterion's sums.
 ROWS, WEIGHT, SUMS = range(3)

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.sorting.entries import MISSING_RANK, RANK_SHIFT, Entries, rank_at, row_at
-from sapwood.tree.fitted import Ints
 
 _BELOW_RANK = (1 << RANK_SHIFT) - 1
 _DIGIT_BITS = 11

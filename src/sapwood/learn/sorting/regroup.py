@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sapwood.base.arrays import Ints
 from sapwood.base.kernel import lean_kernel, unsigned
 from sapwood.base.threads import thread_map
 from sapwood.learn.sorting.entries import ROW_MASK, Entries
-from sapwood.tree.fitted import Ints
 
 _CELLS_PER_CALL = 1 << 19  # Keeps Ctrl-C prompt, and is worth a thread.
 

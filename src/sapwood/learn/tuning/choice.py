@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.learn.greedy.growth import Grown
-from sapwood.learn.tuning.ladder import Forest, rungs
+from sapwood.learn.tuning.fold_trees import FoldTrees, rungs
 from sapwood.learn.tuning.objectives import Objective
 
 # Classes always get some, so that no leaf claims certainty.
@@ -22,7 +22,7 @@ STANDARD_ERRORS = 0.25
 GREEDY_LEAD = 2.0
 
 
-class Candidate(NamedTuple):
+class PrunedTree(NamedTuple):
     leaves: int
     loss: float
     setting: int
@@ -31,8 +31,8 @@ class Candidate(NamedTuple):
 
 
 def candidates_of(
-    setting: int, whole: Grown, forest: Forest, objective: Objective, cap: int | None
-) -> list[Candidate]:
+    setting: int, whole: Grown, forest: FoldTrees, objective: Objective, cap: int | None
+) -> list[PrunedTree]:
     """Each size of one tree, with its best shrinkage. An undefined loss is infinite."""
     alphas, sizes = rungs(whole.alphas, cap)
     strengths = NUMBER_SHRINKAGE if whole.tree.classes is None else CLASS_SHRINKAGE
@@ -40,18 +40,18 @@ def candidates_of(
     losses[np.isnan(losses)] = np.inf
     columns = sizes, losses.min(axis=0), losses.argmin(axis=0), alphas
     return [
-        Candidate(size, loss, setting, strengths[best], alpha)
+        PrunedTree(size, loss, setting, strengths[best], alpha)
         for size, loss, best, alpha in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 
-def frontier_of(candidates: Iterable[Candidate], cap: int | None = None) -> list[Candidate]:
+def frontier_of(candidates: Iterable[PrunedTree], cap: int | None = None) -> list[PrunedTree]:
     """The best candidate of each size, from the smallest up."""
     best = {c.leaves: c for c in sorted(candidates, reverse=True) if c.leaves <= (cap or c.leaves)}
     return list(best.values())[::-1]
 
 
-def best_value(frontier: Sequence[Candidate], classify: bool) -> Candidate:
+def best_value(frontier: Sequence[PrunedTree], classify: bool) -> PrunedTree:
     """The least loss once leaves are paid for. On a large table any gain is significant."""
     scored = [c for c in frontier if c.loss < np.inf]
     if not scored:
@@ -65,24 +65,24 @@ def best_value(frontier: Sequence[Candidate], classify: bool) -> Candidate:
 class Judge:
     """Compares candidates by paired differences, whose error is far tighter than each score's."""
 
-    forests: Sequence[Forest]
+    forests: Sequence[FoldTrees]
     objective: Objective
     classify: bool
 
-    def smallest_near_best(self, frontier: Sequence[Candidate]) -> Candidate:
+    def smallest_near_best(self, frontier: Sequence[PrunedTree]) -> PrunedTree:
         best = best_value(frontier, self.classify)
         smaller = (c for c in frontier if c.leaves < best.leaves)
         return self._first_within(STANDARD_ERRORS, smaller, best)
 
-    def steadier(self, searched: Candidate, greedy: Candidate) -> Candidate:
+    def steadier(self, searched: PrunedTree, greedy: PrunedTree) -> PrunedTree:
         """Look-ahead does better on average, and one table's folds seldom tell the two apart."""
         if searched.leaves > greedy.leaves or greedy.leaves == 1:
             return self._first_within(0.0, [greedy], searched)
         return self._first_within(GREEDY_LEAD, [searched], greedy)
 
     def _first_within(
-        self, errors: float, rivals: Iterable[Candidate], holder: Candidate
-    ) -> Candidate:
+        self, errors: float, rivals: Iterable[PrunedTree], holder: PrunedTree
+    ) -> PrunedTree:
         """The first rival whose loss is at most `errors` above the holder's, or else the holder."""
         scored = (rival for rival in rivals if rival.loss < np.inf)
         if holder.loss == np.inf:
@@ -97,5 +97,5 @@ class Judge:
                 return rival
         return holder
 
-    def _parts(self, c: Candidate) -> tuple[Floats, Floats | None]:
+    def _parts(self, c: PrunedTree) -> tuple[Floats, Floats | None]:
         return self.objective.parts(self.forests[c.setting], c.shrinkage_rows, c.ccp_alpha)

@@ -4,21 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
-from sapwood.learn.greedy.growth import Grown, Growth, grow
-from sapwood.learn.greedy.prepared import Prepared
+from sapwood.base.arrays import Floats, Indices, Ints
+from sapwood.data.rows import Rows
+from sapwood.learn.greedy.column_cache import ColumnCache
+from sapwood.learn.greedy.growth import Grown, grow
+from sapwood.learn.settings import Settings
 from sapwood.tree.evidence import class_totals, spreads
-from sapwood.tree.fitted import DEVIATION, MEAN, Ints, Tree
+from sapwood.tree.fitted import DEVIATION, MEAN, Tree
 from sapwood.tree.route import route
-
-Rows = NDArray[np.integer]
 
 
 @dataclass(frozen=True)
-class FoldTree:
+class ValidatedTree:
     grown: Grown
     leaves: Ints  # Of the held-out rows.
     truth: np.ndarray
@@ -46,7 +44,7 @@ def as_grown(tree: Tree) -> Grown:
     return Grown(tree, np.zeros(tree.n_nodes, np.int32), tree.gain, 1.0)
 
 
-def grow_on(training: Training, growth: Growth, rows: Rows | None, prepared: Prepared) -> Grown:
+def grow_on(training: Rows, growth: Settings, rows: Indices | None, prepared: ColumnCache) -> Grown:
     """Grow on `rows`, or with None on all rows."""
     if growth.criterion == "gain_ratio":
         from sapwood.learn.general.growth import grow_general
@@ -61,7 +59,7 @@ def grow_on(training: Training, growth: Growth, rows: Rows | None, prepared: Pre
     return grow(training, growth, rows=rows, prepared=prepared)
 
 
-def hold_out(grown: Grown, training: Training, rows: Rows) -> FoldTree:
+def hold_out(grown: Grown, training: Rows, rows: Indices) -> ValidatedTree:
     weights = None if training.weights is None else training.weights[rows]
     leaves = route(grown.tree, training.data.values, rows)
-    return FoldTree(grown, leaves, training.target.values[rows], weights)
+    return ValidatedTree(grown, leaves, training.target.values[rows], weights)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sapwood.data.schema import Column, Floats, Schema
-from sapwood.learn.tuning.ladder import Forest
+from sapwood.base.arrays import Floats, Ints
+from sapwood.data.schema import Column
+from sapwood.learn.tuning.fold_trees import FoldTrees
 from sapwood.metrics.thresholds import Goal, OperatingPoint, operating_point
-from sapwood.tree.fitted import Ints, Tree
+from sapwood.tree.fitted import Tree
 from sapwood.tree.thresholds import thresholds_between
 
-_RISK = Schema((Column("risk", "number"),), named=False)
+_RISK = Column("risk", "number")
 _TINY = 1e-300
 # The best of many trees and cuts is flattered by luck. So a precision has to clear its goal by
 # this many standard errors, where any of the tree's cuts does.
@@ -31,7 +32,7 @@ def _recall_above(risk: Floats, positives: Floats, fold: Ints) -> Floats:
     return shares.round(9)
 
 
-def _row_weight(forest: Forest) -> float:
+def _row_weight(forest: FoldTrees) -> float:
     """The weight that counts as one row in a standard error (Kish 1965)."""
     if forest.weights is None:
         return 1.0
@@ -59,19 +60,19 @@ class GoalLoss:
     def sign(self) -> int:
         return 1 if self.goal.kind in ("min_recall", "cost_ratio") else -1
 
-    def losses(self, forest: Forest, strength: float, ccp_alphas: Floats) -> Floats:
+    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
         pooled = (self._cells(forest, strength, alpha)[1].sum(axis=1) for alpha in ccp_alphas)
         return self._loss(np.array(list(pooled)).T, _row_weight(forest))
 
     def parts(
-        self, forest: Forest, strength: float, ccp_alpha: float
+        self, forest: FoldTrees, strength: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         cells = self._cells(forest, strength, ccp_alpha)[1]
         pooled, n_folds = cells.sum(axis=1, keepdims=True), cells.shape[1]
         # Jackknife values: they stay defined for a fold without a positive row.
         return n_folds * self._aim(pooled) - (n_folds - 1) * self._aim(pooled - cells), None
 
-    def cut(self, forest: Forest, strength: float, ccp_alpha: float) -> OperatingPoint:
+    def cut(self, forest: FoldTrees, strength: float, ccp_alpha: float) -> OperatingPoint:
         return self._cells(forest, strength, ccp_alpha)[0]
 
     def threshold(self, tree: Tree, raw_risk: Floats, cut: OperatingPoint) -> float:
@@ -93,10 +94,10 @@ class GoalLoss:
             return 0.0 if flagged.all() else math.inf
         low, high = risk[~flagged].max(keepdims=True), risk[flagged].min(keepdims=True)
         # The gap is closed at the top here, so mirror it.
-        return float(-thresholds_between(_RISK, np.zeros(1, np.int32), -high, -low)[0])
+        return float(-thresholds_between(_RISK, -high, -low)[0])
 
     def _cells(
-        self, forest: Forest, strength: float, ccp_alpha: float
+        self, forest: FoldTrees, strength: float, ccp_alpha: float
     ) -> tuple[OperatingPoint, Floats]:
         """The best cut, and by fold the weight caught, missed, flagged in vain and cleared."""
         leaves = np.flatnonzero(forest.is_leaf(ccp_alpha))

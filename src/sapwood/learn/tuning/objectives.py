@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from sapwood.data.schema import Floats, Level
-from sapwood.learn.tuning.ladder import Forest
+from sapwood.base.arrays import Floats, Ints
+from sapwood.data.schema import Level
+from sapwood.learn.tuning.fold_trees import FoldTrees
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.tree.fitted import Ints
 
 # Smaller folds, as in leave-one-out, are scored together.
 _LEAST_FOLD = 5
@@ -24,16 +24,16 @@ class Objective(Protocol):
     def sign(self) -> int:
         """The score that users see is the loss times this."""
 
-    def losses(self, forest: Forest, strength: float, ccp_alphas: Floats) -> Floats:
+    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
         """The loss at each alpha; NaN where it is undefined."""
 
     def parts(
-        self, forest: Forest, strength: float, ccp_alpha: float
+        self, forest: FoldTrees, strength: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         """Losses of rows or folds, with their weights, for a paired standard error."""
 
 
-def squared_losses(forest: Forest, value: Floats, classify: bool) -> Floats:
+def squared_losses(forest: FoldTrees, value: Floats, classify: bool) -> Floats:
     """Each node's Brier or squared loss, summed over its scoring rows."""
     sums = forest.sums
     if not classify:
@@ -43,7 +43,7 @@ def squared_losses(forest: Forest, value: Floats, classify: bool) -> Floats:
     return losses / 2 if len(ones) == 2 else losses
 
 
-def total_weight(forest: Forest) -> float:
+def total_weight(forest: FoldTrees) -> float:
     return len(forest.truth) if forest.weights is None else float(forest.weights.sum())
 
 
@@ -58,12 +58,12 @@ class SquaredLoss:
     def name(self) -> str:
         return "brier" if self.classify else "mse"
 
-    def losses(self, forest: Forest, strength: float, ccp_alphas: Floats) -> Floats:
+    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
         by_node = squared_losses(forest, forest.shrunk(strength), self.classify)
         return forest.leaf_totals(by_node, ccp_alphas) / total_weight(forest)
 
     def parts(
-        self, forest: Forest, strength: float, ccp_alpha: float
+        self, forest: FoldTrees, strength: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         value, nodes = forest.shrunk(strength), forest.row_nodes(ccp_alpha)
         if not self.classify:
@@ -88,15 +88,15 @@ class MetricLoss:
     def sign(self) -> int:
         return -self.metric.sign
 
-    def losses(self, forest: Forest, strength: float, ccp_alphas: Floats) -> Floats:
+    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
         return np.array([self._by_fold(forest, strength, alpha).mean() for alpha in ccp_alphas])
 
     def parts(
-        self, forest: Forest, strength: float, ccp_alpha: float
+        self, forest: FoldTrees, strength: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         return self._by_fold(forest, strength, ccp_alpha), None
 
-    def _by_fold(self, forest: Forest, strength: float, ccp_alpha: float) -> Floats:
+    def _by_fold(self, forest: FoldTrees, strength: float, ccp_alpha: float) -> Floats:
         data, fold = self._predictions(forest, forest.shrunk(strength), ccp_alpha)
         n_folds = forest.fold[-1] + 1
         scores = np.array([np.nan])
@@ -108,7 +108,7 @@ class MetricLoss:
         return self.sign * scores
 
     def _predictions(
-        self, forest: Forest, value: Floats, ccp_alpha: float
+        self, forest: FoldTrees, value: Floats, ccp_alpha: float
     ) -> tuple[Predictions, Ints]:
         """The held-out predictions, fold after fold, and the fold of each."""
         if self.classes is None or self.metric.is_foreign:

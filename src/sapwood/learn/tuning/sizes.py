@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.learn.greedy.growth import Grown
-from sapwood.learn.tuning.choice import Candidate
-from sapwood.learn.tuning.ladder import Forest, self_scored
+from sapwood.learn.tuning.choice import PrunedTree
+from sapwood.learn.tuning.fold_trees import FoldTrees, self_scored
 from sapwood.learn.tuning.objectives import squared_losses
 
 
 def size_scores(
-    frontier: Sequence[Candidate], wholes: Sequence[Grown], forests: Sequence[Forest], sign: int
+    frontier: Sequence[PrunedTree], wholes: Sequence[Grown], forests: Sequence[FoldTrees], sign: int
 ) -> dict[str, list[Any]]:
     """Columns: leaves, the tuned score, and accuracy or R² on held-out and on training rows."""
     places = defaultdict(list)
@@ -35,7 +35,7 @@ def size_scores(
     }
 
 
-def _plain_scores(forest: Forest, strength: float, ccp_alphas: Floats, classify: bool) -> Floats:
+def _plain_scores(forest: FoldTrees, strength: float, ccp_alphas: Floats, classify: bool) -> Floats:
     value, roots = forest.shrunk(strength), forest.sums[1:][forest.parent[1:] == 0]
     if classify:
         right = forest.sums[np.arange(len(value)), value.argmax(axis=1)]

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_map
-from sapwood.data.target import Training
-from sapwood.learn.greedy.growth import Grown, Growth
-from sapwood.learn.greedy.prepared import Prepared
+from sapwood.data.rows import Rows
+from sapwood.learn.greedy.column_cache import ColumnCache
+from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.lookahead.bins import Hints, hints_of
 from sapwood.learn.lookahead.effort import Effort, effort_for
 from sapwood.learn.lookahead.search import Searched, look_ahead
 from sapwood.learn.pruning import falls
-from sapwood.learn.tuning.choice import Candidate, Judge, best_value, candidates_of, frontier_of
-from sapwood.learn.tuning.folds import Rows, grow_on, hold_out
+from sapwood.learn.settings import Settings
+from sapwood.learn.tuning.choice import Judge, PrunedTree, best_value, candidates_of, frontier_of
+from sapwood.learn.tuning.fold_trees import FoldTrees, joined, planted
+from sapwood.learn.tuning.folds import grow_on, hold_out
 from sapwood.learn.tuning.goals import GoalLoss
-from sapwood.learn.tuning.ladder import Forest, joined, planted
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
 from sapwood.learn.tuning.sizes import size_scores
 from sapwood.metrics.thresholds import OperatingPoint
@@ -30,44 +32,44 @@ from sapwood.tree.reshape import collapse, shrink, stand_ins
 _WHOLE = -1
 # A final tree may flag this much more of the rows than its folds' trees did.
 _SLACK = 0.05
-Grower = Callable[[int, Rows | None], Grown]
+Grower = Callable[[int, Indices | None], Grown]
 
 
 @dataclass(frozen=True, slots=True)
 class Tuned:
     tree: Tree
-    growth: Growth
-    choice: Candidate
+    growth: Settings
+    choice: PrunedTree
     sizes: dict[str, list[Any]]  # The best candidate of each size, also beyond the cap.
     cut: OperatingPoint | None  # How the goal fared on the held-out rows.
     looked_ahead: bool
 
 
 def tune(
-    training: Training,
-    settings: Sequence[Growth],
-    pairs: Sequence[tuple[Rows, Rows]],
+    training: Rows,
+    settings: Sequence[Settings],
+    pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
     *,
-    ahead: Growth | None = None,
+    ahead: Settings | None = None,
     max_leaves: int | None = None,
     threads: int = 1,
 ) -> Tuned:
     """`settings` are for the greedy trees, and `ahead` for the look-ahead tree, if any."""
-    prepared, contest = Prepared(training, threads), _Contest(objective, max_leaves)
+    prepared, contest = ColumnCache(training, threads), _Contest(objective, max_leaves)
     hints: dict[int, Hints] = {}
 
-    def greedy(growth: Growth, fold: int, rows: Rows | None) -> Grown:
+    def greedy(growth: Settings, fold: int, rows: Indices | None) -> Grown:
         grown = grow_on(training, growth, rows, prepared)
         if ahead and fold not in hints:
             hints[fold] = hints_of(grown)
         return grown
 
-    def searched(growth: Growth, effort: Effort, fold: int, rows: Rows | None) -> Grown:
+    def searched(growth: Settings, effort: Effort, fold: int, rows: Indices | None) -> Grown:
         part = training if rows is None else training.take(rows)
         return look_ahead(part, growth, effort, hints[fold])
 
-    def enter(growth: Growth, grower: Grower) -> None:
+    def enter(growth: Settings, grower: Grower) -> None:
         contest.enter(growth, *_cross_grow(training, pairs, grower, objective, threads))
 
     for growth in settings:
@@ -80,9 +82,9 @@ def tune(
 
 
 def choose(
-    settings: Sequence[Growth],
+    settings: Sequence[Settings],
     wholes: Sequence[Grown],
-    forests: Sequence[Forest],
+    forests: Sequence[FoldTrees],
     objective: Objective,
     max_leaves: int | None,
 ) -> Tuned:
@@ -94,12 +96,12 @@ def choose(
 
 
 def _cross_grow(
-    training: Training,
-    pairs: Sequence[tuple[Rows, Rows]],
+    training: Rows,
+    pairs: Sequence[tuple[Indices, Indices]],
     grower: Grower,
     objective: Objective,
     threads: int,
-) -> tuple[Grown, Forest]:
+) -> tuple[Grown, FoldTrees]:
     # A cut for a recall is placed by all of a tree's leaves, also those that no row reaches.
     reached_only = not isinstance(objective, GoalLoss) or objective.goal.kind != "min_recall"
 
@@ -125,12 +127,12 @@ class _Contest:
 
     def __init__(self, objective: Objective, cap: int | None) -> None:
         self._objective, self._cap = objective, cap
-        self._settings: list[Growth] = []
+        self._settings: list[Settings] = []
         self._wholes: list[Grown] = []
-        self._forests: list[Forest] = []
-        self.candidates: list[Candidate] = []
+        self._forests: list[FoldTrees] = []
+        self.candidates: list[PrunedTree] = []
 
-    def enter(self, growth: Growth, whole: Grown, forest: Forest) -> None:
+    def enter(self, growth: Settings, whole: Grown, forest: FoldTrees) -> None:
         setting = len(self._settings)
         self.candidates += candidates_of(setting, whole, forest, self._objective, self._cap)
         self._settings.append(growth)
@@ -156,7 +158,7 @@ class _Contest:
             scores["score"] = [max(score, 0.0) for score in scores["score"]]
         return Tuned(tree, self._settings[choice.setting], choice, scores, cut, self._ahead(choice))
 
-    def _final(self, choice: Candidate) -> tuple[Tree, OperatingPoint | None]:
+    def _final(self, choice: PrunedTree) -> tuple[Tree, OperatingPoint | None]:
         objective, whole = self._objective, self._wholes[choice.setting]
         pruned = collapse(whole.tree, falls(whole.alphas, choice.ccp_alpha))
         tree = shrink(pruned, choice.shrinkage_rows)
@@ -166,7 +168,7 @@ class _Contest:
         threshold = objective.threshold(tree, pruned.value[:, objective.positive], cut)
         return replace(tree, decision=Decision(objective.positive, threshold)), cut
 
-    def _tidied(self, tree: Tree, choice: Candidate) -> Tree:
+    def _tidied(self, tree: Tree, choice: PrunedTree) -> Tree:
         """Drop the splits that change no decision, and are too weak to sharpen the risks.
 
         A goal may prune lightly to keep one weak split that matters, and much noise stays with it.
@@ -181,10 +183,10 @@ class _Contest:
         unanimous = np.count_nonzero(summed_upward(tree.parent, decisions), axis=1) == 1
         return collapse(tree, unanimous & falls(whole.alphas[in_tree], plain.ccp_alpha))
 
-    def _ahead(self, candidate: Candidate) -> bool:
+    def _ahead(self, candidate: PrunedTree) -> bool:
         return isinstance(self._wholes[candidate.setting], Searched)
 
-    def _choice(self) -> Candidate:
+    def _choice(self) -> PrunedTree:
         judge = Judge(self._forests, self._objective, self._wholes[0].tree.classes is not None)
         greedy = frontier_of((c for c in self.candidates if not self._ahead(c)), self._cap)
         choice = judge.smallest_near_best(greedy)

@@ -11,7 +11,7 @@ from sapwood.report.metric_words import metric_title
 from sapwood.results.evaluation import Evaluation, Score
 
 if TYPE_CHECKING:
-    from sapwood.evaluation.comparison import Comparison
+    from sapwood.results.comparison import Comparison
 
 
 def score_span(score: Score, name: str = "") -> Span:

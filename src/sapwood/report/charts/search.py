@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Floats
 from sapwood.export.palette import BLUE, VERMILION, tint
 from sapwood.export.wording import printable
 from sapwood.report.charts.axes import Axis, number_axis, size_axis

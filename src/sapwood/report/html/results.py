@@ -17,7 +17,7 @@ from sapwood.report.metric_words import metric_name, plain_figure
 from sapwood.results.evaluation import Evaluation
 
 if TYPE_CHECKING:
-    from sapwood.evaluation.comparison import Comparison
+    from sapwood.results.comparison import Comparison
     from sapwood.search.estimator import SearchCV
 
 _MOST_CANDIDATES, _MOST_PARAMETERS = 25, 11

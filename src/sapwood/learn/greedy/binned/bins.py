@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.instructions import prefetch
 from sapwood.base.kernel import flat, inline, lean_kernel, signed, step, unsigned
 from sapwood.base.threads import thread_map
-from sapwood.data.schema import Encoded, Floats
+from sapwood.data.schema import Encoded
 from sapwood.learn.sorting.columns import sort_columns
 from sapwood.learn.sorting.entries import (
     LABEL_SHIFT,
@@ -18,7 +19,6 @@ from sapwood.learn.sorting.entries import (
     rank_at,
     row_at,
 )
-from sapwood.tree.fitted import Flags, Ints
 from sapwood.tree.route import first_at_least
 
 Codes = NDArray[np.uint16]

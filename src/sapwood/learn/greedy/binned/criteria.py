@@ -24,8 +24,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, lean_kernel, per_type, signed, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.sums import SQUARES, count_classes, extra, mean_of, sum_moments
 from sapwood.learn.greedy.binned.table import BOUND, GAIN, INVERSE, NO_SLOT, SPARE, Records, Shelf
 from sapwood.learn.greedy.class_subsets import group_classes

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.criteria import (
     ORIGIN,
     add_row,
@@ -27,7 +27,6 @@ from sapwood.learn.greedy.criteria import tie_of
 from sapwood.learn.sorting.entries import RANK_SHIFT, Entries, heavier_child, rank_at, row_at
 from sapwood.learn.sorting.levels import ROWS, WEIGHT
 from sapwood.learn.sorting.radix import Sorter, sort_cells
-from sapwood.tree.fitted import Ints
 
 NO_CUT, INSIDE = -2, -1
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sapwood.base.arrays import Ints
 from sapwood.base.kernel import inline, signed, step, unsigned
 from sapwood.learn.greedy.binned.criteria import fill
 from sapwood.learn.greedy.binned.sums import take_away
@@ -18,7 +19,6 @@ from sapwood.learn.greedy.binned.table import (
 )
 from sapwood.learn.greedy.records import Limits, begin_children, may_split
 from sapwood.learn.sorting.entries import Entries, row_at
-from sapwood.tree.fitted import Ints
 
 _BLOCK = 256
 _BY_VALUE = 2

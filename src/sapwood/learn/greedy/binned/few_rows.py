@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.instructions import count_bits, lowest_bit
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.records import (
     CLOSED,
     N_ASIDE,
@@ -22,14 +22,13 @@ from sapwood.learn.greedy.records import (
     NODE_END,
     SPLIT,
     WORKER,
-    Ledger,
+    GrowerState,
     Limits,
     may_split,
 )
 from sapwood.learn.greedy.search import Sorted
 from sapwood.learn.greedy.squares import target_at
 from sapwood.learn.sorting.entries import TIE, rank_at, row_at
-from sapwood.tree.fitted import Ints
 
 FEW_ROWS = 16
 # Up to this size, trying every subset for a ceiling is quicker than trying every column.
@@ -66,7 +65,7 @@ def room_for_sets(n_columns: int, min_leaf: int) -> Sets:
 
 
 @inline
-def grow_few(table: Sorted, sets: Sets | None, limits: Limits, ledger: Ledger) -> None:
+def grow_few(table: Sorted, sets: Sets | None, limits: Limits, ledger: GrowerState) -> None:
     """Grow the nodes that were set aside to their leaves, for as long as the ledger has room."""
     if sets is None:
         return
@@ -119,7 +118,9 @@ def _read_sets(table: Any, start: int, n_rows: int, sets: Sets) -> int:
 
 
 @step
-def _grow_subtree(sets: Sets, n_columns: int, limits: Limits, ledger: Ledger, root: int) -> None:
+def _grow_subtree(
+    sets: Sets, n_columns: int, limits: Limits, ledger: GrowerState, root: int
+) -> None:
     nodes, leaf_start, rules, _, _, _, counts = ledger
     all_rows, stack, origin = signed(nodes[root]["size"]), sets.stack, np.nan
     stack[0], height = root << FEW_ROWS | _all_of(all_rows), 1

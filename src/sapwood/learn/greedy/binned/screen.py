@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats
 from sapwood.base.kernel import inline, step
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.bins import MOST_BINS
 from sapwood.learn.greedy.binned.criteria import (
     ceiling,
@@ -27,7 +27,6 @@ from sapwood.learn.greedy.binned.table import (
 )
 from sapwood.learn.sorting.entries import spread_of
 from sapwood.learn.sorting.levels import ROWS, WEIGHT
-from sapwood.tree.fitted import Flags
 from sapwood.tree.route import first_at_least
 
 # Below any gain, and above the mark for no cut.

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.criteria import (
     as_level,
     fill,
@@ -30,7 +30,6 @@ from sapwood.learn.greedy.criteria import tie_of
 from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits
 from sapwood.learn.sorting.entries import heavier_child
 from sapwood.learn.sorting.levels import ROWS, WEIGHT
-from sapwood.tree.fitted import Ints
 
 # Once one cell in this many needs sorting, sorting all of them for good is cheaper.
 _MOST_SORTED = 6

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.few_rows import Sets, grow_few
 from sapwood.learn.greedy.binned.table import Records, base_of, code_at, entry_of
 from sapwood.learn.greedy.grower import grow_waiting
-from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, Ledger, Limits
+from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, GrowerState, Limits
 from sapwood.learn.greedy.search import Sorted
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
@@ -20,7 +20,6 @@ from sapwood.learn.sorting.entries import (
     row_at,
 )
 from sapwood.learn.sorting.radix import Sorter, sort_by_count, sort_cells
-from sapwood.tree.fitted import Flags, Ints
 
 
 @lean_kernel
@@ -31,7 +30,7 @@ def grow_small(
     records: Records,
     targets: Any,
     limits: Limits,
-    ledger: Ledger,
+    ledger: GrowerState,
     roots: Ints,
     budget: int,
 ) -> int:

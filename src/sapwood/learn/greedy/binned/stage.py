@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import plain
 from sapwood.base.threads import thread_map
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.binned.bins import MOST_LEVELS, Bins
 from sapwood.learn.greedy.binned.criteria import SUMMED, sum_records
 from sapwood.learn.greedy.binned.few_rows import FEW_ROWS, room_for_sets
@@ -34,7 +34,6 @@ from sapwood.learn.greedy.sorted_stage import SortedStage
 from sapwood.learn.sorting.columns import sort_columns
 from sapwood.learn.sorting.entries import LABEL_SHIFT, ROW_MASK
 from sapwood.learn.sorting.radix import room_to_sort
-from sapwood.tree.fitted import Ints
 
 # A smaller table would save milliseconds, and spend seconds on compiling these kernels.
 _LARGE_TABLE = 1 << 14
@@ -59,7 +58,7 @@ def _least_rows(small_rows: int, limits: Limits) -> int:
     return _ROWS_PER_SLOT * small_rows * max(2, limits.max_leaves)
 
 
-def suits_bins(training: Training, measure: Measure, limits: Limits, n_rows: int) -> bool:
+def suits_bins(training: Rows, measure: Measure, limits: Limits, n_rows: int) -> bool:
     return (
         n_rows >= max(_LARGE_TABLE, _least_rows(_small_rows(measure), limits))
         and measure.name != "absolute_error"
@@ -69,9 +68,7 @@ def suits_bins(training: Training, measure: Measure, limits: Limits, n_rows: int
 
 
 class BinnedStage:
-    def __init__(
-        self, scheduler: Scheduler, training: Training, measure: Measure, bins: Bins
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, training: Rows, measure: Measure, bins: Bins) -> None:
         self._scheduler, self._training, self._measure = scheduler, training, measure
         self._bins, self._own, n_rows = bins, threading.local(), len(bins.records)
         self._records = records_of(bins, training.data.values)

@@ -2,14 +2,13 @@
 
 from typing import Any
 
+from sapwood.base.arrays import Floats, Ints
 from sapwood.base.instructions import add_four, prefetch
 from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.data.schema import Floats
 from sapwood.learn.greedy.binned.bins import PANEL
 from sapwood.learn.greedy.binned.table import Records, code_at, entry_of
 from sapwood.learn.sorting.entries import label_at, row_at, weight_at
 from sapwood.learn.sorting.levels import ROWS, SUMS, WEIGHT
-from sapwood.tree.fitted import Ints
 
 SQUARES = SUMS + 1
 _AHEAD = 12

@@ -5,16 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import flat, inline, signed, unsigned
-from sapwood.data.schema import Floats
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.binned.bins import MOST_BINS, PANEL, Bins, Codes
 from sapwood.learn.greedy.classes import Classes
 from sapwood.learn.greedy.squares import Squares
 from sapwood.learn.sorting.entries import Entries, row_at
 from sapwood.learn.sorting.levels import SUMS, Levels, room_for_levels
 from sapwood.learn.sorting.radix import Sorter, room_to_sort
-from sapwood.tree.fitted import Flags, Ints
 
 NO_SLOT = -1
 # The lines of `Binned.screen`, each with one number for each bin of a column.
@@ -70,7 +69,7 @@ def records_of(bins: Bins, values: Floats) -> Records:
 def binned_table(
     criterion: Squares | Classes,
     records: Records,
-    training: Training,
+    training: Rows,
     *,
     n_slots: int,
     small_rows: int,

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sapwood.data.schema import Floats
+from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.learn.greedy.growth import Grown
 from sapwood.learn.pruning import falling_level
-from sapwood.learn.tuning.folds import FoldTree
-from sapwood.tree.fitted import DEVIATION, MEAN, Flags, Ints
+from sapwood.learn.tuning.folds import ValidatedTree
+from sapwood.tree.fitted import DEVIATION, MEAN
 from sapwood.tree.reshape import shrunk_values, stand_ins
 
 # Every size is tried up to this many leaves, and beyond it sizes about a tenth apart.
@@ -35,7 +35,7 @@ def rungs(alphas: Floats, cap: int | None) -> tuple[Floats, Ints]:
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
+class FoldTrees:
     """Several trees side by side under an empty node 0, with the rows that score them."""
 
     parent: Ints
@@ -79,14 +79,14 @@ class Forest:
         return change.cumsum()[:-1]
 
 
-def planted(fold: FoldTree, reached_only: bool) -> Forest:
+def planted(fold: ValidatedTree, reached_only: bool) -> FoldTrees:
     """One tree as a forest. Dropping the nodes that no row reaches keeps leave-one-out small."""
     grown, tree = fold.grown, fold.grown.tree
     kept = fold.sums.any(axis=1) if reached_only else np.ones(tree.n_nodes, np.bool_)
     number, nodes = np.cumsum(kept, dtype=np.int32), np.flatnonzero(kept)
     parent = number[grown.tree.parent[nodes]]
     parent[0] = 0
-    return Forest(
+    return FoldTrees(
         parent=parent,
         alpha=grown.alphas[nodes],
         fold=np.zeros(len(nodes), np.int32),
@@ -100,7 +100,7 @@ def planted(fold: FoldTree, reached_only: bool) -> Forest:
     )
 
 
-def joined(parts: Sequence[Forest]) -> Forest:
+def joined(parts: Sequence[FoldTrees]) -> FoldTrees:
     """Join the results of `planted`, which number their nodes from 1, and add node 0."""
     sizes = [len(part.parent) for part in parts]
     offsets = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
@@ -111,7 +111,7 @@ def joined(parts: Sequence[Forest]) -> Forest:
 
     parent = stacked("parent", 0)
     parent[1:] += np.where(parent[1:] > 0, offsets.repeat(sizes), 0)
-    return Forest(
+    return FoldTrees(
         parent=parent,
         alpha=stacked("alpha", np.inf),
         fold=np.append(0, np.arange(len(parts)).repeat(sizes)),
@@ -125,7 +125,7 @@ def joined(parts: Sequence[Forest]) -> Forest:
     )
 
 
-def self_scored(grown: Grown) -> Forest:
+def self_scored(grown: Grown) -> FoldTrees:
     """A tree as a forest that its own training rows score, by their sums alone."""
     tree, no_rows = grown.tree, np.empty(0, np.int32)
     sums = tree.value * tree.weight[:, None]
@@ -133,4 +133,4 @@ def self_scored(grown: Grown) -> Forest:
         mean, deviation = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
         sums = np.column_stack([tree.n_rows, mean, tree.n_rows * deviation**2])
     fields = grown.alphas, no_rows, tree.n_rows, tree.value, tree.weight, sums
-    return joined([Forest(grown.tree.parent + 1, *fields, no_rows, no_rows, None)])
+    return joined([FoldTrees(grown.tree.parent + 1, *fields, no_rows, no_rows, None)])

@@ -1,30 +1,17 @@
 """Building a `Tree` from nested splits, for learners that think in Python objects."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sapwood.data.schema import Floats
-from sapwood.data.target import Target, Training
+from sapwood.base.arrays import Floats, Ints
+from sapwood.data.rows import Rows
+from sapwood.data.target import Target
+from sapwood.learn.splits import Split
 from sapwood.tree.evidence import class_totals, spreads
-from sapwood.tree.fitted import DEVIATION, LEAF, MEAN, Ints, Tree
+from sapwood.tree.fitted import DEVIATION, LEAF, MEAN, Tree
 from sapwood.tree.route import route
-
-
-@dataclass(slots=True, kw_only=True, eq=False)
-class Split:
-    """One rule, as `Tree` defines rules. A child that is None is a leaf."""
-
-    feature: int
-    rule_value: Sequence[float] | Floats
-    rule_child: Sequence[int] | np.ndarray
-    children: list["Split | None"]
-    missing_child: int = 0
-    saw_missing: bool = False
-    statistic: float = 0.0
-    log_p: float = 0.0
 
 
 def level_order(root: Split | None) -> list[Split | None]:
@@ -36,7 +23,11 @@ def level_order(root: Split | None) -> list[Split | None]:
 
 
 def assemble(
-    root: Split | None, training: Training, *, entropy: bool = False, test_name: str | None = None
+    root: Split | None,
+    training: Rows,
+    *,
+    criterion: str | None = None,
+    test_name: str | None = None,
 ) -> Tree:
     """Number the nodes, send the training rows down and record what each node holds.
 
@@ -73,10 +64,10 @@ def assemble(
         statistic=per_node("statistic", 0.0, np.float64) if test_name else None,
         log_p=per_node("log_p", 0.0, np.float64) if test_name else None,
     )
-    return refilled(shape, training, entropy=entropy)
+    return refilled(shape, training, entropy=criterion in ("entropy", "gain_ratio"))
 
 
-def refilled(tree: Tree, training: Training, *, entropy: bool = False) -> Tree:
+def refilled(tree: Tree, training: Rows, *, entropy: bool = False) -> Tree:
     """The same rules, with all that the nodes hold recomputed from `training`."""
     leaves = route(tree, training.data.values)
     return replace(

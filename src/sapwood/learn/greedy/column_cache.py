@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data.target import Training
+from sapwood.data.rows import Rows
 from sapwood.learn.greedy.binned.bins import Bins, bin_columns
 from sapwood.learn.sorting.columns import keep_rows, sort_columns
 from sapwood.learn.sorting.entries import Entries
 
 
-class Prepared:
+class ColumnCache:
     """Each is made when a tree first needs it. A tree gets its own rows of it, to overwrite."""
 
-    def __init__(self, training: Training, threads: int = 1, shared: bool = True) -> None:
+    def __init__(self, training: Rows, threads: int = 1, shared: bool = True) -> None:
         self._training, self._threads, self._shared = training, threads, shared
         self._made: dict[Any, Any] = {}
         self._lock = threading.Lock()

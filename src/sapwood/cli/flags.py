@@ -1,0 +1,42 @@
+"""Spelling the options that the library's messages name as this program's flags."""
+
+import shlex
+
+from sapwood.base.notices import Message, Option
+
+# The arguments whose flag is not simply their Python name with dashes.
+_RENAMED = {
+    "groups": "group",
+    "max_leaf_nodes": "max-leaves",
+    "metrics": "metric",
+    "min_samples_leaf": "min-leaf",
+    "min_samples_split": "min-split",
+    "n_jobs": "jobs",
+    "random_state": "seed",
+    "scoring": "metric",
+    "y_pred": "predicted",
+    "y_true": "truth",
+}
+
+
+def in_flags(message: str) -> str:
+    return Message(message).spelled(as_flag)
+
+
+def as_flag(option: Option) -> str:
+    """A list repeats the flag for each of its items, and a dict gives `--flag key=a,b`."""
+    flag, value = "--" + _RENAMED.get(option.name, option.name.replace("_", "-")), option.value
+    if value is None or value is True:
+        return flag
+    if isinstance(value, dict):
+        return " ".join(f"{flag} {_typed(k)}={','.join(map(_typed, v))}" for k, v in value.items())
+    items = value if isinstance(value, list) else [value]
+    return " ".join(f"{flag} {_typed(item)}" for item in items)
+
+
+def _typed(value: object) -> str:
+    """A value as a shell would take it. A lone mark is quoted, or it would read as punctuation."""
+    text = str(value)
+    if text.replace("_", "").replace(".", "").isalnum():
+        return text
+    return repr(text) if len(text) == 1 else shlex.quote(text)

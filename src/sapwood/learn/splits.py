@@ -1,0 +1,60 @@
+"""The one builder of splits. It owns thresholds, and where gaps and unseen levels go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sapwood.base.arrays import Floats
+from sapwood.data.schema import Schema
+from sapwood.tree.thresholds import thresholds_between
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Split:
+    """One rule, as `Tree` defines rules. A child that is None is a leaf."""
+
+    feature: int
+    rule_value: Sequence[float] | Floats
+    rule_child: Sequence[int] | np.ndarray
+    children: list["Split | None"]
+    missing_child: int = 0
+    saw_missing: bool = False
+    statistic: float = 0.0
+    log_p: float = 0.0
+
+
+def build_split(
+    schema: Schema,
+    feature: int,
+    values: Floats,
+    child: ArrayLike,
+    child_weights: ArrayLike,
+    *,
+    missing_child: int | None = None,
+    highest: Floats | None = None,
+) -> Split:
+    """The rule that sends each of a node's `values` to its `child`. The children start as leaves.
+
+    `values` ascend, and hold no gap. On an ordered column each may stand for a range that ends at
+    `highest`, and only those beside a cut are needed: values (2, 3) with children (0, 1) give
+    `x <= 2.5`.
+
+    `missing_child` is where the node's gaps went. If it had none, later gaps and unseen levels go
+    to the first of the heaviest children.
+    """
+    child, weights = np.asarray(child), np.asarray(child_weights)
+    if not schema.is_category[feature]:
+        cuts = (child[1:] != child[:-1]).nonzero()[0]
+        below = (values if highest is None else highest)[cuts]
+        thresholds = thresholds_between(schema.columns[feature], below, values[cuts + 1])
+        values, child = np.array([*thresholds, np.inf]), child[[*cuts, -1]]
+    return Split(
+        feature=feature,
+        rule_value=values,
+        rule_child=child,
+        children=[None] * len(weights),
+        missing_child=int(weights.argmax() if missing_child is None else missing_child),
+        saw_missing=missing_child is not None,
+    )
