@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sapwood.base.kernel import INTERPRETED
+
 _INT32 = ir.IntType(32)
 
 
@@ -41,20 +43,28 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def _add_four(_: Any, array: Any, at: Any, addends: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own, vector = context.make_array(array)(context, builder, arguments[0]), ir.VectorType
+        target, vector = context.make_array(array)(context, builder, arguments[0]), ir.VectorType
         if context.enable_boundscheck:
             last = builder.add(arguments[1], arguments[1].type(3))
-            cgutils.do_boundscheck(context, builder, last, own.nitems)
+            cgutils.do_boundscheck(context, builder, last, target.nitems)
         four = vector(ir.DoubleType(), 4)(ir.Undefined)
         for lane, addend in enumerate(cgutils.unpack_tuple(builder, arguments[2])):
             four = builder.insert_element(four, addend, _INT32(lane))
-        address = builder.bitcast(builder.gep(own.data, [arguments[1]]), four.type.as_pointer())
+        address = builder.bitcast(builder.gep(target.data, [arguments[1]]), four.type.as_pointer())
         builder.store(builder.fadd(builder.load(address, align=8), four), address, align=8)
 
     return types.none(array, types.intp, types.UniTuple(types.float64, 4)), emit
 
 
-count_bits: Any = _count_bits  # (word)
-lowest_bit: Any = _lowest_bit  # (word): the place of its lowest 1.
-prefetch: Any = _prefetch  # (array, at): start loading it. A place out of range is harmless.
-add_four: Any = _add_four  # (array, at, (a, b, c, d)): add to four adjacent doubles at once.
+def _add_four_in_python(array: Any, at: int, addends: tuple[float, ...]) -> None:
+    array[at : at + 4] += addends
+
+
+# The number of 1s in a word.
+count_bits: Any = (lambda word: int(word).bit_count()) if INTERPRETED else _count_bits
+# The position of a word's lowest 1.
+lowest_bit: Any = (lambda word: int(word & -word).bit_length() - 1) if INTERPRETED else _lowest_bit
+# Start loading `array[at]`. An index out of range is harmless.
+prefetch: Any = (lambda array, at: None) if INTERPRETED else _prefetch
+# Add (a, b, c, d) to four adjacent doubles at once.
+add_four: Any = _add_four_in_python if INTERPRETED else _add_four

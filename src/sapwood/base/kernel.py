@@ -5,7 +5,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,8 +21,11 @@ from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# With NUMBA_DISABLE_JIT=1 the kernels run as plain Python, where a debugger can follow them.
+INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+
 # Numba tests a signed index for being negative on every use. Hot loops index with this.
-unsigned: Any = np.uint64
+unsigned: Any = (lambda value: int(value) % 2**64) if INTERPRETED else np.uint64
 # Each integer width would compile a callee again. Narrow values are passed through this.
 signed: Any = np.intp
 
@@ -68,16 +71,35 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
+def _tuple_modules(types: Iterable[Any]) -> Iterator[str]:
+    """The modules that define the named tuples among these Numba types."""
+    for each in types:
+        if isinstance(each, numba.types.BaseNamedTuple):
+            yield each.instance_class.__module__
+            yield from _tuple_modules(each)
+
+
 class _Cache(FunctionCache):
-    """Numba's own key misses a changed callee in another file, and bounds checking."""
+    """Numba's own key misses bounds checking, and a changed callee or `method` in another file."""
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        stamp = _fingerprint(self._py_func.__module__), numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
-        return (*super()._index_key(sig, codegen), stamp)
+        sources = map(_fingerprint, [self._py_func.__module__, *_tuple_modules(sig)])
+        return (*super()._index_key(sig, codegen), *sources, numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (ImportError, AttributeError):  # Another version's cache names a class that is gone.
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # A full disk costs the cache, not the run.
-            super().save_overload(sig, data)
+        if all(map(_fingerprint, _tuple_modules(sig))):  # Code from outside has no fingerprint.
+            with suppress(
+                OSError, ImportError, AttributeError
+            ):  # That costs the cache, not the run.
+                super().save_overload(sig, data)
 
 
 def _compile(function: Function, *, cached: bool, **options: Any) -> Function:
@@ -121,15 +143,23 @@ def per_type(**versions: Callable[..., Any]) -> Callable[..., Any]:
 
     That argument is a named tuple, and each keyword is the name of a tuple's class.
     """
+    return _dispatched(lambda cls: versions[cls.__name__])
 
+
+def method(name: str) -> Callable[..., Any]:
+    """Numba cannot call `scanner.name(...)` on a named tuple. It can call this on `scanner`."""
+    return _dispatched(lambda cls: getattr(cls, name))
+
+
+def _dispatched(version_for: Callable[[type], Callable[..., Any]]) -> Callable[..., Any]:
     def call(first: Any, *rest: Any) -> Any:
-        return versions[type(first).__name__](first, *rest)
+        return version_for(type(first))(first, *rest)
 
     options: Any = _COMMON | _INLINE
 
     @overload(call, jit_options=options, strict=False)
     def choose(first: Any, *rest: Any) -> Any:
-        return plain(versions[first.instance_class.__name__])
+        return plain(version_for(first.instance_class))
 
     return call
 

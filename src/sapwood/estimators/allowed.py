@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Option
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,7 @@ class Allowed:
 def check_parameters(estimator: Any, allowed: dict[str, Allowed]) -> None:
     for name, values in allowed.items():
         if not values.accepts(value := getattr(estimator, name)):
-            raise InputError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {values.words}, "
-                f"not {value!r}."
-            )
+            raise InputError(Option(name), f" must be {values.words}, not {value!r}.")
 
 
 def whole(least: int) -> Allowed:
