@@ -1,19 +1,23 @@
-"""Entropy and its kin, in bits unless `base` says otherwise.
+"""Entropy and related measures of distributions and of splits, in bits by default.
 
 A distribution `p` or `q` is a list of probabilities or of counts, or a mapping to them.
-A column `x` is split one branch per distinct value, and its gaps form one more branch.
+A column `x` is split one branch per distinct value, and its missing values form one more branch.
 """
 
+from __future__ import annotations
+
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from sapwood.base.arrays import Floats
+from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import InputError
+from sapwood.base.types import ColumnLike
 from sapwood.data.cells import as_array, as_labels, cells_of, frame_columns, is_frame
 from sapwood.data.target import encode_numbers
 
@@ -30,74 +34,252 @@ __all__ = [
     "variance_reduction",
 ]
 
+Distribution: TypeAlias = ColumnLike | Mapping[Any, float]
+
 # Probabilities copied from a book, such as 0.33 three times, miss 1 by this much.
 _ROUNDING = 0.0101
 
 
-def self_information(p: Any, base: float = 2) -> Any:
-    """The surprise of an event, -log p: infinite at 0. Takes one probability or an array."""
-    chances = _numbers(p, "p")
-    if (chances > 1).any():
-        raise InputError(f"p holds {chances.max():g}, but a probability lies from 0 to 1.")
+def self_information(p: ArrayLike, base: float = 2) -> float | Floats:
+    """Return the surprise of an event: −log p.
+
+    Parameters
+    ----------
+    p : float or array-like
+        One probability, or several.
+    base : float, default 2
+        The base of the logarithm: 2 gives bits, and `math.e` gives nats.
+
+    Returns
+    -------
+    float or ndarray
+        It has the shape of `p`, and is infinite where `p` is 0.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> information.self_information(0.25)
+    2.0
+    """
+    probabilities = _numbers(p, "p")
+    if (probabilities > 1).any():
+        raise InputError(f"p holds {probabilities.max():g}, but a probability lies from 0 to 1.")
     with np.errstate(divide="ignore"):
-        surprise = 0.0 - np.log2(chances) / _bits_per_unit(base)
+        surprise = 0.0 - np.log2(probabilities) / _bits_per_unit(base)
     return surprise if surprise.ndim else float(surprise)
 
 
-def entropy(p: Any, base: float = 2) -> float:
-    """The mean surprise, -Σ p log p."""
+def entropy(p: Distribution, base: float = 2) -> float:
+    """Return the mean surprise of an outcome: H = −Σ p·log p.
+
+    Parameters
+    ----------
+    p : array-like or mapping
+        The probability or the count of each outcome.
+    base : float, default 2
+        The base of the logarithm: 2 gives bits, and `math.e` gives nats.
+
+    Returns
+    -------
+    float
+        From 0 for a certain outcome to log k for k equally likely ones. 0·log 0 counts as 0.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> round(information.entropy({"yes": 9, "no": 5}), 3)
+    0.94
+    """
     return cross_entropy(p, p, base)
 
 
-def gini(p: Any) -> float:
-    """The chance that two independent draws differ, 1 - Σ p²."""
+def gini(p: Distribution) -> float:
+    """Return the Gini impurity, the chance that two independent draws differ: 1 − Σ p².
+
+    Parameters
+    ----------
+    p : array-like or mapping
+        The probability or the count of each outcome.
+
+    Returns
+    -------
+    float
+        From 0 for a certain outcome to 1 − 1/k for k equally likely ones.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> information.gini([1, 3])
+    0.375
+    """
     shares = _distribution(p, "p")
     return float(shares @ (1 - shares))
 
 
-def cross_entropy(p: Any, q: Any, base: float = 2) -> float:
-    """The mean surprise of believing `q` when `p` is true, -Σ p log q."""
-    true, believed = _where_possible(p, q)
-    return float(true @ self_information(believed, base))
+def cross_entropy(p: Distribution, q: Distribution, base: float = 2) -> float:
+    """Return the mean surprise of assuming `q` when `p` is true: −Σ p·log q.
+
+    Parameters
+    ----------
+    p, q : array-like or mapping
+        The true and the assumed probabilities or counts. Two mappings are matched by key.
+    base : float, default 2
+        The base of the logarithm: 2 gives bits, and `math.e` gives nats.
+
+    Returns
+    -------
+    float
+        At least the entropy of `p`. It is infinite if `q` rules out an outcome that `p` allows.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> information.cross_entropy([1, 0], [0.25, 0.75])
+    2.0
+    """
+    true, assumed = _on_support(p, q)
+    return float(true @ self_information(assumed, base))
 
 
-def kl_divergence(p: Any, q: Any, base: float = 2) -> float:
-    """What believing `q` costs beyond the entropy of `p`, Σ p log(p / q)."""
-    true, believed = _where_possible(p, q)
-    extra = self_information(believed, base) - self_information(true, base)
+def kl_divergence(p: Distribution, q: Distribution, base: float = 2) -> float:
+    """Return the Kullback-Leibler divergence, or cross-entropy less entropy: Σ p·log(p / q).
+
+    Parameters
+    ----------
+    p, q : array-like or mapping
+        The true and the assumed probabilities or counts. Two mappings are matched by key.
+    base : float, default 2
+        The base of the logarithm: 2 gives bits, and `math.e` gives nats.
+
+    Returns
+    -------
+    float
+        0 if the two agree. It is infinite if `q` rules out an outcome that `p` allows.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> round(information.kl_divergence([0.5, 0.5], [0.25, 0.75]), 3)
+    0.208
+    """
+    true, assumed = _on_support(p, q)
+    extra = self_information(assumed, base) - self_information(true, base)
     return max(float(true @ extra), 0.0)
 
 
-def conditional_entropy(x: Any, y: Any, base: float = 2) -> float:
-    """The entropy left in `y` once `x` is known."""
-    table = _cross_table(x, y)
+def conditional_entropy(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
+    """Return the entropy left in `y` once `x` is known: H(y | x) = −Σ p(x, y)·log p(y | x).
+
+    Parameters
+    ----------
+    x, y : array-like
+        The column to split on, with a branch for each value, and the class of each row.
+    base : float, default 2
+        The base of the logarithm: 2 gives bits, and `math.e` gives nats.
+
+    Returns
+    -------
+    float
+        From 0, if `x` determines `y`, to the entropy of `y`.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> information.conditional_entropy(["a", "a", "b", "b"], [0, 0, 0, 1])
+    0.5
+    """
+    table = _contingency_table(x, y)
     return float(table.shares @ self_information(table.count / table.in_branch, base))
 
 
-def information_gain(x: Any, y: Any, base: float = 2) -> float:
-    """The entropy that knowing `x` removes from `y`: their mutual information."""
-    return _cross_table(x, y).gain / _bits_per_unit(base)
+def information_gain(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
+    """Return the entropy that knowing `x` removes from `y`: H(y) − H(y | x).
+
+    Parameters
+    ----------
+    x, y : array-like
+        The column to split on, with a branch for each value, and the class of each row.
+    base : float, default 2
+        The base of the logarithm: 2 gives bits, and `math.e` gives nats.
+
+    Returns
+    -------
+    float
+        The mutual information of the two, from 0 to the entropy of `y`.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> information.information_gain(["a", "a", "b", "c"], [0, 0, 1, 1])
+    1.0
+    """
+    return _contingency_table(x, y).gain / _bits_per_unit(base)
 
 
-def gain_ratio(x: Any, y: Any, base: float = 2) -> float:
-    """Information gain over the entropy of `x`, the same in any base; 0 if `x` is constant."""
+def gain_ratio(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
+    """Return C4.5's gain ratio, which penalises many branches: (H(y) − H(y | x)) / H(x).
+
+    Parameters
+    ----------
+    x, y : array-like
+        The column to split on, with a branch for each value, and the class of each row.
+    base : float, default 2
+        The base of the logarithm. It cancels, so the ratio is the same in any base.
+
+    Returns
+    -------
+    float
+        From 0 to 1. It is taken to be 0 if `x` is constant.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> round(information.gain_ratio(["a", "a", "b", "c"], [0, 0, 1, 1]), 3)
+    0.667
+    """
     _bits_per_unit(base)
-    table = _cross_table(x, y)
+    table = _contingency_table(x, y)
     return min(table.gain / entropy(table.branches), 1.0) if len(table.branches) > 1 else 0.0
 
 
 class ChiSquare(float):
-    """Pearson's statistic: a number that also knows its `dof` and `p_value`."""
+    """Pearson's statistic, as a float with two more attributes.
+
+    Attributes
+    ----------
+    dof : int
+        The degrees of freedom: (branches − 1)·(classes − 1).
+    p_value : float
+        The chance of so large a statistic under independence. It is 1 if `dof` is 0.
+    """
 
     dof: int
     p_value: float
 
 
-def chi_square(x: Any, y: Any) -> ChiSquare:
-    """Pearson's test that `x` and `y` are independent, without continuity correction."""
+def chi_square(x: ColumnLike, y: ColumnLike) -> ChiSquare:
+    """Test whether `x` and `y` are independent, by Pearson's Σ (observed − expected)² / expected.
+
+    Parameters
+    ----------
+    x, y : array-like
+        The column to split on, with a branch for each value, and the class of each row.
+
+    Returns
+    -------
+    ChiSquare
+        The statistic, with no continuity correction, as a float with a `dof` and a `p_value`.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> test = information.chi_square(["a", "a", "b", "c"], [0, 0, 1, 1])
+    >>> float(test), test.dof, round(test.p_value, 3)
+    (4.0, 2, 0.135)
+    """
     from scipy.special import chdtrc
 
-    table = _cross_table(x, y)
+    table = _contingency_table(x, y)
     n_rows, margins = int(table.count.sum()), table.in_branch * table.in_class
     expected = margins / n_rows
     # An empty cell adds (0 - e)² / e = e, and all the e sum to the number of rows.
@@ -108,17 +290,34 @@ def chi_square(x: Any, y: Any) -> ChiSquare:
     return result
 
 
-def variance_reduction(x: Any, y: Any) -> float:
-    """The variance of a numeric `y`, less its mean variance within the branches of `x`."""
+def variance_reduction(x: ColumnLike, y: ColumnLike) -> float:
+    """Return the variance that a split on `x` removes from `y`: Var(y) − Σ p(x)·Var(y | x).
+
+    Parameters
+    ----------
+    x, y : array-like
+        The column to split on, with a branch for each value, and the number of each row.
+
+    Returns
+    -------
+    float
+        From 0 to the variance of `y`. Variances divide by the number of rows, not by one less.
+
+    Examples
+    --------
+    >>> from sapwood import information
+    >>> information.variance_reduction(["a", "a", "b", "b"], [1, 3, 5, 7])
+    4.0
+    """
     x, y = _two_columns(x, y)
     branch, values = _codes(x, "x"), encode_numbers(y).values
     values = values - values[0]  # A large offset would swamp the sums.
     sizes = np.bincount(branch)
-    gaps = np.bincount(branch, values) / sizes - values.mean()
-    return float(sizes @ gaps**2 / len(values)) if len(sizes) > 1 else 0.0
+    offsets = np.bincount(branch, values) / sizes - values.mean()
+    return float(sizes @ offsets**2 / len(values)) if len(sizes) > 1 else 0.0
 
 
-def _bits_per_unit(base: Any) -> float:
+def _bits_per_unit(base: float) -> float:
     if not isinstance(base, Real) or not 1 < float(base) < math.inf:
         raise InputError(f"base must be a number above 1, such as 2 or math.e, not {base!r}.")
     return math.log2(base)
@@ -161,29 +360,29 @@ def _distribution(given: Any, name: str) -> Floats:
     return numbers / numbers.sum()
 
 
-def _where_possible(p: Any, q: Any) -> tuple[Floats, Floats]:
+def _on_support(p: Any, q: Any) -> tuple[Floats, Floats]:
     """Both distributions, at the outcomes that `p` allows. Mappings are matched by key."""
     if p is not q and hasattr(p, "items") and hasattr(q, "items"):
         p, q = dict(p.items()), dict(q.items())
         p, q = ([side.get(outcome, 0) for outcome in p | q] for side in (p, q))
-    true, believed = _distribution(p, "p"), _distribution(q, "q")
-    if len(true) != len(believed):
+    true, assumed = _distribution(p, "p"), _distribution(q, "q")
+    if len(true) != len(assumed):
         raise InputError(
-            f"p has {len(true)} outcomes and q has {len(believed)}. List the same ones in both."
+            f"p has {len(true)} outcomes and q has {len(assumed)}. List the same ones in both."
         )
-    return true[true > 0], believed[true > 0]
+    return true[true > 0], assumed[true > 0]
 
 
 @dataclass(frozen=True, slots=True)
-class _CrossTable:
-    """Only the cells that hold rows, so that two columns of ids fit in memory."""
+class _ContingencyTable:
+    """A contingency table of branches by classes. It is sparse, so that ids fit in memory."""
 
-    branches: NDArray[np.intp]
-    classes: NDArray[np.intp]
-    # For each cell: its rows, those of its branch and those of its class.
-    count: NDArray[np.intp]
-    in_branch: NDArray[np.intp]
-    in_class: NDArray[np.intp]
+    branches: Indices  # The rows in each branch.
+    classes: Indices  # The rows in each class.
+    # For each cell that has rows: its count, that of its branch and that of its class.
+    count: Indices
+    in_branch: Indices
+    in_class: Indices
 
     @property
     def shares(self) -> Floats:
@@ -195,16 +394,16 @@ class _CrossTable:
         return max(float(self.shares @ np.log2(lift)), 0.0)
 
 
-def _cross_table(x: Any, y: Any) -> _CrossTable:
+def _contingency_table(x: ColumnLike, y: ColumnLike) -> _ContingencyTable:
     x, y = _two_columns(x, y)
-    branch, label = _codes(x, "x"), _codes(y, "y", gaps_allowed=False)
+    branch, label = _codes(x, "x"), _codes(y, "y", allow_missing=False)
     branches, classes = np.bincount(branch), np.bincount(label)
     cells, count = np.unique(branch * len(classes) + label, return_counts=True)
     in_branch, in_class = branches[cells // len(classes)], classes[cells % len(classes)]
-    return _CrossTable(branches, classes, count, in_branch, in_class)
+    return _ContingencyTable(branches, classes, count, in_branch, in_class)
 
 
-def _two_columns(x: Any, y: Any) -> tuple[Any, Any]:
+def _two_columns(x: ColumnLike, y: ColumnLike) -> tuple[Any, Any]:
     x, y = _column(x, "x"), _column(y, "y")
     if len(x) != len(y) or len(x) == 0:
         raise InputError(
@@ -216,7 +415,9 @@ def _two_columns(x: Any, y: Any) -> tuple[Any, Any]:
 def _column(cells: Any, name: str) -> Any:
     if is_frame(cells) and len(columns := frame_columns(cells)[1]) == 1:
         return columns[0]
-    if not any(hasattr(cells, mark) for mark in ("iloc", "__arrow_c_stream__", "null_count")):
+    if not any(
+        hasattr(cells, attribute) for attribute in ("iloc", "__arrow_c_stream__", "null_count")
+    ):
         cells = as_array(cells)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
     if len(shape := getattr(cells, "shape", (0,))) != 1:
@@ -224,8 +425,8 @@ def _column(cells: Any, name: str) -> Any:
     return cells
 
 
-def _codes(column: Any, name: str, gaps_allowed: bool = True) -> NDArray[np.intp]:
+def _codes(column: Any, name: str, allow_missing: bool = True) -> Indices:
     codes = as_labels(cells_of(column, name)).codes
-    if not gaps_allowed and (n_gaps := np.count_nonzero(codes < 0)):
-        raise InputError(f"{name} is missing in {n_gaps:,} row(s). Drop those rows.")
+    if not allow_missing and (n_missing := np.count_nonzero(codes < 0)):
+        raise InputError(f"{name} is missing in {n_missing:,} row(s). Drop those rows.")
     return np.unique(codes, return_inverse=True)[1]

@@ -13,7 +13,7 @@ from sklearn import metrics as sk
 
 from sapwood import InputError, SapwoodWarning, metrics
 from sapwood.metrics.inputs import read_classes, read_values
-from sapwood.metrics.registry import NAMES, get_metric
+from sapwood.metrics.registry import METRICS, get_metric
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,7 +95,7 @@ def test_regression_metrics_agree_with_scikit_learn(seed):
     same(metrics.r2(y, pred, **w), sk.r2_score(y, pred, **w))
 
 
-@pytest.mark.parametrize("name", NAMES[:12])
+@pytest.mark.parametrize("name", [name for name, m in METRICS.items() if m.needs != "values"])
 def test_a_positive_class_among_many_stands_against_the_rest(name):
     y, pred, proba, w = sample(1, 4)
     function = getattr(metrics, name)
@@ -199,7 +199,7 @@ def test_probability_columns_follow_their_names_or_labels():
         (lambda: metrics.recall([0, 1], [0, 1], positive="yes"), "not among the labels"),
         (lambda: metrics.recall([0, 1], [0.2, 0.9]), "fractional"),
         (lambda: metrics.recall([0, 1], ["0", "1"]), "same labels"),
-        (lambda: metrics.recall([0, 1], [0]), "2 rows but y_pred has 1"),
+        (lambda: metrics.recall([0, 1], [0]), "2 rows but `y_pred` has 1"),
         (lambda: metrics.recall([0, None], [0, 1]), "1 missing"),
         (lambda: metrics.recall([], []), "empty"),
         (lambda: metrics.recall([0, 1], [0, 1], average="mean"), "average is one of"),

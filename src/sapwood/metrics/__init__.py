@@ -1,7 +1,19 @@
-"""Scores, curves, thresholds, intervals and paired tests, as functions of arrays."""
+"""Scores, curves, thresholds, intervals and paired tests, as functions of arrays.
+
+Columns may be lists, arrays, or pandas, polars or Arrow columns. In the formulas, TP, FP, FN and
+TN count the true positives, false positives, false negatives and true negatives.
+
+The positive class is 1 or True for labels such as 0/1, and the rarer of any other two. Of more
+than two classes none is positive unless `positive` names it; it then stands against the rest.
+
+With no positive class, each class is scored against the rest, and `average` combines them:
+"macro" is the plain mean, "weighted" the mean by class size, and "micro" the metric of the summed
+counts. None gives one value a class, in sorted order. "binary" insists on a positive class.
+
+An undefined value is NaN with a `reason` attribute, and raises the warning `undefined-metric`.
+"""
 
 from functools import partial
-from typing import Any
 
 from sapwood.metrics.confusion import confusion_matrix
 from sapwood.metrics.curves import calibration_curve, precision_recall_curve, roc_curve
@@ -67,7 +79,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> partial:
     """Every F-beta has a function by its name, such as `f3` or `getattr(metrics, "f0.5")`."""
     metric = _own_metric(name)
     if metric is None or metric.beta is None or metric.average != "auto":

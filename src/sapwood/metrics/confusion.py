@@ -1,5 +1,8 @@
 """The confusion matrix."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.notices import InputError
+from sapwood.base.types import ColumnLike, Label
 from sapwood.metrics.counts import cells_of
 from sapwood.metrics.inputs import read_classes
 from sapwood.metrics.predictions import Predictions
@@ -14,33 +18,43 @@ from sapwood.metrics.predictions import Predictions
 
 @dataclass(frozen=True, eq=False)
 class ConfusionMatrix:
-    """`counts` has the true classes down and the predicted ones across, in the order of `labels`.
+    """The rows counted by true and predicted class. It can be indexed like its `counts`.
 
-    The four named cells are those of the `positive` class against the rest.
+    `tp`, `fp`, `fn` and `tn` are the counts of the positive class against the rest, and raise
+    `InputError` if there is none.
+
+    Attributes
+    ----------
+    labels : tuple
+        The classes, in the order of the rows and columns.
+    counts : ndarray
+        True classes down and predicted ones across. They are whole unless rows are weighted.
+    positive : label or None
+        The positive class.
     """
 
-    labels: tuple[Any, ...]
-    counts: NDArray[Any]  # Whole numbers, unless the rows are weighted.
-    positive: Any = None
+    labels: tuple[Label, ...]
+    counts: NDArray[Any]
+    positive: Label | None = None
 
     @property
     def tp(self) -> float:
-        """Positive rows that are flagged."""
+        """The true positives: positive rows that are predicted positive."""
         return self._cell("tp")
 
     @property
     def fp(self) -> float:
-        """Negative rows that are flagged: false alarms."""
+        """The false positives, or false alarms: negative rows that are predicted positive."""
         return self._cell("fp")
 
     @property
     def fn(self) -> float:
-        """Positive rows that are not flagged: misses."""
+        """The false negatives, or misses: positive rows that are predicted negative."""
         return self._cell("fn")
 
     @property
     def tn(self) -> float:
-        """Negative rows that are not flagged."""
+        """The true negatives: negative rows that are predicted negative."""
         return self._cell("tn")
 
     def _cell(self, name: str) -> float:
@@ -74,9 +88,38 @@ def confusion_of(data: Predictions) -> ConfusionMatrix:
 
 
 def confusion_matrix(
-    y_true: Any, y_pred: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
+    *,
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> ConfusionMatrix:
-    """Count the rows by true and predicted class. `labels` sets the order; it is sorted if not."""
+    """Count the rows by true and predicted class.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class of `tp`, `fp`, `fn` and `tn`. Of two, the default is 1 or True, else the rarer.
+    labels : sequence, optional
+        The classes in the order wanted. By default they are sorted.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    ConfusionMatrix
+        The counts, with true classes down and predicted ones across.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> matrix = metrics.confusion_matrix([1, 1, 0, 0], [1, 0, 0, 0])
+    >>> matrix.counts.tolist(), matrix.fn
+    ([[2, 0], [1, 1]], 1)
+    """
     return confusion_of(
         read_classes(y_true, y_pred, positive=positive, labels=labels, sample_weight=sample_weight)
     )

@@ -8,8 +8,8 @@ import numpy as np
 from sapwood.base.arrays import Floats
 
 
-class Cells(NamedTuple):
-    """The four cells of each class against the rest."""
+class BinaryCounts(NamedTuple):
+    """True and false positives and negatives, for each class against the rest."""
 
     tp: Floats
     fp: Floats
@@ -17,41 +17,42 @@ class Cells(NamedTuple):
     tn: Floats
 
 
-# A rate is a part and the whole that it is a share of.
-Rate = Callable[[Cells], tuple[Floats, Floats]]
+# A rate gives its numerator and its denominator, so that each can be summed over the classes.
+Rate = Callable[[BinaryCounts], tuple[Floats, Floats]]
 
 
-def cells_of(matrix: Floats) -> Cells:
+def cells_of(matrix: Floats) -> BinaryCounts:
     tp = np.diagonal(matrix, axis1=-2, axis2=-1)
     actual = matrix.sum(axis=-1)
     fp = matrix.sum(axis=-2) - tp
     others = actual.sum(axis=-1, keepdims=True) - actual
-    return Cells(tp, fp, actual - tp, np.maximum(others - fp, 0.0))
+    return BinaryCounts(tp, fp, actual - tp, np.maximum(others - fp, 0.0))
 
 
-def precision(cells: Cells) -> tuple[Floats, Floats]:
+def precision(cells: BinaryCounts) -> tuple[Floats, Floats]:
     return cells.tp, cells.tp + cells.fp
 
 
-def recall(cells: Cells) -> tuple[Floats, Floats]:
+def recall(cells: BinaryCounts) -> tuple[Floats, Floats]:
     return cells.tp, cells.tp + cells.fn
 
 
-def specificity(cells: Cells) -> tuple[Floats, Floats]:
+def specificity(cells: BinaryCounts) -> tuple[Floats, Floats]:
     return cells.tn, cells.tn + cells.fp
 
 
-def fall_out(cells: Cells) -> tuple[Floats, Floats]:
+def fall_out(cells: BinaryCounts) -> tuple[Floats, Floats]:
     return cells.fp, cells.tn + cells.fp
 
 
-def f_beta(beta: float, cells: Cells) -> tuple[Floats, Floats]:
+def f_beta(beta: float, cells: BinaryCounts) -> tuple[Floats, Floats]:
     """(1 + β²)·P·R / (β²·P + R) in counts, which stays defined when no row is flagged."""
-    hits = (1 + beta * beta) * cells.tp
-    return hits, hits + beta * beta * cells.fn + cells.fp
+    weighted_tp = (1 + beta * beta) * cells.tp
+    return weighted_tp, weighted_tp + beta * beta * cells.fn + cells.fp
 
 
 def share(part: Floats, whole: Floats) -> Floats:
+    """Divide, giving NaN where `whole` is 0."""
     return part / np.where(whole > 0, whole, np.nan)
 
 
@@ -74,7 +75,7 @@ def averaged(rate: Rate, average: str, matrix: Floats, positive: int | None) -> 
 
 
 def against_rest(matrix: Floats, positive: int | None) -> Floats:
-    """With a positive class among many, mistakes between the others are no mistakes."""
+    """With a positive class among many, merge the others into one class: a 2 × 2 matrix."""
     if positive is None or matrix.shape[-1] <= 2:
         return matrix
     tp, fp, fn, tn = (cell[..., positive] for cell in cells_of(matrix))
@@ -91,13 +92,14 @@ def balanced_accuracy(matrix: Floats, positive: int | None) -> Floats:
 
 
 def mcc(matrix: Floats, positive: int | None) -> Floats:
+    """(n·correct − Σ t·p) / √((n² − Σ t²)(n² − Σ p²)), for true and predicted class sizes t, p."""
     matrix = against_rest(matrix, positive)
-    actual, called = matrix.sum(axis=-1), matrix.sum(axis=-2)
-    right = np.trace(matrix, axis1=-2, axis2=-1)
-    covariance = right * actual.sum(axis=-1) - (actual * called).sum(axis=-1)
-    return np.clip(share(covariance, np.sqrt(_spread(actual) * _spread(called))), -1.0, 1.0)
+    actual, predicted = matrix.sum(axis=-1), matrix.sum(axis=-2)
+    correct = np.trace(matrix, axis1=-2, axis2=-1)
+    covariance = correct * actual.sum(axis=-1) - (actual * predicted).sum(axis=-1)
+    return np.clip(share(covariance, np.sqrt(_variance(actual) * _variance(predicted))), -1.0, 1.0)
 
 
-def _spread(sizes: Floats) -> Floats:
+def _variance(sizes: Floats) -> Floats:
     """n² − Σ size², written so that one class gives exactly 0."""
     return (sizes * (sizes.sum(axis=-1, keepdims=True) - sizes)).sum(axis=-1)

@@ -3,22 +3,33 @@
 A row is flagged when its score is at least the threshold. Each curve unpacks as scikit-learn's.
 """
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Notice, listed, warn
+from sapwood.base.notices import InputError, Notice, warn
+from sapwood.base.types import ColumnLike, Label, TableLike
 from sapwood.metrics.counts import share
-from sapwood.metrics.inputs import read_classes, require_probabilities
+from sapwood.metrics.inputs import read_against_rest, require_probabilities
 from sapwood.metrics.predictions import Predictions
 
 
 class RocCurve(NamedTuple):
-    """From flagging nobody (at a threshold of infinity) to flagging everybody."""
+    """The points of a ROC curve, from flagging no row to flagging every row.
+
+    Attributes
+    ----------
+    fall_out, recall : ndarray
+        The false and the true positive rate at each threshold.
+    thresholds : ndarray
+        Infinity, and then the distinct scores from the highest down.
+    """
 
     fall_out: Floats
     recall: Floats
@@ -26,7 +37,15 @@ class RocCurve(NamedTuple):
 
 
 class PrecisionRecallCurve(NamedTuple):
-    """Thresholds ascend. A last point, at precision 1 and recall 0, has none."""
+    """The points of a precision-recall curve, from flagging every row to flagging none.
+
+    Attributes
+    ----------
+    precision, recall : ndarray
+        The values at each threshold, and a last point at precision 1 and recall 0.
+    thresholds : ndarray
+        The distinct scores from the lowest up. The last point has none.
+    """
 
     precision: Floats
     recall: Floats
@@ -35,7 +54,15 @@ class PrecisionRecallCurve(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class CalibrationCurve:
-    """For each bin that has rows: the share of positives, the mean probability and the weight."""
+    """The points of a calibration curve. It unpacks as `observed, predicted`.
+
+    Attributes
+    ----------
+    observed, predicted : ndarray
+        The share of positive rows, and the mean probability, in each bin that has rows.
+    rows : ndarray
+        The number of rows in each of those bins, or their weight.
+    """
 
     observed: Floats
     predicted: Floats
@@ -50,20 +77,6 @@ def weighed_tally(data: Predictions, column: int) -> tuple[Floats, Floats, Float
     scores, positives, negatives = data.tally(column)
     kept = positives + negatives > 0
     return scores[kept], positives[kept], negatives[kept]
-
-
-def roc_of(data: Predictions, column: int) -> RocCurve:
-    scores, positives, negatives = weighed_tally(data, column)
-    found, alarms = np.append(0, positives.cumsum()), np.append(0, negatives.cumsum())
-    return RocCurve(share(alarms, alarms[-1]), share(found, found[-1]), np.append(np.inf, scores))
-
-
-def precision_recall_of(data: Predictions, column: int) -> PrecisionRecallCurve:
-    scores, positives, negatives = weighed_tally(data, column)
-    found, flagged = positives.cumsum()[::-1], (positives + negatives).cumsum()[::-1]
-    return PrecisionRecallCurve(
-        np.append(found / flagged, 1.0), np.append(share(found, found[0]), 0.0), scores[::-1]
-    )
 
 
 def calibration_of(
@@ -84,57 +97,133 @@ def calibration_of(
     return CalibrationCurve(positives[used] / rows[used], expected[used] / rows[used], rows[used])
 
 
-def read_against_rest(
-    y_true: Any, proba: Any, positive: Any, labels: Any, weights: Any
-) -> tuple[Predictions, int]:
-    data = read_classes(
-        y_true, proba=proba, positive=positive, labels=labels, sample_weight=weights
-    )
-    if data.positive is None:
-        raise InputError(
-            f"The labels are {listed(data.classes or ())}, and one must stand against the rest. "
-            "Name it with `positive`."
-        )
-    return data, data.positive
-
-
-def _warn_of_gaps(**rates: Floats) -> None:
-    for name, values in rates.items():
-        if np.isnan(values[0]):
-            side = "positive" if name == "recall" else "negative"
-            message = f"{name} is undefined along the curve: no row is truly {side}."
-            warn([Notice("undefined-metric", message)], stacklevel=4)
-
-
 def roc_curve(
-    y_true: Any, proba: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ColumnLike,
+    proba: TableLike,
+    *,
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> RocCurve:
-    """Fall-out and recall at each distinct score."""
-    curve = roc_of(*read_against_rest(y_true, proba, positive, labels, sample_weight))
-    _warn_of_gaps(fall_out=curve.fall_out, recall=curve.recall)
-    return curve
+    """Return the fall-out and the recall of flagging `proba >= t`, for each distinct score t.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its score: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    RocCurve
+        `fall_out` is NaN if no row is negative, and `recall` if none is positive.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> fall_out, recall, thresholds = metrics.roc_curve([0, 1, 1], [0.4, 0.3, 0.8])
+    >>> fall_out.tolist(), recall.tolist(), thresholds.tolist()
+    ([0.0, 0.0, 1.0, 1.0], [0.0, 0.5, 0.5, 1.0], [inf, 0.8, 0.4, 0.3])
+    """
+    data, column = read_against_rest(y_true, proba, positive, labels, sample_weight)
+    scores, positives, negatives = weighed_tally(data, column)
+    tp, fp = np.append(0, positives.cumsum()), np.append(0, negatives.cumsum())
+    fall_out, recall = _rate("fall_out", fp, "negative"), _rate("recall", tp, "positive")
+    return RocCurve(fall_out, recall, np.append(np.inf, scores))
 
 
 def precision_recall_curve(
-    y_true: Any, proba: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ColumnLike,
+    proba: TableLike,
+    *,
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> PrecisionRecallCurve:
-    """Precision and recall at each distinct score."""
-    curve = precision_recall_of(*read_against_rest(y_true, proba, positive, labels, sample_weight))
-    _warn_of_gaps(recall=curve.recall)
-    return curve
+    """Return the precision and the recall of flagging `proba >= t`, for each distinct score t.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its score: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    PrecisionRecallCurve
+        `recall` is NaN if no row is positive.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> precision, recall, _ = metrics.precision_recall_curve([0, 1, 1], [0.4, 0.3, 0.8])
+    >>> precision.round(2).tolist(), recall.tolist()
+    ([0.67, 0.5, 1.0, 1.0], [1.0, 0.5, 0.5, 0.0])
+    """
+    data, column = read_against_rest(y_true, proba, positive, labels, sample_weight)
+    scores, positives, negatives = weighed_tally(data, column)
+    tp, flagged = positives.cumsum(), (positives + negatives).cumsum()
+    precision, recall = (tp / flagged)[::-1], _rate("recall", tp, "positive")[::-1]
+    return PrecisionRecallCurve(np.append(precision, 1.0), np.append(recall, 0.0), scores[::-1])
+
+
+def _rate(name: str, cumulative: Floats, side: str) -> Floats:
+    """A running count as a share of its total, with a warning if that is 0."""
+    if not cumulative[-1]:
+        message = f"{name} is undefined along the curve: no row is truly {side}."
+        warn([Notice("undefined-metric", message)], stacklevel=4)
+    return share(cumulative, cumulative[-1])
 
 
 def calibration_curve(
-    y_true: Any,
-    proba: Any,
+    y_true: ColumnLike,
+    proba: TableLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     n_bins: int = 10,
-    strategy: str = "uniform",
-    labels: Any = None,
-    sample_weight: Any = None,
+    strategy: Literal["uniform", "quantile"] = "uniform",
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> CalibrationCurve:
-    """How often rows turn out positive, in bins of equal width or ("quantile") of equal size."""
+    """Return how often rows turn out positive, in bins of their predicted probability.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its probability: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    n_bins : int, default 10
+        The number of bins.
+    strategy : {"uniform", "quantile"}, default "uniform"
+        Whether the bins have equal widths, or equal numbers of rows.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    CalibrationCurve
+        One point for each bin that has rows. Calibrated probabilities have `observed ≈ predicted`.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> curve = metrics.calibration_curve([0, 0, 0, 1], [0.1, 0.3, 0.7, 0.9], n_bins=2)
+    >>> curve.predicted.round(2).tolist(), curve.observed.tolist()
+    ([0.2, 0.8], [0.0, 0.5])
+    """
     if not isinstance(n_bins, Integral) or n_bins < 1:
         raise InputError(f"n_bins must be a whole number of at least 1, not {n_bins!r}.")
     if strategy not in ("uniform", "quantile"):

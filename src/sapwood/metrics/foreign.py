@@ -1,4 +1,7 @@
-"""scikit-learn's scorers and users' functions, as metrics of stored predictions."""
+"""scikit-learn's scorers and users' functions, as metrics of stored predictions.
+
+A pickled search holds its metric, and so names `_call`, `_replay` and `_unsigned`.
+"""
 
 import inspect
 import math
@@ -18,15 +21,16 @@ _LOSS_ENDINGS = ("_error", "_loss", "_deviance")
 _SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba", "proba")
 
 
-def from_scorer_name(name: str, own_names: Sequence[str]) -> Metric:
+def from_scorer_name(name: str, choices: Sequence[str]) -> Metric:
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if name not in get_scorer_names():
-        raise InputError(f"There is no metric called {name!r}. {nearest_names(name, own_names)}")
+        raise InputError(f"There is no metric called {name!r}. {nearest_names(name, choices)}")
     return _from_scorer(get_scorer(name), name.removeprefix("neg_"))
 
 
 def from_callable(function: Callable[..., Any]) -> Metric:
+    """Tell from its signature whether it takes a model, scores or predictions."""
     if hasattr(function, "_score_func"):  # From `make_scorer`.
         return _from_scorer(function, _name_of(function._score_func))
     name = _name_of(function)
@@ -35,11 +39,11 @@ def from_callable(function: Callable[..., Any]) -> Metric:
         p.name for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
     ]
     if len(required) == 3 or required[1:] == ["X"]:
-        return _unbounded(name, partial(_replay, function, 1), scorer=function)
-    scores = len(parameters) > 1 and list(parameters)[1] in _SCORE_ARGUMENTS
-    scores = scores or name == "log_loss"
+        return _foreign_metric(name, partial(_replay, function, 1), scorer=function)
+    second = list(parameters)[1] if len(parameters) > 1 else None
+    scores = second in _SCORE_ARGUMENTS or name == "log_loss"
     fixed = getattr(function, "keywords", {})
-    return _unbounded(
+    return _foreign_metric(
         name,
         partial(_call, function, scores, fixed.get("positive", fixed.get("pos_label"))),
         needs="probabilities" if scores else "any",
@@ -50,9 +54,9 @@ def from_callable(function: Callable[..., Any]) -> Metric:
 
 def _from_scorer(scorer: Any, name: str) -> Metric:
     methods = np.atleast_1d(scorer._response_method).tolist()
-    # A model that gives probabilities has no margins stored, so it must be asked for them.
+    # Where a model gives probabilities its decision function is not stored, so it is needed.
     needs_model = methods == ["decision_function"]
-    return _unbounded(
+    return _foreign_metric(
         name,
         partial(_replay, scorer, scorer._sign),
         needs="any" if methods == ["predict"] else "probabilities",
@@ -66,10 +70,10 @@ def _unsigned(scorer: Any, estimator: Any, X: Any, y: Any, **weights: Any) -> fl
     return scorer._sign * float(scorer(estimator, X, y, **weights))
 
 
-def _unbounded(name: str, of_rows: Callable[[Predictions], float], **facts: Any) -> Metric:
-    facts.setdefault("needs", "any")
+def _foreign_metric(name: str, of_rows: Callable[[Predictions], float], **traits: Any) -> Metric:
+    traits.setdefault("needs", "any")
     return Metric(
-        name=name, low=-math.inf, high=math.inf, is_foreign=True, of_rows=of_rows, **facts
+        name=name, low=-math.inf, high=math.inf, is_foreign=True, of_rows=of_rows, **traits
     )
 
 
@@ -79,7 +83,7 @@ def _name_of(function: Any) -> str:
 
 
 def _scores(data: Predictions, label: Any = None) -> NDArray[Any]:
-    """As scikit-learn's functions take them: of two classes, `label`'s column or the later's."""
+    """The scores as scikit-learn takes them: of two classes, `label`'s column or the second."""
     assert data.proba is not None
     if data.n_classes != 2:
         return data.proba
@@ -92,6 +96,7 @@ def _weights(data: Predictions) -> dict[str, Any]:
 
 
 def _call(function: Callable[..., Any], scores: bool, label: Any, data: Predictions) -> float:
+    """Call a function of the true values and either the scores or the predictions."""
     if data.weight is not None and "sample_weight" not in inspect.signature(function).parameters:
         raise InputError(
             f"The metric {_name_of(function)!r} cannot weigh rows. "
@@ -102,12 +107,15 @@ def _call(function: Callable[..., Any], scores: bool, label: Any, data: Predicti
 
 
 def _replay(scorer: Callable[..., Any], sign: int, data: Predictions) -> float:
+    """Call a scorer on a stand-in for the model, and undo its negation of a loss."""
     rows = np.arange(len(data))[:, None]
-    return sign * float(scorer(_Replay(data), rows, data.decoded(data.truth), **_weights(data)))
+    return sign * float(
+        scorer(_ReplayedModel(data), rows, data.decoded(data.truth), **_weights(data))
+    )
 
 
-class _Replay:
-    """Stands in for the model that made the predictions."""
+class _ReplayedModel:
+    """A stand-in for a fitted model, which returns the predictions that the model made."""
 
     def __init__(self, data: Predictions) -> None:
         self.data = data

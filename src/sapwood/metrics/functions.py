@@ -1,246 +1,665 @@
-"""The metrics as functions of a user's arrays.
+"""The metrics as public functions of a user's arrays."""
 
-`positive` names the class of interest; on more than two classes it stands against the rest.
-`average` is "macro", "micro" or "weighted", or None for one value a class, in sorted order. Left
-alone it takes the positive class if there is one, and is "macro" otherwise.
-An undefined value is NaN with a `.reason`, which is also raised as a warning.
-"""
+from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Notice, listed, warn
-from sapwood.metrics import counts, ranking
-from sapwood.metrics.inputs import read_classes, read_values, require_probabilities
+from sapwood.base.notices import InputError, Notice, Option, listed, warn
+from sapwood.base.types import ColumnLike, Label, TableLike
+from sapwood.metrics.inputs import read_for_metric
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined
-from sapwood.metrics.registry import AVERAGES, f_metric, get_metric
+from sapwood.metrics.registry import AVERAGES, METRICS, averaged_metric, f_beta_metric
 
-Average = str | None
+Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
 
 
-def accuracy(y_true: Any, y_pred: Any, *, positive: Any = None, sample_weight: Any = None) -> float:
-    """The share of rows predicted right."""
-    return _of_labels("accuracy", y_true, y_pred, positive, "auto", sample_weight)
+def accuracy(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
+    *,
+    positive: Label | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> float:
+    """Return the share of rows that are predicted right.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Without it, every class counts.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.accuracy([1, 1, 0, 0], [1, 0, 0, 0])
+    0.75
+    """
+    return _score(METRICS["accuracy"], y_true, y_pred, sample_weight, positive)
 
 
 def balanced_accuracy(
-    y_true: Any, y_pred: Any, *, positive: Any = None, sample_weight: Any = None
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
+    *,
+    positive: Label | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> float:
-    """The mean of the classes' recalls."""
-    return _of_labels("balanced_accuracy", y_true, y_pred, positive, "auto", sample_weight)
+    """Return the mean of the classes' recalls, so that a rare class counts as much as any.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Without it, every class counts.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        From 0 to 1. A class with no true rows is left out.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.balanced_accuracy([1, 0, 0, 0], [0, 0, 0, 0])
+    0.5
+    """
+    return _score(METRICS["balanced_accuracy"], y_true, y_pred, sample_weight, positive)
 
 
-def mcc(y_true: Any, y_pred: Any, *, positive: Any = None, sample_weight: Any = None) -> float:
-    """Matthews' correlation between true and predicted labels, from −1 to 1."""
-    return _of_labels("mcc", y_true, y_pred, positive, "auto", sample_weight)
+def mcc(
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
+    *,
+    positive: Label | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> float:
+    """Return Matthews' correlation between the true and the predicted classes.
+
+    For two classes it is (TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN)).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Without it, every class counts.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        From −1 to 1. It is undefined when the true or the predicted classes are all the same.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> round(metrics.mcc([1, 1, 0, 0], [1, 0, 0, 0]), 3)
+    0.577
+    """
+    return _score(METRICS["mcc"], y_true, y_pred, sample_weight, positive)
 
 
 def precision(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """The share of flagged rows that are truly positive."""
-    return _of_labels("precision", y_true, y_pred, positive, average, sample_weight)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the share of rows predicted positive that are positive: TP / (TP + FP).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined when no row is predicted positive.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.precision([1, 1, 0, 0], [1, 0, 0, 0])
+    1.0
+    """
+    return _score(METRICS["precision"], y_true, y_pred, sample_weight, positive, average)
 
 
 def recall(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """The share of positive rows that are flagged; also called sensitivity."""
-    return _of_labels("recall", y_true, y_pred, positive, average, sample_weight)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the share of positive rows that are found, or sensitivity: TP / (TP + FN).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined when no row is truly positive.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.recall([1, 1, 0, 0], [1, 0, 0, 0])
+    0.5
+    """
+    return _score(METRICS["recall"], y_true, y_pred, sample_weight, positive, average)
 
 
 def specificity(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """The share of negative rows that are not flagged."""
-    return _of_labels("specificity", y_true, y_pred, positive, average, sample_weight)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the share of negative rows that are predicted negative: TN / (TN + FP).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined when no row is truly negative.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.specificity([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
+    0.75
+    """
+    return _score(METRICS["specificity"], y_true, y_pred, sample_weight, positive, average)
 
 
 def fall_out(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """The share of negative rows that are flagged; also called the false positive rate."""
-    return _of_labels("fall_out", y_true, y_pred, positive, average, sample_weight)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the share of negative rows that are predicted positive: FP / (TN + FP).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        The false positive rate; lower is better. It is undefined when no row is truly negative.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.fall_out([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
+    0.25
+    """
+    return _score(METRICS["fall_out"], y_true, y_pred, sample_weight, positive, average)
 
 
 def f1(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """The harmonic mean of precision and recall."""
-    return _of_labels("f1", y_true, y_pred, positive, average, sample_weight)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the harmonic mean of precision and recall: 2·TP / (2·TP + FN + FP).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined when no row is positive, in truth or in prediction.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> round(metrics.f1([1, 1, 0, 0], [1, 0, 0, 0]), 3)
+    0.667
+    """
+    return _score(METRICS["f1"], y_true, y_pred, sample_weight, positive, average)
 
 
 def f2(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """F-beta with recall counting twice as much as precision."""
-    return _of_labels("f2", y_true, y_pred, positive, average, sample_weight)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return F-beta with recall counting twice as much as precision: 5·TP / (5·TP + 4·FN + FP).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined when no row is positive, in truth or in prediction.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> round(metrics.f2([1, 1, 0, 0], [1, 0, 0, 0]), 3)
+    0.556
+    """
+    return _score(f_beta_metric(2.0), y_true, y_pred, sample_weight, positive, average)
 
 
 def f_beta(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ColumnLike,
+    y_pred: ColumnLike,
     beta: float = 1.0,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    sample_weight: Any = None,
-) -> Any:
-    """(1 + β²)·P·R / (β²·P + R): recall counts `beta` times as much as precision."""
-    data = read_classes(y_true, y_pred, positive=positive, sample_weight=sample_weight)
-    return _value(f_metric(beta, _form(average, data), f"f{beta:g}"), data, average)
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return a weighted harmonic mean of precision P and recall R: (1 + β²)·P·R / (β²·P + R).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted class of each row.
+    beta : float, default 1.0
+        How many times as much recall counts as precision. It must be above 0.
+    positive : label, optional
+        The class to score against the rest. Of two, the default is 1 or True, else the rarer.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined when no row is positive, in truth or in prediction.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> round(metrics.f_beta([1, 1, 0, 0], [1, 0, 0, 0], beta=0.5), 3)
+    0.833
+    """
+    return _score(f_beta_metric(beta), y_true, y_pred, sample_weight, positive, average)
 
 
 def roc_auc(
-    y_true: Any,
-    proba: Any,
+    y_true: ColumnLike,
+    proba: TableLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    labels: Any = None,
-    sample_weight: Any = None,
-) -> Any:
-    """The chance that a positive row outranks a negative one, a tie counting half."""
-    return _of_scores("roc_auc", y_true, proba, positive, average, labels, sample_weight)
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the chance that a positive row scores above a negative one, a tie counting half.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its score: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        The area under the ROC curve. It is undefined without both positive and negative rows.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8])
+    0.75
+    """
+    return _score(
+        METRICS["roc_auc"], y_true, proba, sample_weight, positive, average, labels=labels
+    )
 
 
 def average_precision(
-    y_true: Any,
-    proba: Any,
+    y_true: ColumnLike,
+    proba: TableLike,
     *,
-    positive: Any = None,
+    positive: Label | None = None,
     average: Average = "auto",
-    labels: Any = None,
-    sample_weight: Any = None,
-) -> Any:
-    """The precision at each positive row's score, averaged."""
-    return _of_scores("average_precision", y_true, proba, positive, average, labels, sample_weight)
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the mean, over the positive rows, of the precision with its score as the threshold.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its score: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1, with no interpolation. It is undefined when no row is truly positive.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> round(metrics.average_precision([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8]), 3)
+    0.833
+    """
+    return _score(
+        METRICS["average_precision"], y_true, proba, sample_weight, positive, average, labels=labels
+    )
 
 
 def log_loss(
-    y_true: Any, proba: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ColumnLike,
+    proba: TableLike,
+    *,
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> float:
-    """The mean of −ln(the probability given to the true class)."""
-    return _of_scores("log_loss", y_true, proba, positive, "auto", labels, sample_weight)
+    """Return the mean of −ln p, where p is the probability given to the row's true class.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its probability: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        Lower is better. It is always finite, because p is kept 2.2e-16 away from 0 and 1.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> round(metrics.log_loss([0, 1], [0.5, 0.5]), 3)
+    0.693
+    """
+    return _score(METRICS["log_loss"], y_true, proba, sample_weight, positive, labels=labels)
 
 
 def brier(
-    y_true: Any, proba: Any, *, positive: Any = None, labels: Any = None, sample_weight: Any = None
+    y_true: ColumnLike,
+    proba: TableLike,
+    *,
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> float:
-    """The mean squared error of the probabilities."""
-    return _of_scores("brier", y_true, proba, positive, "auto", labels, sample_weight)
+    """Return the mean of (p − y)², where y is 1 for a row of the class and 0 for any other.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its probability: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        Lower is better. It is that of the positive class if any, else the sum over the classes.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.brier([0, 1], [0.5, 1.0])
+    0.125
+    """
+    return _score(METRICS["brier"], y_true, proba, sample_weight, positive, labels=labels)
 
 
-def mse(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """The mean squared error."""
-    return _value(get_metric("mse"), read_values(y_true, y_pred, sample_weight), "auto")
+def mse(
+    y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | None = None
+) -> float:
+    """Return the mean squared error: the mean of (true − predicted)².
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted value of each row.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        In the square of the target's unit. Lower is better.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.mse([1, 2, 3, 6], [1, 2, 3, 2])
+    4.0
+    """
+    return _score(METRICS["mse"], y_true, y_pred, sample_weight)
 
 
-def rmse(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """The root of the mean squared error, in the target's unit."""
-    return _value(get_metric("rmse"), read_values(y_true, y_pred, sample_weight), "auto")
+def rmse(
+    y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | None = None
+) -> float:
+    """Return the square root of the mean of (true − predicted)².
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted value of each row.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        In the target's unit. Lower is better.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.rmse([1, 2, 3, 6], [1, 2, 3, 2])
+    2.0
+    """
+    return _score(METRICS["rmse"], y_true, y_pred, sample_weight)
 
 
-def mae(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """The mean absolute error."""
-    return _value(get_metric("mae"), read_values(y_true, y_pred, sample_weight), "auto")
+def mae(
+    y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | None = None
+) -> float:
+    """Return the mean absolute error: the mean of |true − predicted|.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted value of each row.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        In the target's unit. Lower is better.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.mae([1, 2, 3, 6], [1, 2, 3, 2])
+    1.0
+    """
+    return _score(METRICS["mae"], y_true, y_pred, sample_weight)
 
 
-def r2(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """The share of the target's variance that the predictions explain."""
-    return _value(get_metric("r2"), read_values(y_true, y_pred, sample_weight), "auto")
+def r2(y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | None = None) -> float:
+    """Return the share of the target's variance that is explained: 1 − MSE / variance.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The true and the predicted value of each row.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        1 is perfect, and below 0 is worse than the mean. It is undefined for a constant target.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.r2([1, 2, 3], [1, 2, 4])
+    0.5
+    """
+    return _score(METRICS["r2"], y_true, y_pred, sample_weight)
 
 
-def _of_labels(
-    name: str, y_true: Any, y_pred: Any, positive: Any, average: Average, weights: Any
+def _score(
+    metric: Metric,
+    y_true: ColumnLike,
+    predictions: TableLike,
+    sample_weight: ColumnLike | None,
+    positive: Label | None = None,
+    average: Average = "auto",
+    labels: Sequence[Label] | None = None,
 ) -> Any:
-    data = read_classes(y_true, y_pred, positive=positive, sample_weight=weights)
-    return _value(_named(name, average, data), data, average)
-
-
-def _of_scores(
-    name: str, y_true: Any, proba: Any, positive: Any, average: Average, labels: Any, weights: Any
-) -> Any:
-    data = read_classes(
-        y_true, proba=proba, positive=positive, labels=labels, sample_weight=weights
-    )
-    metric = _named(name, average, data)
-    if not metric.ranks_only:
-        require_probabilities(data, name)
-    return _value(metric, data, average)
-
-
-def _named(name: str, average: Average, data: Predictions) -> Metric:
-    form = _form(average, data)
-    return get_metric(name if form == "auto" else f"{name}_{form}")
-
-
-def _form(average: Average, data: Predictions) -> str:
-    if average not in (*AVERAGES, "auto", "binary", None):
-        raise InputError(f"average is one of {listed(AVERAGES)} or None, not {average!r}.")
-    if average == "binary" and data.positive is None:
-        raise InputError("average='binary' needs a positive class. Name one with `positive`.")
-    return average if average in AVERAGES else "auto"
-
-
-def per_class(metric: Metric, data: Predictions) -> Floats:
-    """Each class's value against the rest, for a rate or an area."""
-    if metric.area is not None:
-        return ranking.per_class(metric.area, data)
-    assert metric.rate is not None
-    return counts.share(*metric.rate(counts.cells_of(data.confusion)))
-
-
-def _value(metric: Metric, data: Predictions, average: Average) -> Any:
-    if average is None:
+    """Return a float or, if `average` is None, an array. Warn of any value that is undefined."""
+    data = read_for_metric(metric, y_true, predictions, sample_weight, positive, labels)
+    if average in AVERAGES:
+        metric = averaged_metric(metric, average)
+    elif average is None:
         data = replace(data, positive=None)
-    value = per_class(metric, data) if average is None else metric(data)
+    elif average not in ("auto", "binary"):
+        raise InputError(f"average is one of {listed(AVERAGES)} or None, not {average!r}.")
+    elif average == "binary" and data.positive is None:
+        raise InputError(
+            "average='binary' needs a positive class. Name one with ", Option("positive"), "."
+        )
+    value = metric.per_class(data) if average is None else metric(data)
     if isinstance(value, Undefined):
-        _warn_undefined(f"{metric.name} is undefined: {value.reason}.")
-    elif (metric.rate or metric.area) and metric.averages_classes(data):
-        gaps = np.flatnonzero(np.isnan(per_class(metric, data)))
-        if classes := [(data.classes or ())[place] for place in gaps]:
-            fate = "" if average is None else " The average leaves them out."
-            _warn_undefined(
-                f"{metric.name} is undefined for the class(es) {listed(classes)}: "
-                f"{metric.undefined_when}.{fate}"
-            )
+        message = f"{metric.name} is undefined: {value.reason}."
+    elif classes := _undefined_classes(metric, data):
+        message = f"{metric.name} is undefined for the class(es) {listed(classes)}: "
+        message += f"{metric.undefined_when}." + " The average leaves them out." * bool(average)
+    else:
+        return value
+    warn([Notice("undefined-metric", message)], stacklevel=4)
     return value
 
 
-def _warn_undefined(message: str) -> None:
-    warn([Notice("undefined-metric", message)], stacklevel=6)
+def _undefined_classes(metric: Metric, data: Predictions) -> list[Label]:
+    if not ((metric.rate or metric.area) and metric.averages_classes(data)):
+        return []
+    return [(data.classes or ())[code] for code in np.flatnonzero(np.isnan(metric.per_class(data)))]

@@ -1,4 +1,4 @@
-"""Metrics that average a loss over the rows, and those made from them."""
+"""Each row's loss, and the metrics that are made from the mean loss."""
 
 import math
 from collections.abc import Callable
@@ -11,17 +11,17 @@ from sapwood.metrics.predictions import Predictions, Undefined
 RowLoss = Callable[[Predictions], Floats]
 
 # A certain, wrong prediction costs 36 and not infinity, as in scikit-learn.
-_TINY = float(np.finfo(np.float64).eps)
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 def log_loss(data: Predictions) -> Floats:
     assert data.proba is not None
     if data.positive is None or data.n_classes == 2:
-        given = data.proba[np.arange(len(data)), data.truth]
+        p_true = data.proba[np.arange(len(data)), data.truth]
     else:
         risk = data.proba[:, data.positive]
-        given = np.where(data.truth == data.positive, risk, 1 - risk)
-    return -np.log(np.clip(given, _TINY, 1 - _TINY))
+        p_true = np.where(data.truth == data.positive, risk, 1 - risk)
+    return -np.log(np.clip(p_true, _EPSILON, 1 - _EPSILON))
 
 
 def brier(data: Predictions) -> Floats:
@@ -50,7 +50,7 @@ def rmse(data: Predictions) -> float:
 
 
 def r2(data: Predictions) -> float:
-    # Measured from a row that counts, a constant target has a variance of exactly 0.
+    # Shifted by the value of a row with weight, a constant target has exactly 0 variance.
     shifted = data.truth - data.truth[0 if data.weight is None else data.weight.argmax()]
     variance = data.mean((shifted - data.mean(shifted)) ** 2)
     if not variance > 0:

@@ -1,4 +1,4 @@
-"""What a metric knows about itself."""
+"""A metric: how to compute it, and its direction, range and inputs."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sapwood.base.arrays import Floats
-from sapwood.metrics.counts import Rate
+from sapwood.metrics.counts import Rate, cells_of, share
 from sapwood.metrics.losses import RowLoss
 from sapwood.metrics.predictions import Predictions, Undefined
-from sapwood.metrics.ranking import Area
+from sapwood.metrics.ranking import Area, area_per_class
 
 Needs = Literal["labels", "probabilities", "values", "any"]
 
@@ -25,7 +25,7 @@ class Metric:
     low: float = 0.0
     high: float = 1.0
     average: str = "auto"  # "auto": the positive class if there is one, else "macro".
-    is_foreign: bool = False  # Not one of ours, so its range and its habits are unknown.
+    is_foreign: bool = False  # A user's or scikit-learn's, so that its range is unknown.
     ranks_only: bool = False  # Any score will do in place of a probability.
     undefined_when: str = "the metric gave no number"
 
@@ -33,7 +33,7 @@ class Metric:
     of_rows: Callable[[Predictions], float] | None = None
     of_counts: Callable[[Floats, int | None], Floats] | None = None
 
-    # What it is made of, where that allows a per-class form, a better interval or a faster search.
+    # Its definition, where that allows a value per class, a better interval or a faster search.
     rate: Rate | None = None
     area: Area | None = None
     row_loss: RowLoss | None = None  # The value is its weighted mean.
@@ -65,6 +65,13 @@ class Metric:
         if math.isnan(value) and not isinstance(value, Undefined):
             return Undefined(self.undefined_when)
         return value
+
+    def per_class(self, data: Predictions) -> Floats:
+        """Each class's value against the rest, for a rate or an area."""
+        if self.area is not None:
+            return area_per_class(self.area, data)
+        assert self.rate is not None
+        return share(*self.rate(cells_of(data.confusion)))
 
     def or_nan(self, data: Predictions) -> float:
         """The value on a part of the rows, which may lack a class."""

@@ -12,7 +12,7 @@ from sapwood.base.arrays import Floats
 
 
 class Undefined(float):
-    """NaN that says why."""
+    """The NaN that an undefined metric returns. Its `reason` says why, in words."""
 
     reason: str
 
@@ -31,7 +31,7 @@ def reason_of(value: float) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """For classes, `truth` and `predicted` are places in `classes`; otherwise they are numbers.
+    """For classes, `truth` and `predicted` are indices of `classes`; otherwise they are numbers.
 
     Nothing is checked here. A weighted row may stand for many, such as a leaf's rows of a class.
     """
@@ -41,7 +41,7 @@ class Predictions:
     proba: Floats | None = None  # (rows, classes)
     weight: Floats | None = None
     classes: tuple[Any, ...] | None = None  # None for regression.
-    positive: int | None = None  # A place in `classes`; None averages over the classes.
+    positive: int | None = None  # An index of `classes`; None averages over the classes.
     is_probability: bool = True  # False when `proba` only ranks, as an SVM's margins do.
     _ranks: dict[int, tuple[Floats, NDArray[np.intp]]] = field(default_factory=dict, repr=False)
 
@@ -98,16 +98,16 @@ class Predictions:
         return cells.reshape(k, k).astype(np.float64)
 
     def ranks(self, column: int) -> tuple[Floats, NDArray[np.intp]]:
-        """A class's distinct scores, highest first, and each row's place among them."""
+        """A class's distinct scores, highest first, and each row's index among them."""
         if column not in self._ranks:
             assert self.proba is not None
-            negated, place = np.unique(-self.proba[:, column], return_inverse=True)
-            self._ranks[column] = -negated, place
+            negated, rank = np.unique(-self.proba[:, column], return_inverse=True)
+            self._ranks[column] = -negated, rank
         return self._ranks[column]
 
     def tally(self, column: int) -> tuple[Floats, Floats, Floats]:
-        """A class's distinct scores, highest first, with the weight in and out of it at each."""
-        scores, place = self.ranks(column)
-        sums = np.bincount(2 * place + (self.truth == column), self.weight, 2 * len(scores))
+        """A class's distinct scores, descending, and the positive and negative weight of each."""
+        scores, rank = self.ranks(column)
+        sums = np.bincount(2 * rank + (self.truth == column), self.weight, 2 * len(scores))
         cells = sums.astype(np.float64, copy=False)
         return scores, cells[1::2], cells[::2]

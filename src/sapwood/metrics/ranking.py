@@ -15,19 +15,19 @@ Area = Callable[[Floats, Floats], float]
 def roc_auc(positives: Floats, negatives: Floats) -> float:
     """The chance that a positive outranks a negative, a tie counting half."""
     pairs = positives.sum() * negatives.sum()
-    above = positives.cumsum() - positives / 2
-    return min(float(above @ negatives / pairs), 1.0) if pairs else np.nan
+    positives_above = positives.cumsum() - positives / 2
+    return min(float(positives_above @ negatives / pairs), 1.0) if pairs else np.nan
 
 
 def average_precision(positives: Floats, negatives: Floats) -> float:
     """Precision at each positive, averaged. Trapezoids would flatter a constant score."""
     if not positives.any():
         return np.nan
-    found, flagged, gains = positives.cumsum(), (positives + negatives).cumsum(), positives > 0
-    return min(float(found[gains] / flagged[gains] @ positives[gains] / found[-1]), 1.0)
+    tp, flagged, steps = positives.cumsum(), (positives + negatives).cumsum(), positives > 0
+    return min(float(tp[steps] / flagged[steps] @ positives[steps] / tp[-1]), 1.0)
 
 
-def per_class(area: Area, data: Predictions) -> Floats:
+def area_per_class(area: Area, data: Predictions) -> Floats:
     return np.array([area(*data.tally(column)[1:]) for column in range(data.n_classes)])
 
 
@@ -37,10 +37,11 @@ def averaged(area: Area, average: str, data: Predictions) -> float:
     if average == "micro":
         return area(*_one_row_per_class(data).tally(0)[1:])
     weight = data.support if average == "weighted" else 1.0
-    return float(mean_of_defined(per_class(area, data), weight))
+    return float(mean_of_defined(area_per_class(area, data), weight))
 
 
 def _one_row_per_class(data: Predictions) -> Predictions:
+    """Each pair of a row and a class as one row of a binary problem, whose class 0 is a match."""
     assert data.proba is not None
     is_other = data.truth[:, None] != np.arange(data.n_classes)
     weight = None if data.weight is None else np.repeat(data.weight, data.n_classes)

@@ -1,22 +1,83 @@
-"""Every metric by name."""
+"""The built-in metrics by name, and the one way to turn a name or a function into a `Metric`.
+
+To add a metric, define it in counts.py, ranking.py or losses.py, and list it in `METRICS`.
+"""
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+import sapwood.metrics.counts as counts
+import sapwood.metrics.losses as losses
+import sapwood.metrics.ranking as ranking
 from sapwood.base.notices import InputError
-from sapwood.metrics import counts, losses, ranking
+from sapwood.base.types import MetricLike
+from sapwood.metrics.foreign import from_callable, from_scorer_name
 from sapwood.metrics.metric import Metric, Needs
 
-NAMES = (
-    *("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "fall_out", "f1"),
-    *("mcc", "roc_auc", "average_precision", "log_loss", "brier", "mse", "rmse", "mae", "r2"),
-)
 AVERAGES = ("macro", "micro", "weighted")
 
+
+def rate_metric(name: str, rate: counts.Rate, undefined_when: str, **traits: Any) -> Metric:
+    """A ratio of one class's counts, such as recall. It can be averaged over classes."""
+    traits |= {"of_counts": partial(counts.averaged, rate, "auto"), "rate": rate}
+    return Metric(name=name, needs="labels", undefined_when=undefined_when, **traits)
+
+
+def area_metric(name: str, area: ranking.Area, undefined_when: str, **traits: Any) -> Metric:
+    """A measure of how one class's scores rank the rows. It can be averaged over classes."""
+    traits |= {"of_rows": partial(ranking.averaged, area, "auto"), "area": area, "ranks_only": True}
+    return Metric(name=name, needs="probabilities", undefined_when=undefined_when, **traits)
+
+
+def loss_metric(name: str, loss: losses.RowLoss, needs: Needs, high: float = math.inf) -> Metric:
+    """The weighted mean of each row's loss."""
+    mean = partial(losses.mean_loss, loss)
+    return Metric(
+        name=name, needs=needs, higher_is_better=False, high=high, of_rows=mean, row_loss=loss
+    )
+
+
+def f_beta_metric(beta: float) -> Metric:
+    if not 0 < beta < math.inf:
+        raise InputError(f"beta must be above 0; got {beta!r}. Use 2 to favour recall.")
+    reason = "no row is positive, in truth or in prediction"
+    return rate_metric(f"f{beta:g}", partial(counts.f_beta, beta), reason, beta=beta)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(name="accuracy", needs="labels", of_counts=counts.accuracy),
+        Metric(name="balanced_accuracy", needs="labels", of_counts=counts.balanced_accuracy),
+        rate_metric("precision", counts.precision, "no row is predicted positive"),
+        rate_metric("recall", counts.recall, "no row is truly positive"),
+        rate_metric("specificity", counts.specificity, "no row is truly negative"),
+        rate_metric(
+            "fall_out", counts.fall_out, "no row is truly negative", higher_is_better=False
+        ),
+        f_beta_metric(1.0),
+        Metric(
+            name="mcc",
+            needs="labels",
+            low=-1.0,
+            of_counts=counts.mcc,
+            undefined_when="the true or the predicted labels are all the same",
+        ),
+        area_metric("roc_auc", ranking.roc_auc, "it needs both positive and negative rows"),
+        area_metric("average_precision", ranking.average_precision, "no row is truly positive"),
+        loss_metric("log_loss", losses.log_loss, "probabilities"),
+        loss_metric("brier", losses.brier, "probabilities", high=2.0),
+        loss_metric("mse", losses.squared_error, "values"),
+        Metric(
+            name="rmse", needs="values", higher_is_better=False, high=math.inf, of_rows=losses.rmse
+        ),
+        loss_metric("mae", losses.absolute_error, "values"),
+        Metric(name="r2", needs="values", low=-math.inf, of_rows=losses.r2),
+    )
+}
 # scikit-learn's names for the same things, and other common ones.
 _ALIASES = {
     "neg_log_loss": "log_loss",
@@ -30,77 +91,60 @@ _ALIASES = {
     "auc": "roc_auc",
     "sensitivity": "recall",
 }
-_RATES = {
-    "precision": (counts.precision, "no row is predicted positive"),
-    "recall": (counts.recall, "no row is truly positive"),
-    "specificity": (counts.specificity, "no row is truly negative"),
-    "fall_out": (counts.fall_out, "no row is truly negative"),
-}
-_AREAS = {
-    "roc_auc": (ranking.roc_auc, "it needs both positive and negative rows"),
-    "average_precision": (ranking.average_precision, "no row is truly positive"),
-}
 
 
-def _loss(name: str, needs: Needs, loss: losses.RowLoss, high: float = math.inf) -> Metric:
-    mean = partial(losses.mean_loss, loss)
-    return Metric(
-        name=name, needs=needs, higher_is_better=False, high=high, of_rows=mean, row_loss=loss
-    )
-
-
-_PLAIN = {
-    metric.name: metric
-    for metric in (
-        Metric(name="accuracy", needs="labels", of_counts=counts.accuracy),
-        Metric(name="balanced_accuracy", needs="labels", of_counts=counts.balanced_accuracy),
-        Metric(
-            name="mcc",
-            needs="labels",
-            low=-1.0,
-            of_counts=counts.mcc,
-            undefined_when="the true or the predicted labels are all the same",
-        ),
-        _loss("log_loss", "probabilities", losses.log_loss),
-        _loss("brier", "probabilities", losses.brier, high=2.0),
-        _loss("mse", "values", losses.squared_error),
-        _loss("mae", "values", losses.absolute_error),
-        Metric(
-            name="rmse", needs="values", higher_is_better=False, high=math.inf, of_rows=losses.rmse
-        ),
-        Metric(name="r2", needs="values", low=-math.inf, of_rows=losses.r2),
-    )
-}
-
-
-def get_metric(metric: str | Callable[..., Any] | Metric) -> Metric:
-    """Take our name, scikit-learn's, a scorer, or a function of (y_true, y_pred)."""
+def get_metric(metric: MetricLike | Metric) -> Metric:
+    """Take a built-in name, scikit-learn's, a scorer, or a function of (y_true, y_pred)."""
     if isinstance(metric, Metric):
         return metric
-    metric = _own_name(metric) or metric
-    if isinstance(metric, str) and (own := own_metric(metric)):
-        return own
-    if not isinstance(metric, str) and not callable(metric):
-        raise InputError(f"A metric is a name such as 'recall', or a function; got {metric!r}.")
-    from sapwood.metrics.foreign import from_callable, from_scorer_name
-
+    metric = _builtin_name(metric) or metric
     if isinstance(metric, str):
-        return from_scorer_name(metric, NAMES)
-    found = from_callable(metric)
-    if _is_ours(getattr(metric, "func", None)) and (own := own_metric(found.name)):
-        return replace(found, higher_is_better=own.higher_is_better, ranks_only=own.ranks_only)
-    return found
+        return own_metric(metric) or from_scorer_name(metric, list(METRICS))
+    if not callable(metric):
+        raise InputError(f"A metric is a name such as 'recall', or a function; got {metric!r}.")
+    wrapped = from_callable(metric)
+    # A partial of a built-in function, with arguments that no name expresses.
+    if _is_builtin(getattr(metric, "func", None)) and (base := own_metric(wrapped.name)):
+        return replace(wrapped, higher_is_better=base.higher_is_better, ranks_only=base.ranks_only)
+    return wrapped
 
 
-def _is_ours(function: Any) -> bool:
+@lru_cache(maxsize=256)  # Metrics are compared, so a name must give the same object each time.
+def own_metric(name: str) -> Metric | None:
+    """The built-in metric of a name such as "recall", "recall_macro" or "f0.5", if there is one."""
+    name = _ALIASES.get(name.lower(), name.lower())
+    if name in METRICS:
+        return METRICS[name]
+    if re.fullmatch(r"f(\d+\.?\d*|\.\d+)", name):
+        return replace(f_beta_metric(float(name[1:])), name=name)
+    stem, _, average = name.rpartition("_")
+    base = own_metric(stem) if average in AVERAGES and stem not in _ALIASES else None
+    if base and (base.rate or base.area) and base.average == "auto":
+        return averaged_metric(base, average)
+    return None
+
+
+def averaged_metric(metric: Metric, average: str) -> Metric:
+    """A rate or an area, averaged over the classes in one of `AVERAGES`."""
+    metric = replace(metric, name=f"{metric.name}_{average}", average=average)
+    if metric.rate is not None:
+        return replace(metric, of_counts=partial(counts.averaged, metric.rate, average))
+    assert metric.area is not None
+    return replace(metric, of_rows=partial(ranking.averaged, metric.area, average))
+
+
+def _is_builtin(function: object) -> bool:
     return getattr(function, "__module__", None) == "sapwood.metrics.functions"
 
 
-def _own_name(function: Any) -> str | None:
-    """Our own functions go by name, or each fold would settle the positive class for itself."""
+def _builtin_name(function: Any) -> str | None:
+    """The name that means the same as a function of `sapwood.metrics`, or a partial of one.
+
+    Called as a function, it would choose the positive class anew in each fold.
+    """
     options = dict(function.keywords) if isinstance(function, partial) else {}
     function = function.func if isinstance(function, partial) else function
-    if not _is_ours(function):
+    if not _is_builtin(function):
         return None
     name = function.__name__
     if name == "f_beta":
@@ -110,55 +154,8 @@ def _own_name(function: Any) -> str | None:
     return None if options else name
 
 
-@lru_cache(maxsize=256)
-def own_metric(name: str) -> Metric | None:
-    name = _ALIASES.get(name.lower(), name.lower())
-    if name in _PLAIN:
-        return _PLAIN[name]
-    stem, _, average = name.rpartition("_")
-    if average not in AVERAGES:
-        stem, average = name, "auto"
-    if stem in _RATES:
-        return _rate_metric(name, average, *_RATES[stem])
-    if stem in _AREAS:
-        area, reason = _AREAS[stem]
-        return Metric(
-            name=name,
-            needs="probabilities",
-            average=average,
-            ranks_only=True,
-            undefined_when=reason,
-            of_rows=partial(ranking.averaged, area, average),
-            area=area,
-        )
-    if re.fullmatch(r"f(\d+\.?\d*|\.\d+)", stem):
-        return f_metric(float(stem[1:]), average, name)
-    return None
-
-
-def f_metric(beta: float, average: str, name: str) -> Metric:
-    if not 0 < beta < math.inf:
-        raise InputError(f"beta must be above 0; got {beta!r}. Use 2 to favour recall.")
-    reason = "no row is positive, in truth or in prediction"
-    return _rate_metric(name, average, partial(counts.f_beta, beta), reason, beta)
-
-
-def _rate_metric(
-    name: str, average: str, rate: counts.Rate, reason: str, beta: float | None = None
-) -> Metric:
-    return Metric(
-        name=name,
-        needs="labels",
-        higher_is_better=rate is not counts.fall_out,
-        average=average,
-        undefined_when=reason,
-        of_counts=partial(counts.averaged, rate, average),
-        rate=rate,
-        beta=beta,
-    )
-
-
 def check_task(metric: Metric, classify: bool) -> None:
+    """Refuse a metric of numbers for a classifier, or one of classes for a regressor."""
     if metric.needs != "any" and classify == (metric.needs == "values"):
         scores, target, instead = (
             ("numbers", "classes", "'accuracy', 'recall' or 'roc_auc'")

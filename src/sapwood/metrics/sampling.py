@@ -1,13 +1,17 @@
-"""The interval that a score has because only these rows were tested. It never has zero width."""
+"""Choosing each metric's interval for the sampling error of the test rows.
+
+A formula is used where one applies, and otherwise the bootstrap. No interval has zero width.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.metrics import counts
+from sapwood.metrics.counts import BinaryCounts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.uncertainty import (
@@ -27,7 +31,7 @@ _MOST_CLASSES_DRAWN = 30
 # scikit-learn's metrics check their input on each call, which takes milliseconds.
 _MOST_FOREIGN_RESAMPLES = 200
 
-Method = tuple[Interval, str]
+NamedInterval = tuple[Interval, str]  # With the name of the method that gave it.
 
 
 def row_intervals(
@@ -39,34 +43,29 @@ def row_intervals(
     groups: NDArray[Any] | None = None,
     level: float = LEVEL,
     closed_forms: bool = True,
-) -> list[Method]:
+) -> list[NamedInterval]:
     """Each metric's interval on independent rows or whole `groups`, and the method's name."""
     values = [metric(data) for metric in metrics]
-    found: list[Method | None] = [None] * len(metrics)
+    intervals: list[Any] = [None] * len(metrics)  # None until a method applies.
     seed = int(rng.integers(2**63))  # An interval must not depend on which others are asked for.
-    for at, (metric, value) in enumerate(zip(metrics, values, strict=True)):
+    for i, (metric, value) in enumerate(zip(metrics, values, strict=True)):
         if math.isnan(value):
-            found[at] = Interval(math.nan, math.nan), "undefined"
+            intervals[i] = Interval(math.nan, math.nan), "undefined"
         elif groups is None and closed_forms:
-            found[at] = _closed_form(metric, data, value, level, seed)
+            intervals[i] = _closed_form(metric, data, value, level, seed)
     name = "bootstrap" if groups is None else "bootstrap of groups"
     for foreign, count in ((False, n_resamples), (True, min(n_resamples, _MOST_FOREIGN_RESAMPLES))):
-        if places := [
-            at for at, m in enumerate(metrics) if not found[at] and m.is_foreign == foreign
-        ]:
-            chosen = [metrics[at] for at in places]
+        left = [i for i, m in enumerate(metrics) if not intervals[i] and m.is_foreign == foreign]
+        if left:
+            chosen = [metrics[i] for i in left]
             drawn = bootstrap(chosen, data, count, np.random.default_rng(seed), groups)
-            for at, resampled in zip(places, drawn, strict=True):
-                found[at] = percentiles(resampled, level), name
-    return [
-        _with_width(metric, data, value, level, method)
-        for metric, value, method in zip(metrics, values, found, strict=True)
-        if method is not None
-    ]
+            for i, resampled in zip(left, drawn, strict=True):
+                intervals[i] = percentiles(resampled, level), name
+    return [_widened(m, data, values[i], level, intervals[i]) for i, m in enumerate(metrics)]
 
 
 def effective_rows(data: Predictions, among: NDArray[np.bool_] | None = None) -> float:
-    """How many equal rows are worth as much as these weighted ones (Kish)."""
+    """Kish's effective sample size, (Σ w)² / Σ w², of all rows or of those `among`."""
     if data.weight is None:
         return len(data) if among is None else int(np.count_nonzero(among))
     weight = data.weight if among is None else data.weight[among]
@@ -75,7 +74,7 @@ def effective_rows(data: Predictions, among: NDArray[np.bool_] | None = None) ->
 
 def _closed_form(
     metric: Metric, data: Predictions, value: float, level: float, seed: int
-) -> Method | None:
+) -> NamedInterval | None:
     among = _denominator(metric, data)
     if among is not None:
         return wilson(value, effective_rows(data, among), level), "Wilson"
@@ -91,45 +90,49 @@ def _closed_form(
 
 
 def _denominator(metric: Metric, data: Predictions) -> NDArray[np.bool_] | None:
-    """The rows that the metric is a plain share of, if it is one."""
+    """The rows that the metric is a binomial proportion of, if it is one."""
     if metric.name == "accuracy":
         return np.ones(len(data), dtype=np.bool_)
-    if metric.rate is None or metric.beta or metric.average != "auto" or data.positive is None:
+    if metric.rate is None or metric.average != "auto" or data.positive is None:
         return None
-    if metric.rate is counts.precision:
-        return np.asarray(data.predicted == data.positive)
-    return (data.truth == data.positive) == (metric.rate is counts.recall)
+    # What one row adds to the rate's two sums if it is a TP, an FP, an FN or a TN.
+    part, whole = metric.rate(BinaryCounts(*np.eye(4)))
+    if not np.isin([part, whole - part, whole], (0, 1)).all():
+        return None
+    cell = 2 * (data.predicted != data.positive) + (data.truth != data.positive)
+    return whole[cell] == 1
 
 
 def delong(data: Predictions, column: int, level: float) -> Interval:
+    """DeLong's interval for an AUC, or Hanley and McNeil's where its variance is unusable."""
     positives, negatives = placements(data, column)
     auc = min(float(positives.mean()), 1.0)
-    reach = normal_quantile(level) * math.sqrt(delong_variance(positives, negatives))
-    if reach < 1e-12 or min(len(positives), len(negatives)) < 2:
+    margin = normal_quantile(level) * math.sqrt(delong_variance(positives, negatives))
+    if margin < 1e-12 or min(len(positives), len(negatives)) < 2:
         return auc_from_counts(auc, len(positives), len(negatives), level)
-    return Interval(max(auc - reach, 0.0), min(auc + reach, 1.0))
+    return Interval(max(auc - margin, 0.0), min(auc + margin, 1.0))
 
 
-def _with_width(
-    metric: Metric, data: Predictions, value: float, level: float, found: Method
-) -> Method:
+def _widened(
+    metric: Metric, data: Predictions, value: float, level: float, interval: NamedInterval
+) -> NamedInterval:
     """When all resamples agree, allow for the share of rows that may be unlike any seen."""
-    (low, high), method = found
+    (low, high), method = interval
     if math.isnan(value):
-        return found
+        return interval
     if high - low > 1e-12 * abs(value):
         return Interval(min(low, value), max(high, value)), method
     rows = effective_rows(data)
     if metric.ranks_only or metric.of_counts:
         rows *= float(data.support[data.support > 0].min() / data.support.sum())
-    reach = wilson(0.0, rows, level).high * _scale(metric, data, value)
-    low, high = max(value - reach, metric.low), min(value + reach, metric.high)
+    margin = wilson(0.0, rows, level).high * _largest_change(metric, data, value)
+    low, high = max(value - margin, metric.low), min(value + margin, metric.high)
     return Interval(low, high), "Wilson bound"
 
 
-def _scale(metric: Metric, data: Predictions, value: float) -> float:
+def _largest_change(metric: Metric, data: Predictions, value: float) -> float:
     """What the score might move by, if every row were unlike those seen."""
     if metric.needs != "values" or metric.higher_is_better:
         return max(abs(value), 1.0)
-    guess = Predictions(data.truth, np.full(len(data), data.mean(data.truth)), weight=data.weight)
-    return max(abs(value), metric(guess)) or 1.0
+    baseline = replace(data, predicted=np.full(len(data), data.mean(data.truth)))
+    return max(abs(value), metric(baseline)) or 1.0

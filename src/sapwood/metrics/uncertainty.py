@@ -16,12 +16,30 @@ LEVEL = 0.95
 
 
 class Interval(NamedTuple):
+    """A confidence interval.
+
+    Attributes
+    ----------
+    low, high : float
+        Its ends, which are NaN if the score is undefined.
+    """
+
     low: float
     high: float
 
 
 class PairedTest(NamedTuple):
-    """How much higher the first model scores than the second, with a two-sided p-value."""
+    """A comparison of two models on the same rows.
+
+    Attributes
+    ----------
+    value : float
+        The first model's score less the second's.
+    low, high : float
+        The confidence interval of that difference.
+    p_value : float
+        The two-sided p-value for there being no difference.
+    """
 
     value: float
     low: float
@@ -30,28 +48,33 @@ class PairedTest(NamedTuple):
 
 
 def normal_quantile(level: float) -> float:
+    """The z of a two-sided interval: 1.96 for a level of 0.95."""
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
 def wilson(share: float, n: float, level: float = LEVEL) -> Interval:
-    pull = normal_quantile(level) ** 2 / n
-    centre = (share + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
-    return Interval(0.0 if share == 0 else centre - reach, 1.0 if share == 1 else centre + reach)
+    """Every true share p with (share − p)² <= k·p(1 − p), where k = z² / n."""
+    k = normal_quantile(level) ** 2 / n
+    centre = (share + k / 2) / (1 + k)
+    margin = math.sqrt(k * share * (1 - share) + k * k / 4) / (1 + k)
+    return Interval(0.0 if share == 0 else centre - margin, 1.0 if share == 1 else centre + margin)
 
 
 def placements(data: Predictions, column: int) -> tuple[Floats, Floats]:
-    """Each positive's share of negatives below it, and each negative's of positives above it."""
+    """DeLong's placement values: for each row, the share of its pairs that are ranked right.
+
+    The positive rows' come first, then the negative rows'. The mean of either is the AUC.
+    """
     _, positives, negatives = data.tally(column)
-    place, is_positive = data.ranks(column)[1], data.truth == column
+    rank, is_positive = data.ranks(column)[1], data.truth == column
     below = 1 - (negatives.cumsum() - negatives / 2) / negatives.sum()
     above = (positives.cumsum() - positives / 2) / positives.sum()
-    return below[place[is_positive]], above[place[~is_positive]]
+    return below[rank[is_positive]], above[rank[~is_positive]]
 
 
-def delong_variance(*sides: Floats) -> float:
+def delong_variance(*per_class: Floats) -> float:
     """The variance of an AUC from its placements, or of a difference from their differences."""
-    return sum(float(side.var(ddof=1)) / len(side) for side in sides if len(side) > 1)
+    return sum(float(values.var(ddof=1)) / len(values) for values in per_class if len(values) > 1)
 
 
 def auc_from_counts(
@@ -61,16 +84,17 @@ def auc_from_counts(
 
     Like Wilson's interval it keeps its width at 0 and 1, where DeLong's has none.
     """
-    z, others = normal_quantile(level), (positives + negatives) / 2 - 1
+    z, other_rows = normal_quantile(level), (positives + negatives) / 2 - 1
 
     def is_likely(true: float) -> bool:
-        shape = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
-        return (auc - true) ** 2 <= z * z * true * (1 - true) * shape / (positives * negatives)
+        inflation = 1 + other_rows * ((1 - true) / (2 - true) + true / (1 + true))
+        return (auc - true) ** 2 <= z * z * true * (1 - true) * inflation / (positives * negatives)
 
-    return Interval(_edge(is_likely, auc, 0.0), _edge(is_likely, auc, 1.0))
+    return Interval(_bisect(is_likely, auc, 0.0), _bisect(is_likely, auc, 1.0))
 
 
-def _edge(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+def _bisect(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+    """The last point on the way from `inside` to `outside` at which `holds` is true."""
     for _ in range(50):
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if holds(middle) else (inside, middle)
@@ -88,16 +112,17 @@ def bootstrap(
     unit = None if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units = len(data) if unit is None else int(unit.max()) + 1
     values = np.empty((len(metrics), n_resamples))
-    forms = [_resampled_form(metric, data) for metric in metrics]
+    scorers = [_resample_scorer(metric, data) for metric in metrics]
     for column in values.T:
         times = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
         times = times if unit is None else times[unit]
         resample = data.reweighted(times.astype(np.float64))
-        column[:] = [form(resample, times) for form in forms]
+        column[:] = [scorer(resample, times) for scorer in scorers]
     return values
 
 
-def _resampled_form(metric: Metric, data: Predictions) -> Callable[[Predictions, NDArray], float]:
+def _resample_scorer(metric: Metric, data: Predictions) -> Callable[[Predictions, NDArray], float]:
+    """The metric as a function of the reweighted rows, and of how often each was drawn."""
     if metric.is_foreign:  # It may not take weights, so it gets the repeated rows themselves.
         return lambda _, times: metric.or_nan(data.take(np.repeat(np.arange(len(data)), times)))
     if metric.row_loss is not None:
@@ -113,21 +138,21 @@ def percentiles(values: Floats, level: float = LEVEL) -> Interval:
     return Interval(*np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]).tolist())
 
 
-def corrected_error(parts: Floats, test_share: float) -> float:
+def corrected_error(fold_scores: Floats, test_share: float) -> float:
     """The standard error of a mean over folds that share training rows (Nadeau and Bengio).
 
     `test_share` is the number of test rows for each training row.
     """
-    return float(parts.std(ddof=1)) * math.sqrt(1 / len(parts) + test_share)
+    return float(fold_scores.std(ddof=1)) * math.sqrt(1 / len(fold_scores) + test_share)
 
 
-def t_quantile(freedom: int, level: float = LEVEL) -> float:
+def t_quantile(dof: int, level: float = LEVEL) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, (1 + level) / 2))
+    return float(stdtrit(dof, (1 + level) / 2))
 
 
-def t_p_value(statistic: float, freedom: int) -> float:
+def t_p_value(statistic: float, dof: int) -> float:
     from scipy.special import stdtr
 
-    return float(2 * stdtr(freedom, -abs(statistic)))
+    return float(2 * stdtr(dof, -abs(statistic)))
