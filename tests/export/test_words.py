@@ -13,10 +13,10 @@ from scipy import stats
 import sapwood
 from sapwood.data.encode import encode_as
 from sapwood.export import export
-from sapwood.export.evidence import evidence
 from sapwood.export.explain import explain, explain_rows
 from sapwood.export.records import node_records
 from sapwood.export.rules import decision_rules
+from sapwood.export.targets import summaries_of
 from sapwood.export.wording import percent, printable, rounded
 from sapwood.learn.splits import Split
 from sapwood.tree.fitted import Decision
@@ -129,10 +129,10 @@ def test_the_threshold_in_force_decides_and_is_stated():
 
 def test_intervals_match_scipy_and_pool_exactly():
     y = np.random.default_rng(0).normal(1e6, 3, 30)
-    found = evidence(built(cut(0, 9.5), {"x": range(30)}, y, regression=True), [1, 2])
+    found = summaries_of(built(cut(0, 9.5), {"x": range(30)}, y, regression=True)).evidence([1, 2])
     assert found.interval == pytest.approx(stats.ttest_1samp(y, 0).confidence_interval(), rel=1e-12)
     assert (found.rows, found.range) == (30, (y.min(), y.max()))
-    found = evidence(built(None, {"x": range(20)}, [1] * 3 + [0] * 17), [0])
+    found = summaries_of(built(None, {"x": range(20)}, [1] * 3 + [0] * 17)).evidence([0])
     assert found.interval == pytest.approx(stats.binomtest(3, 20).proportion_ci(method="wilson"))
 
 

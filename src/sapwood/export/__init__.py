@@ -1,24 +1,36 @@
 """A tree as text, rules, SQL, code or a picture."""
 
-import inspect
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sapwood.base.notices import InputError, nearest_names
-from sapwood.tree.fitted import Tree
 
-FORMATS = ("text", "rules", "sql", "python", "dot", "svg")
+if TYPE_CHECKING:
+    from sapwood.tree.fitted import Tree
+
+# Each format and its options. Format NAME is written by `to_NAME(tree, **options)` in this
+# package's module NAME, which is imported only when it is used.
+FORMATS: dict[str, tuple[str, ...]] = {
+    "text": ("max_leaves", "width"),
+    "rules": ("merge",),
+    "sql": ("dialect", "output", "positive"),
+    "python": ("output", "positive"),
+    "dot": ("max_leaves",),
+    "svg": ("direction", "max_leaves"),
+}
 
 
-def export(tree: Tree, format: str = "text", **options: Any) -> str:
-    """Write the tree in one of `FORMATS`. The options are those of that module's `to_FORMAT`."""
+def export(tree: "Tree", format: str = "text", **options: object) -> str:
+    """Write the tree in one of `FORMATS`."""
     name = str(format).lower()
     if name not in FORMATS:
-        raise InputError(f"There is no export format {format!r}. {nearest_names(name, FORMATS)}")
-    write = getattr(import_module(f"sapwood.export.{name}"), f"to_{name}")
-    known = list(inspect.signature(write).parameters)[1:]
+        raise InputError(f"There is no export format {format!r}. {nearest_names(name, [*FORMATS])}")
     for option in options:
-        if option not in known:
-            remedy = nearest_names(option, known) if known else "It takes none."
+        if option not in FORMATS[name]:
+            remedy = nearest_names(option, FORMATS[name]) if FORMATS[name] else "It takes none."
             raise InputError(f"The {name} export has no option {option!r}. {remedy}")
-    return write(tree, **options)
+    return getattr(import_module(f"sapwood.export.{name}"), f"to_{name}")(tree, **options)
+
+
+def formats_taking(option: str) -> list[str]:
+    return [name for name, options in FORMATS.items() if option in options]

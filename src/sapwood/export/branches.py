@@ -1,21 +1,28 @@
 """The branches that a view shows: all of them, or those that matter most."""
 
 import heapq
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 
-from sapwood.base.notices import InputError
-from sapwood.export.wording import gap_note
+from sapwood.base.notices import InputError, Option
+from sapwood.export.wording import GAP_MARK, counted
 from sapwood.tree.conditions import Condition, as_trained, walk
 from sapwood.tree.fitted import Tree
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
+    """A node as a view shows it, with the condition that leads to it."""
+
     node: int
     condition: Condition | None  # None at the root.
     is_end: bool  # A leaf, or a folded subtree.
     folded_leaves: int  # 0 unless folded.
+
+    @property
+    def folded_words(self) -> str:
+        return counted(self.folded_leaves, "leaf", "leaves")
 
 
 def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[Branch]:
@@ -32,26 +39,24 @@ def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[Branch]:
     ]
 
 
-def footnote(tree: Tree, branches: list[Branch]) -> str:
-    conditions = [branch.condition for branch in branches if branch.condition is not None]
-    return conditions_note(tree, conditions)
-
-
-def conditions_note(tree: Tree, conditions: list[Condition]) -> str:
-    """The footnote that these conditions need, if any."""
-    columns = tree.schema.columns
-    return gap_note(
-        marked=any(each.missing and not each.saw_missing for each in conditions),
-        categories=any(columns[each.feature].kind == "category" for each in conditions),
-    )
+def conditions_note(tree: Tree, conditions: Iterable[Condition | None]) -> str:
+    """The footnote that says where missing values and unlisted categories go, if one is needed."""
+    shown = [condition for condition in conditions if condition is not None]
+    has_categories = any(tree.schema.columns[each.feature].kind == "category" for each in shown)
+    if any(each.missing and not each.saw_missing for each in shown):
+        also = " and unlisted categories" * has_categories
+        return f"{GAP_MARK} Missing values{also} go this way (training had none here)."
+    return "An unlisted category goes where missing values go." * has_categories
 
 
 def _folded(tree: Tree, max_leaves: int | None) -> dict[int, int]:
-    """Open splits from the root, largest gain first. Count the leaves under those left shut."""
+    """Open splits from the root, largest gain first. Map each one left folded to its leaves."""
     if max_leaves is None:
         return {}
     if not isinstance(max_leaves, Integral) or max_leaves < 1:
-        raise InputError(f"max_leaves must be 1 or more, or None for all, not {max_leaves!r}.")
+        raise InputError(
+            Option("max_leaves"), f" must be 1 or more, or None for all, not {max_leaves!r}."
+        )
     leaves, gain = tree.is_leaf.astype(int).tolist(), tree.gain.tolist()
     for node, parent in reversed(list(enumerate(tree.parent.tolist()))[1:]):
         leaves[parent] += leaves[node]

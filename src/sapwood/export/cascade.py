@@ -6,78 +6,82 @@ grows with the logarithm of the leaves and not with depth: SQLite's parser gives
 """
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import or_
+from datetime import date
 from typing import Literal, NamedTuple
 
-from sapwood.base.notices import InputError, listed
-from sapwood.data.schema import Level
-from sapwood.export.evidence import positive_class, prediction
-from sapwood.tree.conditions import Condition, branch_conditions
+from sapwood.base.notices import InputError, Option
+from sapwood.data.schema import Column, Level
+from sapwood.export.targets import summaries_of
+from sapwood.tree.conditions import Condition, branch_conditions, every_level, level_codes
 from sapwood.tree.fitted import Tree
 
 Output = Literal["prediction", "probability", "leaf"]
 
 
-class Step(NamedTuple):
-    """A test with an answer; a test that opens a nested list; or the answer that ends a list."""
+class Clause(NamedTuple):
+    """`if condition: return result`, in a list of clauses that is nested `nesting` deep."""
 
     nesting: int
-    condition: Condition | None
-    answer: Level | None
+    condition: Condition | None  # None in the fallback, which ends a list.
+    result: Level | None  # None where the condition opens a nested list.
 
 
-def answers(tree: Tree, output: Output, positive: Level | None) -> list[Level]:
+def node_results(tree: Tree, output: Output, positive: Level | None) -> list[Level]:
     """What the exported code returns at each node."""
     if output not in ("prediction", "probability", "leaf"):
-        raise InputError(f"output must be 'prediction', 'probability' or 'leaf', not {output!r}.")
-    if output != "probability":
-        if positive is not None:
-            raise InputError("positive names the class of output='probability'. Pass both.")
-        return [
-            node if output == "leaf" else prediction(tree, node) for node in range(tree.n_nodes)
-        ]
-    if tree.classes is None:
-        raise InputError("A regression tree has no probabilities. Use output='prediction'.")
-    place = tree.classes.index(positive) if positive in tree.classes else None
-    place = positive_class(tree) if positive is None else place
-    if place is None:
-        raise InputError(f"Say whose probability: set positive to one of {listed(tree.classes)}.")
-    return tree.value[:, place].tolist()
+        choices = "'prediction', 'probability' or 'leaf'"
+        raise InputError(Option("output"), f" must be {choices}, not {output!r}.")
+    summaries, nodes = summaries_of(tree), range(tree.n_nodes)
+    if output == "probability":
+        return summaries.probabilities(positive)
+    if positive is not None:
+        needed = Option("output", "probability")
+        raise InputError(Option("positive"), " names the class of ", needed, ". Pass both.")
+    return list(nodes if output == "leaf" else map(summaries.prediction, nodes))
 
 
-def cascade(tree: Tree, answer: list[Level]) -> Iterator[Step]:
-    agreed, need = _summaries(tree, answer)
+def levels_to_test(column: Column, condition: Condition) -> list[Level | date]:
+    """The levels that a condition takes or, if it takes missing values, those that it does not.
+
+    A test that is negated in that way also takes unseen levels, as the tree does.
+    """
+    levels = every_level(column) & ~condition.levels if condition.missing else condition.levels
+    return [column.decode(code) for code in level_codes(levels)]
+
+
+def cascade(tree: Tree, results: list[Level]) -> Iterator[Clause]:
+    common, depth_needed = _subtree_results(tree, results)
     pending: list[tuple[int, Condition | None, int]] = [(0, None, 0)]
     while pending:
         nesting, condition, node = pending.pop()
-        if condition is not None or agreed[node] is not None:
-            yield Step(nesting, condition, agreed[node])
-        if agreed[node] is not None:
+        if condition is not None or common[node] is not None:
+            yield Clause(nesting, condition, common[node])
+        if common[node] is not None:
             continue
         nesting += condition is not None
-        # Siblings with one answer share one test.
-        alike: dict[object, list[tuple[Condition, int]]] = {}
+        # Siblings with one result share one test.
+        shared: dict[object, tuple[Condition, int]] = {}
         for branch, child in zip(branch_conditions(tree, node), tree.children(node), strict=True):
             if branch:
-                key = (child,) if agreed[child] is None else agreed[child]
-                alike.setdefault(key, []).append((branch, child))
-        ways = [(reduce(or_, (way[0] for way in group)), group[0][1]) for group in alike.values()]
-        # Of equals, the way that gaps take is best left untested: its test is the longest.
-        last = max(ways, key=lambda way: (need[way[1]], way[0].missing))
-        pending.append((nesting, None, last[1]))
-        pending += [(nesting, *way) for way in reversed(ways) if way is not last]
+                key = (child,) if common[child] is None else common[child]
+                test, first = shared.get(key, (None, child))
+                shared[key] = branch if test is None else test | branch, first
+        branches = list(shared.values())
+        # Of equally deep branches, that of missing values is the fallback: its test is the longest.
+        fallback = max(branches, key=lambda each: (depth_needed[each[1]], each[0].missing))
+        pending.append((nesting, None, fallback[1]))
+        pending += [(nesting, *each) for each in reversed(branches) if each is not fallback]
 
 
-def _summaries(tree: Tree, answer: list[Level]) -> tuple[list[Level | None], list[int]]:
-    """Each subtree's one answer (None if it has several), and the nesting that it needs."""
-    agreed: list[Level | None] = list(answer)
-    need = [0] * tree.n_nodes
+def _subtree_results(tree: Tree, results: list[Level]) -> tuple[list[Level | None], list[int]]:
+    """Each subtree's one result (None if it has several), and the nesting that it needs."""
+    common: list[Level | None] = list(results)
+    depth_needed = [0] * tree.n_nodes
     for node in reversed(range(tree.n_nodes)):
         if children := tree.children(node):
-            below = {agreed[child] for child in children}
-            agreed[node] = below.pop() if len(below) == 1 else None
-            if agreed[node] is None:
-                *_, second, deepest = sorted([0, *(need[child] for child in children)])
-                need[node] = max(deepest, second + 1)
-    return agreed, need
+            below = {common[child] for child in children}
+            common[node] = below.pop() if len(below) == 1 else None
+            if common[node] is None:
+                *_, second, deepest = sorted([0, *(depth_needed[child] for child in children)])
+                depth_needed[node] = max(deepest, second + 1)
+    return common, depth_needed

@@ -8,9 +8,9 @@ import math
 from typing import Literal
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import Branch, footnote, shown_branches
+from sapwood.export.branches import Branch, conditions_note, shown_branches
 from sapwood.export.cards import MOST_LEVELS, Cards, notes_card
-from sapwood.export.evidence import decision_words, evidence, prediction_words
+from sapwood.export.decision import decision_words
 from sapwood.export.shapes import Card, Edge, Picture, PlacedNode, Point
 from sapwood.export.wording import phrase, printable
 from sapwood.tree.fitted import Tree
@@ -41,65 +41,56 @@ def lay_out(tree: Tree, direction: Direction = "auto", max_leaves: int | None = 
 
 
 def _picture(cards: Cards, branches: list[Branch], direction: str) -> Picture:
-    tree = cards.tree
-    nodes = [_unplaced(cards, branch, _LEAF_WIDTH[direction]) for branch in branches]
+    tree, summaries = cards.tree, cards.summaries
+    nodes = [_node_cards(cards, branch, _LEAF_WIDTH[direction]) for branch in branches]
     if direction == "down":
-        _level([placed.card for placed in nodes if placed.kind != "split"])
-    plan = _Plan(nodes, direction)
-    tree_width, tree_height = plan.point(plan.length, plan.breadth)
+        _equalise_heights([placed.card for placed in nodes if placed.kind != "split"])
+    positions = _Positions(nodes, direction)
+    tree_width, tree_height = positions.point(positions.length, positions.breadth)
     width = max(tree_width, _NARROWEST)
     title = "Decision tree" if tree.target is None else printable(tree.target)
     heading = cards.heading(title, width)
     heading.x = heading.y = _MARGIN
     top = heading.y + heading.height + 14
-    plan.place(_MARGIN + (width - tree_width) / 2, top)
+    positions.place(_MARGIN + (width - tree_width) / 2, top)
     for placed in nodes[1:]:
         share = min(tree.n_rows[placed.node] / max(tree.n_rows[0], 1), 1.0)
         thickness = _THINNEST + (_THICKEST - _THINNEST) * share
-        placed.edge = plan.edge(placed, thickness, cards.palette.edge(placed.node))
+        placed.edge = positions.edge(placed, thickness, summaries.edge_colour(placed.node))
+    figures = summaries.picture_note if summaries.is_adjusted else "Figures are of training rows."
+    footnote = conditions_note(tree, (branch.condition for branch in branches))
     notes = notes_card(
-        [decision_words(tree), _figures_note(cards), footnote(tree, branches)], width
+        [decision_words(tree), f"Thicker lines carry more rows. {figures}", footnote], width
     )
     notes.x, notes.y = _MARGIN, top + tree_height + 16
     size = math.ceil(width + 2 * _MARGIN), math.ceil(notes.y + notes.height + _MARGIN)
     return Picture(*size, title, nodes, [heading, notes])
 
 
-def _level(row: list[Card]) -> None:
+def _equalise_heights(row: list[Card]) -> None:
     """Give the cards of a row one height."""
     height = max(card.height for card in row)
     for card in row:
         card.height, card.boxes[0] = height, card.boxes[0]._replace(height=height)
 
 
-def _figures_note(cards: Cards) -> str:
-    note = "Thicker lines carry more rows."
-    if not cards.adjusted:
-        return f"{note} Figures are of training rows."
-    if cards.tree.classes is None:
-        return f"{note} Predictions are the model's estimates; means and ranges are of real rows."
-    return f"{note} Counts and bars are real rows; “model” is the share after weights or shrinkage."
-
-
-def _unplaced(cards: Cards, branch: Branch, leaf_width: float) -> PlacedNode:
-    tree, node, condition = cards.tree, branch.node, branch.condition
-    way = (
-        "All rows"
-        if condition is None
-        else phrase(tree.schema.columns[condition.feature], condition, "say", MOST_LEVELS)
-    )
-    outcome = "" if tree.n_children[node] else f"Predicts {prediction_words(tree, node)}\n"
+def _node_cards(cards: Cards, branch: Branch, leaf_width: float) -> PlacedNode:
+    tree, summaries, node, condition = cards.tree, cards.summaries, branch.node, branch.condition
+    words = "All rows"
+    if condition is not None:
+        words = phrase(tree.schema.columns[condition.feature], condition, "say", MOST_LEVELS)
+    outcome = "" if tree.n_children[node] else f"Predicts {summaries.prediction_words(node)}\n"
     return PlacedNode(
         node=node,
         parent=int(tree.parent[node]),
         kind="folded" if branch.folded_leaves else "leaf" if branch.is_end else "split",
-        description=f"{way}\n{outcome}{evidence(tree, [node])}",
+        description=f"{words}\n{outcome}{summaries.evidence([node])}",
         card=cards.leaf(branch, leaf_width) if branch.is_end else cards.question(node),
         answer=None if condition is None else cards.answer(condition),
     )
 
 
-class _Plan:
+class _Positions:
     """Each node's middle across the tree, and where its card and answer start along it."""
 
     def __init__(self, nodes: list[PlacedNode], direction: str) -> None:
@@ -110,8 +101,8 @@ class _Plan:
             self.children[placed.parent].append(placed)
         self.middle: dict[int, float] = {}
         self.start, self.answer_start = {0: 0.0}, dict[int, float]()
-        self.breadth = self._spread()
-        self.length = self._advance()
+        self.breadth = self._place_across()
+        self.length = self._place_along()
 
     def point(self, along: float, across: float) -> Point:
         """Swapping is its own inverse, so this also turns (x, y) into (along, across)."""
@@ -125,13 +116,13 @@ class _Plan:
                     card.x, card.y = left + x, top + y
 
     def edge(self, child: PlacedNode, width: float, colour: str) -> Edge:
-        """From the parent's centre, across to the child's line, then along it into the child."""
-        (along, across), (end, line) = self._centre(self.nodes[child.parent]), self._centre(child)
-        radius = min(_CORNER, abs(line - across))
-        start, corner = self.point(along, across), self.point(along, line)
-        a = self.point(along, line - math.copysign(radius, line - across))
-        b = self.point(along + radius, line)
-        return Edge(start, a, corner, b, self.point(end, line), width, colour)
+        """From the parent's centre, across to the child's middle, then along it into the child."""
+        (along, across), (end, middle) = self._centre(self.nodes[child.parent]), self._centre(child)
+        radius = min(_CORNER, abs(middle - across))
+        start, corner = self.point(along, across), self.point(along, middle)
+        curve_start = self.point(along, middle - math.copysign(radius, middle - across))
+        curve_end = self.point(along + radius, middle)
+        return Edge(start, curve_start, corner, curve_end, self.point(end, middle), width, colour)
 
     def _size(self, card: Card | None) -> Point:
         return (0.0, 0.0) if card is None else self.point(card.width, card.height)
@@ -140,51 +131,51 @@ class _Plan:
         card = placed.card
         return self.point(card.x + card.width / 2, card.y + card.height / 2)
 
-    def _spread(self) -> float:
+    def _place_across(self) -> float:
+        """Set `middle`, with each parent centred on its children. Return the tree's breadth."""
         before: dict[int, float] = {}  # How far each band reaches on either side of its node.
         after: dict[int, float] = {}
         offset: dict[int, float] = {}
         for node, placed in reversed(self.nodes.items()):
             half = max(self._size(placed.card)[1], self._size(placed.answer)[1]) / 2
             before[node] = after[node] = half
-            if family := [child.node for child in self.children[node]]:
-                reached: float = -self.gap
-                for child in family:
-                    offset[child] = reached + self.gap + before[child]
-                    reached = offset[child] + after[child]
+            if children := [child.node for child in self.children[node]]:
+                extent: float = -self.gap
+                for child in children:
+                    offset[child] = extent + self.gap + before[child]
+                    extent = offset[child] + after[child]
                 # Two edges must leave from the question's sides, and not graze its corners.
-                apart = self._size(placed.card)[1] + _CLEARANCE
-                if (
-                    len(family) == 2
-                    and (short := apart - offset[family[1]] + offset[family[0]]) > 0
-                ):
-                    offset[family[1]] += short
-                    reached += short
-                inner = family[(len(family) - 1) // 2], family[len(family) // 2]
+                min_distance = self._size(placed.card)[1] + _CLEARANCE
+                shortfall = min_distance - offset[children[-1]] + offset[children[0]]
+                if len(children) == 2 and shortfall > 0:
+                    offset[children[1]] += shortfall
+                    extent += shortfall
+                inner = children[(len(children) - 1) // 2], children[len(children) // 2]
                 centre = (offset[inner[0]] + offset[inner[1]]) / 2
-                offset.update({child: offset[child] - centre for child in family})
-                before[node], after[node] = max(half, centre), max(half, reached - centre)
+                offset.update({child: offset[child] - centre for child in children})
+                before[node], after[node] = max(half, centre), max(half, extent - centre)
         for node, placed in self.nodes.items():
             self.middle[node] = self.middle[placed.parent] + offset[node] if node else before[0]
         return before[0] + after[0]
 
-    def _advance(self) -> float:
+    def _place_along(self) -> float:
+        """Set `start` and `answer_start`, from the root onward. Return the tree's length."""
         for node, placed in self.nodes.items():
-            family, (length, breadth) = self.children[node], self._size(placed.card)
-            past = self.start[node] + length + _STUB
-            # Where they clear the question, the answers tuck in beside it and save room.
+            children, (length, breadth) = self.children[node], self._size(placed.card)
+            past_card = self.start[node] + length + _STUB
+            # Where they clear the question, the answers tuck in beside it and save length.
             tucked = not self.downward and all(
                 abs(self.middle[child.node] - self.middle[node]) * 2
                 >= breadth + self._size(child.answer)[1] + 8
-                for child in family
+                for child in children
             )
-            first = self.start[node] + length / 2 + _CORNER + 6 if tucked else past
-            longest = max((self._size(child.answer)[0] for child in family), default=0.0)
-            for child in family:
-                own = longest if self.downward else self._size(child.answer)[0]
+            first = self.start[node] + length / 2 + _CORNER + 6 if tucked else past_card
+            longest = max((self._size(child.answer)[0] for child in children), default=0.0)
+            for child in children:
+                answer_length = longest if self.downward else self._size(child.answer)[0]
                 self.answer_start[child.node] = first
-                self.start[child.node] = max(first + own + _STUB, past)
-        ends = [node for node, family in self.children.items() if not family]
-        line = max(self.start[node] for node in ends)
-        self.start.update(dict.fromkeys(ends, line))
-        return line + max(self._size(self.nodes[node].card)[0] for node in ends)
+                self.start[child.node] = max(first + answer_length + _STUB, past_card)
+        ends = [node for node, children in self.children.items() if not children]
+        leaf_start = max(self.start[node] for node in ends)
+        self.start.update(dict.fromkeys(ends, leaf_start))
+        return leaf_start + max(self._size(self.nodes[node].card)[0] for node in ends)

@@ -1,6 +1,6 @@
 """The picture's colours. Okabe and Ito's set stays distinct for colour-blind readers."""
 
-from sapwood.export.evidence import positive_class
+from sapwood.export.decision import positive_class
 from sapwood.tree.fitted import Tree
 
 INK, MUTED, RULE, PAPER = "#1f2933", "#52606d", "#b8c1cc", "#ffffff"
@@ -16,9 +16,10 @@ def tint(colour: str, strength: float) -> str:
 
 
 class Palette:
+    """A colour for each class of a tree."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._lowest, self._highest = float(tree.value.min()), float(tree.value.max())
         n_classes = len(tree.classes or ())
         # Empty for regression, and where there are more classes than anyone could tell apart.
         self.classes = _CLASS_COLOURS[:n_classes] if n_classes <= len(_CLASS_COLOURS) else ()
@@ -27,17 +28,3 @@ class Palette:
 
     def colour(self, node: int) -> str:
         return self.classes[self._tree.decided_class[node]] if self.classes else BLUE
-
-    def fill(self, node: int) -> str:
-        return tint(self.colour(node), 0.03 + 0.24 * self._strength(node, 0.25))
-
-    def edge(self, node: int) -> str:
-        if self._tree.classes is not None and not self.classes:
-            return tint(MUTED, 0.3)
-        return tint(self.colour(node), 0.2 + 0.6 * self._strength(node, 0.3))
-
-    def _strength(self, node: int, of_a_class: float) -> float:
-        """From 0 to 1: in regression, the higher the prediction, the darker."""
-        if self._tree.classes is not None:
-            return of_a_class
-        return (self._tree.value[node, 0] - self._lowest) / (self._highest - self._lowest or 1.0)

@@ -7,12 +7,13 @@ import re
 from textwrap import indent
 
 from sapwood.data.schema import Column, Level
-from sapwood.export.cascade import Output, answers, cascade
+from sapwood.export.cascade import Output, cascade, levels_to_test, node_results
 from sapwood.export.wording import moment, threshold
-from sapwood.tree.conditions import Condition, every_level, has_levels, level_codes
+from sapwood.tree.conditions import Condition, has_levels
 from sapwood.tree.fitted import Tree
 
-# Readers stand inside `predict`, so that it works alone wherever it is pasted or executed.
+# The source of the functions that parse a cell. They are nested in `predict`, so that it works
+# alone wherever it is pasted or executed.
 _READERS = {
     "is_gap": """
 def is_gap(cell):
@@ -63,38 +64,41 @@ _READER_OF = {
     "date": "read_time",
     "datetime": "read_time",
 }
-_TAKEN = {*keyword.kwlist, *dir(builtins), *_READERS, "row", "predict", "datetime", "timezone"}
+_RESERVED = {*keyword.kwlist, *dir(builtins), *_READERS, "row", "predict", "datetime", "timezone"}
 _RETURNS = {"prediction": "prediction", "probability": "probability", "leaf": "leaf number"}
 
 
 def to_python(tree: Tree, *, output: Output = "prediction", positive: Level | None = None) -> str:
     """The source of `predict(row)`, which takes a dict from column name to cell."""
-    steps = list(cascade(tree, answers(tree, output, positive)))
-    used = sorted({step.condition.feature for step in steps if step.condition})
+    clauses = list(cascade(tree, node_results(tree, output, positive)))
+    used = sorted({clause.condition.feature for clause in clauses if clause.condition})
     columns = {feature: tree.schema.columns[feature] for feature in used}
     variables = _variables(columns)
-    readers = {_reader(column) for column in columns.values()}
+    readers = {_reader_name(column) for column in columns.values()}
     blocks = [
         f'"""The tree\'s {_RETURNS[output]} for one row. None and NaN are missing values."""',
         *(code.strip() for name, code in _READERS.items() if name in readers or name == "is_gap"),
-        "\n".join(f"{variables[feature]} = {_reading(columns[feature])}" for feature in used),
+        "\n".join(f"{variables[feature]} = {_reader_call(columns[feature])}" for feature in used),
     ]
     lines = []
-    for nesting, condition, answer in steps:
+    for nesting, condition, result in clauses:
         margin = "    " * nesting
         if condition is not None:
-            test = _test(variables[condition.feature], columns[condition.feature], condition)
+            test = _condition_code(
+                variables[condition.feature], columns[condition.feature], condition
+            )
             lines.append(f"{margin}if {test}:")
             margin += "    "
-        if answer is not None:
-            lines.append(f"{margin}return {answer!r}")
+        if result is not None:
+            lines.append(f"{margin}return {result!r}")
     body = "\n\n".join([*(blocks if used else blocks[:1]), "\n".join(lines)])
     return f"def predict(row: dict):\n{indent(body, '    ')}\n"
 
 
 def _variables(columns: dict[int, Column]) -> dict[int, str]:
+    """A distinct Python identifier for each column, like its name where possible."""
     names: dict[int, str] = {}
-    taken = set(_TAKEN)
+    taken = set(_RESERVED)
     for feature, column in columns.items():
         name = re.sub(r"[^a-z0-9]+", "_", column.name.lower()).strip("_")[:40]
         name = name if name.isidentifier() else f"x{feature}"
@@ -105,21 +109,20 @@ def _variables(columns: dict[int, Column]) -> dict[int, str]:
     return names
 
 
-def _reader(column: Column) -> str:
+def _reader_name(column: Column) -> str:
     is_text = all(isinstance(level, str) for level in column.levels)
     return _READER_OF.get(column.kind, "read_text" if is_text else "read_code")
 
 
-def _reading(column: Column) -> str:
-    reader = _reader(column)
+def _reader_call(column: Column) -> str:
+    reader = _reader_name(column)
     levels = f", {column.levels!r}" if reader == "read_code" else ""
     return f"{reader}(row[{column.name!r}]{levels})"
 
 
-def _test(name: str, column: Column, condition: Condition) -> str:
+def _condition_code(name: str, column: Column, condition: Condition) -> str:
     if has_levels(column):
-        levels = every_level(column) & ~condition.levels if condition.missing else condition.levels
-        items = [repr(column.decode(code)) for code in level_codes(levels)]
+        items = [repr(level) for level in levels_to_test(column, condition)]
         if len(items) == 1:
             signs = ("is", "is not") if column.kind == "boolean" else ("==", "!=")
             return f"{name} {signs[condition.missing]} {items[0]}"
@@ -130,7 +133,7 @@ def _test(name: str, column: Column, condition: Condition) -> str:
         return f"{name} is not None"
     tests = []
     for span in condition.spans:
-        low, high = (_bound(column, end) if math.isfinite(end) else "" for end in span)
+        low, high = (_threshold_code(column, end) if math.isfinite(end) else "" for end in span)
         tests.append(f"{low} < " * bool(low) + f"{name} <= {high}" if high else f"{name} > {low}")
     either = " or ".join(tests)
     if condition.missing:
@@ -138,7 +141,7 @@ def _test(name: str, column: Column, condition: Condition) -> str:
     return f"{name} is not None and " + (f"({either})" if len(tests) > 1 else either)
 
 
-def _bound(column: Column, value: float) -> str:
+def _threshold_code(column: Column, value: float) -> str:
     if column.kind in ("date", "datetime"):
         return repr(moment(value)).removeprefix("datetime.")
     return repr(threshold(column, value))

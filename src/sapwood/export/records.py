@@ -3,36 +3,39 @@
 import math
 from typing import Any
 
-from sapwood.export.evidence import prediction
+from sapwood.export.targets import summaries_of
 from sapwood.export.wording import phrase, threshold
 from sapwood.tree.conditions import Condition, as_trained, has_levels, level_codes, walk
-from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
+from sapwood.tree.fitted import Tree
 
-Record = dict[str, Any]
+_Fields = dict[str, Any]
 
 
-def node_records(tree: Tree) -> list[Record]:
+def node_records(tree: Tree) -> list[_Fields]:
     """Record i describes node i. All have the same keys, with None where one does not apply."""
-    records: list[Record] = [{}] * tree.n_nodes
+    summaries = summaries_of(tree)
+    records: list[_Fields] = [{}] * tree.n_nodes
     for node, branch, path in walk(tree):
         records[node] = {
             "id": node,
             "parent": int(tree.parent[node]) if node else None,
             "depth": int(tree.depth[node]),
             "is_leaf": not tree.n_children[node],
-            **_branch(tree, None if branch is None else as_trained(tree, node, branch, path)),
-            **_split(tree, node),
+            **_branch_fields(
+                tree, None if branch is None else as_trained(tree, node, branch, path)
+            ),
+            **_split_fields(tree, node),
             "rows": int(tree.n_rows[node]),
             "weight": float(tree.weight[node]),
             "impurity": float(tree.impurity[node]),
-            "prediction": prediction(tree, node),
-            **_outcomes(tree, node),
-            **_test(tree, node),
+            "prediction": summaries.prediction(node),
+            **summaries.record(node),
+            **_significance_fields(tree, node),
         }
     return records
 
 
-def _branch(tree: Tree, branch: Condition | None) -> Record:
+def _branch_fields(tree: Tree, branch: Condition | None) -> _Fields:
     if branch is None:
         return {"condition": None, "levels": None}
     column = tree.schema.columns[branch.feature]
@@ -43,7 +46,7 @@ def _branch(tree: Tree, branch: Condition | None) -> Record:
     }
 
 
-def _split(tree: Tree, node: int) -> Record:
+def _split_fields(tree: Tree, node: int) -> _Fields:
     children = list(tree.children(node))
     if not children:
         return {"children": [], **dict.fromkeys(("feature", "threshold", "missing_child", "gain"))}
@@ -58,19 +61,7 @@ def _split(tree: Tree, node: int) -> Record:
     }
 
 
-def _outcomes(tree: Tree, node: int) -> Record:
-    observed = tree.observed[node].tolist()
-    if tree.classes is None:
-        places = {"mean": MEAN, "deviation": DEVIATION, "lowest": LOWEST, "highest": HIGHEST}
-        return {key: observed[at] if tree.n_rows[node] else None for key, at in places.items()}
-    counts = [int(rows) if rows.is_integer() else rows for rows in observed]
-    return {
-        "counts": dict(zip(tree.classes, counts, strict=True)),
-        "probabilities": dict(zip(tree.classes, tree.value[node].tolist(), strict=True)),
-    }
-
-
-def _test(tree: Tree, node: int) -> Record:
+def _significance_fields(tree: Tree, node: int) -> _Fields:
     if tree.statistic is None or tree.log_p is None:
         return {}
     if not tree.n_children[node]:

@@ -5,13 +5,9 @@ from dataclasses import dataclass
 
 from sapwood.data.schema import Level
 from sapwood.export.branches import conditions_note
-from sapwood.export.evidence import (
-    Evidence,
-    decision_words,
-    evidence,
-    prediction,
-    prediction_words,
-)
+from sapwood.export.decision import decision_words
+from sapwood.export.targets import summaries_of
+from sapwood.export.targets.base import Evidence
 from sapwood.export.wording import phrase, printable
 from sapwood.tree.conditions import Condition, Path, walk
 from sapwood.tree.fitted import Tree
@@ -22,7 +18,7 @@ Region = tuple[Path, list[int]]  # Merged conditions, and the leaves that they c
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rule:
     conditions: tuple[Condition, ...]  # At most one for each column.
-    phrases: tuple[str, ...]  # The conditions in words; `rules_note` explains their marks.
+    phrases: tuple[str, ...]  # The conditions in words; `conditions_note` explains their marks.
     outcome: str  # The prediction in words.
     leaves: tuple[int, ...]
     evidence: Evidence
@@ -30,28 +26,24 @@ class Rule:
 
 def decision_rules(tree: Tree, *, merge: bool = True) -> list[Rule]:
     """The rules in reading order: one for each leaf, or with `merge` for each set of neighbours."""
-    columns = tree.schema.columns
+    columns, summaries = tree.schema.columns, summaries_of(tree)
     regions = [
-        (_needed(tree, path), [node])
+        (_simplified(tree, path), [node])
         for node, _, path in walk(tree)
         if not tree.n_children[node] and all(path.values())
     ]
     if merge:
-        regions = _merged(tree, regions)
+        regions = _merged(tree, regions, [*map(summaries.prediction, range(tree.n_nodes))])
     return [
         Rule(
             conditions=tuple(path.values()),
             phrases=tuple(phrase(columns[feature], path[feature]) for feature in path),
-            outcome=prediction_words(tree, leaves[0]),
+            outcome=summaries.prediction_words(leaves[0]),
             leaves=tuple(leaves),
-            evidence=evidence(tree, leaves),
+            evidence=summaries.evidence(leaves),
         )
         for path, leaves in regions
     ]
-
-
-def rules_note(tree: Tree, rules: list[Rule]) -> str:
-    return conditions_note(tree, [condition for rule in rules for condition in rule.conditions])
 
 
 def to_rules(tree: Tree, *, merge: bool = True) -> str:
@@ -62,11 +54,12 @@ def to_rules(tree: Tree, *, merge: bool = True) -> str:
         + f"\nTHEN {target} {rule.outcome}\n     {rule.evidence}"
         for rule in rules
     ]  # fmt: skip
-    notes = "\n".join(filter(None, [decision_words(tree), rules_note(tree, rules)]))
+    footnote = conditions_note(tree, (each for rule in rules for each in rule.conditions))
+    notes = "\n".join(filter(None, [decision_words(tree), footnote]))
     return "\n\n".join(filter(None, [*blocks, notes])) + "\n"
 
 
-def _needed(tree: Tree, path: Path) -> Path:
+def _simplified(tree: Tree, path: Path) -> Path:
     """Drop the conditions that every cell meets."""
     return {
         feature: condition
@@ -75,34 +68,35 @@ def _needed(tree: Tree, path: Path) -> Path:
     }
 
 
-def _merged(tree: Tree, regions: list[Region]) -> list[Region]:
-    """Take subtrees that agree whole, then join neighbours across the tree until none is left."""
-    place = {leaves[0]: place for place, (_, leaves) in enumerate(regions)}
+def _merged(tree: Tree, regions: list[Region], predictions: list[Level]) -> list[Region]:
+    """Collapse each subtree that has one prediction, then join neighbours until none is left."""
+    position = {leaves[0]: position for position, (_, leaves) in enumerate(regions)}
     by_outcome: dict[Level, list[Region]] = defaultdict(list)
-    for region in _agreeing_subtrees(tree, set(place)):
-        by_outcome[prediction(tree, region[1][0])].append(region)
+    for region in _agreeing_subtrees(tree, set(position), predictions):
+        by_outcome[predictions[region[1][0]]].append(region)
     merged = []
-    for alike in by_outcome.values():
-        before = None
-        while 1 < len(alike) != before:
-            before = len(alike)
-            for feature in sorted({feature for path, _ in alike for feature in path}):
-                alike = _joined_along(tree, alike, feature)
-        merged += [(path, sorted(leaves, key=place.__getitem__)) for path, leaves in alike]
-    return sorted(merged, key=lambda region: place[region[1][0]])
+    for group in by_outcome.values():
+        n_before = None
+        while 1 < len(group) != n_before:
+            n_before = len(group)
+            for feature in sorted({feature for path, _ in group for feature in path}):
+                group = _joined_along(tree, group, feature)
+        merged += [(path, sorted(leaves, key=position.__getitem__)) for path, leaves in group]
+    return sorted(merged, key=lambda region: position[region[1][0]])
 
 
-def _agreeing_subtrees(tree: Tree, reachable: set[int]) -> list[Region]:
+def _agreeing_subtrees(tree: Tree, reachable: set[int], predictions: list[Level]) -> list[Region]:
+    """The largest subtrees whose reachable leaves all make one prediction."""
     outcomes: list[set[Level]] = [set() for _ in range(tree.n_nodes)]
     for node in reversed(range(tree.n_nodes)):
         if node in reachable:
-            outcomes[node].add(prediction(tree, node))
+            outcomes[node].add(predictions[node])
         if node:  # Two outcomes are enough to know that a subtree disagrees.
             outcomes[tree.parent[node]].update(list(outcomes[node])[:2])
     regions: list[Region] = []
     for node, _, path in walk(tree):
         if len(outcomes[node]) == 1 and (node == 0 or len(outcomes[tree.parent[node]]) > 1):
-            regions.append((_needed(tree, path), []))
+            regions.append((_simplified(tree, path), []))
         if node in reachable:
             regions[-1][1].append(node)
     return regions
@@ -127,5 +121,5 @@ def _joined_along(tree: Tree, regions: list[Region], feature: int) -> list[Regio
             else:
                 joined.append((path, leaves))
                 path, leaves = next_path, next_leaves
-        joined.append((_needed(tree, path), leaves))
+        joined.append((_simplified(tree, path), leaves))
     return joined

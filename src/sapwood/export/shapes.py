@@ -20,7 +20,7 @@ class Box(NamedTuple):
     radius: float = 0.0
 
 
-class Style(NamedTuple):
+class TextStyle(NamedTuple):
     size: float
     bold: bool = False
     colour: str = INK
@@ -28,15 +28,15 @@ class Style(NamedTuple):
     def width(self, text: str) -> float:
         return text_width(text, self.size, self.bold)
 
-    def wrap(self, text: str, room: float) -> list[str]:
-        return wrapped(text, room, self.size, self.bold)
+    def wrap(self, text: str, max_width: float) -> list[str]:
+        return wrapped(text, max_width, self.size, self.bold)
 
 
 class Label(NamedTuple):
     x: float
     y: float  # The baseline.
     text: str
-    style: Style
+    style: TextStyle
     anchor: Anchor = "start"
 
 
@@ -51,7 +51,7 @@ class Card:
     x: float = 0.0
     y: float = 0.0
 
-    def write(self, lines: list[str], style: Style, x: float, anchor: Anchor = "start") -> None:
+    def write(self, lines: list[str], style: TextStyle, x: float, anchor: Anchor = "start") -> None:
         for line in lines:
             self.labels.append(Label(x, self.height + style.size, line, style, anchor))
             self.height += style.size * 1.3
@@ -62,12 +62,12 @@ class Card:
 
 
 class Edge(NamedTuple):
-    """Two straight stretches with a rounded corner: start, a, the curve by `corner` to b, end."""
+    """Two straight lines joined by a quadratic curve, whose control point is `corner`."""
 
     start: Point
-    a: Point
+    curve_start: Point
     corner: Point
-    b: Point
+    curve_end: Point
     end: Point
     width: float
     colour: str
@@ -75,10 +75,12 @@ class Edge(NamedTuple):
 
 @dataclass(slots=True)
 class PlacedNode:
+    """A node's card, with the edge that leads to it and the answer written on that edge."""
+
     node: int
     parent: int  # -1 at the root, which has no answer and no edge.
     kind: Literal["split", "leaf", "folded"]
-    description: str
+    description: str  # Shown on hovering.
     card: Card
     answer: Card | None
     edge: Edge | None = None

@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from sapwood.base.notices import InputError, listed, nearest_names
 from sapwood.data.schema import Column, Level
-from sapwood.export.cascade import Output, answers, cascade
+from sapwood.export.cascade import Output, cascade, levels_to_test, node_results
 from sapwood.export.wording import moment, threshold
-from sapwood.tree.conditions import Condition, every_level, has_levels, level_codes
+from sapwood.tree.conditions import Condition, has_levels
 from sapwood.tree.fitted import Tree
 
 DIALECTS = {
@@ -34,36 +34,39 @@ def to_sql(
         choices = nearest_names(str(dialect), list(DIALECTS)[:3])
         raise InputError(f"There is no SQL dialect {dialect!r}. {choices}")
     sql = _Writer(DIALECTS[dialect.lower()])
-    results = answers(tree, output, positive)
+    results = node_results(tree, output, positive)
     if len({isinstance(result, str) for result in results}) > 1 and sql.dialect != "sqlite":
         results = [str(result) for result in results]  # A CASE has one type.
-    steps = list(cascade(tree, results))
+    clauses = list(cascade(tree, results))
     columns = tree.schema.columns
-    sql.check_names({columns[step.condition.feature].name for step in steps if step.condition})
+    sql.check_names(
+        {columns[clause.condition.feature].name for clause in clauses if clause.condition}
+    )
     lines = ["CASE"]
-    for nesting, condition, answer in steps:
+    for nesting, condition, result in clauses:
         indent = "  " * (nesting + 1)
-        result = "CASE" if answer is None else sql.result(answer)
-        if len(steps) == 1:
-            return result
+        then = "CASE" if result is None else sql.result(result)
+        if len(clauses) == 1:
+            return then
         if condition is None:
-            lines += [f"{indent}ELSE {result}", f"{indent[2:]}END"]
+            lines += [f"{indent}ELSE {then}", f"{indent[2:]}END"]
         else:
-            lines.append(
-                f"{indent}WHEN {sql.test(columns[condition.feature], condition)} THEN {result}"
-            )
+            test = sql.test(columns[condition.feature], condition)
+            lines.append(f"{indent}WHEN {test} THEN {then}")
     return "\n".join(lines)
 
 
 class _Writer:
+    """Names, literals and conditions in one dialect."""
+
     def __init__(self, dialect: str) -> None:
         self.dialect = dialect
 
     def check_names(self, names: set[str]) -> None:
         first = {name.encode().lower(): name for name in sorted(names)}
-        if self.dialect != "postgres" and (twins := sorted(names - set(first.values()))):
+        if self.dialect != "postgres" and (clashes := sorted(names - set(first.values()))):
             raise InputError(
-                f"Column {listed(twins)} differs from another only in letter case, which "
+                f"Column {listed(clashes)} differs from another only in letter case, which "
                 f"{self.dialect} ignores. Rename one and fit again."
             )
 
@@ -92,7 +95,7 @@ class _Writer:
         name = self.quoted(column.name, name=True)
         if has_levels(column):
             return self._level_test(name, column, condition)
-        # These databases keep NaN, and sort it above every number. The model sees a gap.
+        # These databases keep NaN, and sort it above every number. To the tree it is missing.
         keeps_nan = column.kind == "number" and self.dialect != "sqlite"
         cell = f"NULLIF({name}::float8, 'NaN')" if keeps_nan else name
         if condition.takes_every_value(column):
@@ -109,9 +112,7 @@ class _Writer:
         return " OR ".join(tests)
 
     def _level_test(self, name: str, column: Column, condition: Condition) -> str:
-        """Unseen categories follow the gaps, so their test names the levels that go elsewhere."""
-        levels = every_level(column) & ~condition.levels if condition.missing else condition.levels
-        values = [column.decode(code) for code in level_codes(levels)]
+        values = levels_to_test(column, condition)
         if len({type(level) is str for level in column.levels}) > 1:
             values = [str(value) for value in values]  # Such a column can only be text.
         items = ", ".join(self.literal(value) for value in values)  # type: ignore[arg-type]
@@ -150,6 +151,6 @@ def _as_sqlite_reads(value: float) -> str:
                 return text
     # Near the ends of the range no decimal will do, but powers of two are exact.
     fraction, exponent = math.frexp(value)
-    steps, rest = divmod(abs(exponent - 53), 62)
-    factors = [f"{int(fraction * 2**53)} * 1.0", str(2**rest), *[str(2**62)] * steps]
+    n_factors, rest = divmod(abs(exponent - 53), 62)
+    factors = [f"{int(fraction * 2**53)} * 1.0", str(2**rest), *[str(2**62)] * n_factors]
     return "(" + (" * " if exponent > 53 else " / ").join(factors) + ")"

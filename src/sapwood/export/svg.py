@@ -37,25 +37,26 @@ def _px(value: float) -> str:
 
 
 def _edge(edge: Edge, node: int) -> str:
-    start, a, corner, b, end = (f"{_px(x)} {_px(y)}" for x, y in edge[:5])
+    start, curve_start, corner, curve_end, end = (f"{_px(x)} {_px(y)}" for x, y in edge[:5])
+    path = f"M{start}L{curve_start}Q{corner} {curve_end}L{end}"
     return (
-        f'<path class="edge" data-edge="{node}" d="M{start}L{a}Q{corner} {b}L{end}" fill="none" '
+        f'<path class="edge" data-edge="{node}" d="{path}" fill="none" '
         f'stroke="{edge.colour}" stroke-width="{_px(edge.width)}"/>'
     )
 
 
 def _node(placed: PlacedNode) -> str:
-    marks = f'class="node {placed.kind}" data-node="{placed.node}"'
+    attrs = f'class="node {placed.kind}" data-node="{placed.node}"'
     if placed.answer is None:
-        return _card(placed.card, marks, placed.description)
+        return _card(placed.card, attrs, placed.description)
     answer = _card(placed.answer, f'class="answer" data-answer="{placed.node}"')
-    return answer + _card(placed.card, f'{marks} data-parent="{placed.parent}"', placed.description)
+    return answer + _card(placed.card, f'{attrs} data-parent="{placed.parent}"', placed.description)
 
 
-def _card(card: Card, marks: str, description: str = "") -> str:
+def _card(card: Card, attrs: str, description: str = "") -> str:
     title = f"<title>{escape(description)}</title>" if description else ""
     shapes = "".join([*map(_box, card.boxes), *map(_label, card.labels)])
-    return f'<g {marks} transform="translate({_px(card.x)} {_px(card.y)})">{title}{shapes}</g>'
+    return f'<g {attrs} transform="translate({_px(card.x)} {_px(card.y)})">{title}{shapes}</g>'
 
 
 def _box(box: Box) -> str:
@@ -69,5 +70,5 @@ def _label(label: Label) -> str:
     size, bold, colour = label.style
     style = ' font-weight="bold"' * bold + f' fill="{colour}"' * (colour != INK)
     style += f' text-anchor="{label.anchor}"' * (label.anchor != "start")
-    place = f'x="{_px(label.x)}" y="{_px(label.y)}"'
-    return f'<text {place} font-size="{size}"{style}>{escape(label.text)}</text>'
+    position = f'x="{_px(label.x)}" y="{_px(label.y)}"'
+    return f'<text {position} font-size="{size}"{style}>{escape(label.text)}</text>'

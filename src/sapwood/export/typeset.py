@@ -30,16 +30,16 @@ _BREAKS = [
     re.compile(r"(?![,?，。）？]| \*$|\*$)"),
     re.compile(r""),
 ]
-_AT_A_BREAK = " ·"  # What the end of a line makes needless.
+_TRAILING = " ·"  # Dropped from the end of a line.
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:
     return size * sum(_letter_width(letter, bold) for letter in text)
 
 
-def wrapped(text: str, room: float, size: float, bold: bool = False) -> list[str]:
-    """As few lines as fit the room, of about equal length."""
-    if text_width(text, size, bold) <= room:
+def wrapped(text: str, max_width: float, size: float, bold: bool = False) -> list[str]:
+    """As few lines as fit `max_width`, of about equal length."""
+    if text_width(text, size, bold) <= max_width:
         return [text]
 
     def width(piece: str) -> float:
@@ -51,24 +51,25 @@ def wrapped(text: str, room: float, size: float, bold: bool = False) -> list[str
             part
             for piece in pieces
             for part in (
-                breaks.split(piece) if width(piece.rstrip(_AT_A_BREAK)) > room else [piece]
+                breaks.split(piece) if width(piece.rstrip(_TRAILING)) > max_width else [piece]
             )
             if part
         ]
-    sizes = [(width(piece), width(piece.rstrip(_AT_A_BREAK))) for piece in pieces]
-    fillings = (_filled(pieces, sizes, room * share) for share in (0.6, 0.7, 0.8, 0.9, 1.0))
+    sizes = [(width(piece), width(piece.rstrip(_TRAILING))) for piece in pieces]
+    fillings = (_filled(pieces, sizes, max_width * share) for share in (0.6, 0.7, 0.8, 0.9, 1.0))
     return min(fillings, key=len)
 
 
-def _filled(pieces: list[str], sizes: list[tuple[float, float]], room: float) -> list[str]:
+def _filled(pieces: list[str], sizes: list[tuple[float, float]], max_width: float) -> list[str]:
+    """Fill lines greedily. `sizes` has each piece's width within a line, and at its end."""
     lines, used = [""], 0.0
     for piece, (full, at_the_end) in zip(pieces, sizes, strict=True):
-        if used and used + at_the_end > room:
+        if used and used + at_the_end > max_width:
             lines.append("")
             used = 0.0
         lines[-1] += piece
         used += full
-    return [line.rstrip(_AT_A_BREAK) for line in lines[:-1]] + lines[-1:]
+    return [line.rstrip(_TRAILING) for line in lines[:-1]] + lines[-1:]
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from sapwood.data.schema import Column, Level
 from sapwood.tree.conditions import Condition, Span, every_level, has_levels, level_codes
+from sapwood.tree.fitted import Tree
 
 # Control codes, line breaks, the marks that reorder text, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(
@@ -16,9 +17,9 @@ _UNPRINTABLE = re.compile(
 _MISLEADING_IN_A_LIST = re.compile(r"[,{}]|^\s|[\s*]$|^$|^(not )?missing$| or missing$")
 _SHORT_LIST = 4
 
-GAP_MARK = "*"
-# How a condition that lets gaps through says so where training had none to learn from.
-Unlearned = Literal["mark", "say", "omit"]
+GAP_MARK = "*"  # On the branch that missing values take, at a split that saw none in training.
+# How a phrase shows such a branch: by that mark, by "or missing", or not at all.
+MissingStyle = Literal["mark", "say", "omit"]
 
 
 def printable(text: object) -> str:
@@ -40,12 +41,12 @@ def rounded(value: float, scale: float = 0.0) -> str:
     """Four significant digits, or enough to show differences of about `scale`."""
     if value == 0 or not math.isfinite(value):
         return f"{value + 0.0:g}"
-    size = math.floor(math.log10(abs(value)))
-    last = size - 3
+    exponent = math.floor(math.log10(abs(value)))
+    last = exponent - 3  # The power of ten of the last digit shown.
     if 0 < scale < math.inf:
-        last = max(min(last, math.floor(math.log10(scale)) - 1), size - 14)
-    if not -5 <= size < 15:
-        return f"{value:.{size - last + 1}g}"
+        last = max(min(last, math.floor(math.log10(scale)) - 1), exponent - 14)
+    if not -5 <= exponent < 15:
+        return f"{value:.{exponent - last + 1}g}"
     text = f"{value:,.{max(-last, 0)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
@@ -66,27 +67,30 @@ def percent(share: float) -> str:
 
 
 def moment(value: float) -> datetime:
-    """A threshold in time. No cell has a fraction of a microsecond, so it is rounded down."""
+    """A threshold as a date and time, rounded down: no cell has a fraction of a microsecond."""
     decoded = Column("", "datetime").decode(math.floor(value))
     assert isinstance(decoded, datetime)
     return decoded
 
 
 def threshold(column: Column, value: float) -> Level | date | datetime:
-    """A threshold in the user's terms."""
+    """An encoded threshold as a value of the column's own type."""
     return column.decode(math.floor(value) if column.kind in ("date", "datetime") else value)
 
 
 def phrase(
-    column: Column, condition: Condition, unlearned: Unlearned = "mark", most: int | None = None
+    column: Column,
+    condition: Condition,
+    missing_style: MissingStyle = "mark",
+    most: int | None = None,
 ) -> str:
     """A condition with its column's name: `3 < age <= 9.5 or missing`, `c in {a, b}`.
 
     A list of more than `most` levels ends in a count of the rest.
     """
     name = printable(column.name)
-    if whole := _all_or_nothing(column, condition):
-        return f"{name} is {whole}"
+    if words := _all_or_nothing(column, condition):
+        return f"{name} is {words}"
     if has_levels(column):
         negated, names = _level_names(column, condition, most)
         if len(names) == 1 and (column.kind != "ordered" or condition.levels.bit_count() == 1):
@@ -95,13 +99,13 @@ def phrase(
             words = f"{name} {'not ' * negated}in {{{', '.join(names)}}}"
     else:
         words = " or ".join(_span_phrase(name, column, span) for span in condition.spans)
-    return words + _gap_words(condition, unlearned)
+    return words + _missing_words(condition, missing_style)
 
 
 def answer(column: Column, condition: Condition, most: int | None = None) -> str:
     """A condition as the answer to its column's question: `≤ 9.5`, `a, b or missing`."""
-    if whole := _all_or_nothing(column, condition):
-        return whole
+    if words := _all_or_nothing(column, condition):
+        return words
     if has_levels(column):
         negated, names = _level_names(column, condition, most)
         words = "all but " * negated + ", ".join(names)
@@ -109,18 +113,25 @@ def answer(column: Column, condition: Condition, most: int | None = None) -> str
             return f"missing, or {words}"
     else:
         words = " or ".join(_span_answer(column, span) for span in condition.spans)
-    return words + _gap_words(condition, "mark")
+    return words + _missing_words(condition, "mark")
 
 
-def gap_note(marked: bool, categories: bool) -> str:
-    """The footnote that says where gaps and unlisted categories go; empty if none is needed."""
-    if marked:
-        also = " and unlisted categories" * categories
-        return f"{GAP_MARK} Missing values{also} go this way (training had none here)."
-    return "An unlisted category goes where missing values go." * categories
+def question(tree: Tree, node: int) -> str:
+    """A split as a question, which each branch's `answer` completes: `age?`."""
+    return printable(tree.schema.columns[tree.feature[node]].name).removesuffix("?") + "?"
+
+
+def significance_words(tree: Tree, node: int) -> str:
+    """A tested split's statistic and adjusted p-value; empty for other splits."""
+    if tree.statistic is None or tree.log_p is None or not tree.n_children[node]:
+        return ""
+    p_value = math.exp(tree.log_p[node])
+    p_words = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    return f"{exact(tree.test_name or 'statistic')} {rounded(tree.statistic[node])}, {p_words}"
 
 
 def _all_or_nothing(column: Column, condition: Condition) -> str:
+    """The words for a condition that takes every value or none; empty for any other."""
     if not (condition.levels & ~condition.unlisted or condition.spans):
         return "missing" if condition.missing else "nothing that can reach here"
     if condition.takes_every_value(column) and (condition.missing or column.kind != "category"):
@@ -128,20 +139,23 @@ def _all_or_nothing(column: Column, condition: Condition) -> str:
     return ""
 
 
-def _gap_words(condition: Condition, unlearned: Unlearned) -> str:
+def _missing_words(condition: Condition, missing_style: MissingStyle) -> str:
     if not condition.missing:
         return ""
-    if condition.saw_missing or unlearned == "say":
+    if condition.saw_missing or missing_style == "say":
         return " or missing"
-    return f" {GAP_MARK}" if unlearned == "mark" else ""
+    return f" {GAP_MARK}" if missing_style == "mark" else ""
 
 
 def _level_names(column: Column, condition: Condition, most: int | None) -> tuple[bool, list[str]]:
-    """The levels that are taken or, where that is shorter and as true, those left out."""
-    levels, others = condition.levels & ~condition.unlisted, every_level(column) & ~condition.levels
+    """Whether the list is negated, and its names: the levels taken or, if fewer, the others."""
+    levels, left_out = (
+        condition.levels & ~condition.unlisted,
+        every_level(column) & ~condition.levels,
+    )
     negated = column.kind == "category" and condition.missing
-    negated = negated and levels.bit_count() > max(_SHORT_LIST, others.bit_count())
-    codes = level_codes(others if negated else levels)
+    negated = negated and levels.bit_count() > max(_SHORT_LIST, left_out.bit_count())
+    codes = level_codes(left_out if negated else levels)
     if column.kind == "category" and most is not None and len(codes) > most + 1:
         first = [_level_name(column, code) for code in codes[:most]]
         return negated, [*first, f"+{len(codes) - most:,} more"]

@@ -1,0 +1,24 @@
+"""A classification tree's positive class, and its decision threshold in words."""
+
+import math
+
+from sapwood.export.wording import exact
+from sapwood.metrics.inputs import default_positive
+from sapwood.tree.fitted import Tree
+
+
+def positive_class(tree: Tree) -> int | None:
+    """The index of the class whose rate matters: the threshold's; of two, 1, True or the rarer."""
+    if tree.decision is not None:
+        return tree.decision.positive
+    return default_positive(tree.classes or (), tree.observed[0])
+
+
+def decision_words(tree: Tree) -> str:
+    """The threshold in force as a sentence; empty where there is none."""
+    if tree.decision is None or tree.classes is None:
+        return ""
+    label, threshold = exact(tree.classes[tree.decision.positive]), tree.decision.threshold
+    if threshold == math.inf:
+        return f"Predicts {label} for no row."
+    return f"Predicts {label} where the model's probability of it is at least {exact(threshold)}."

@@ -1,0 +1,16 @@
+"""What the exports say about a node, with one implementation for each kind of target."""
+
+from sapwood.data.target import Task
+from sapwood.export.targets.base import NodeSummaries
+from sapwood.export.targets.classes import ClassSummaries
+from sapwood.export.targets.numbers import NumberSummaries
+from sapwood.tree.fitted import Tree
+
+SUMMARIES: dict[Task, type[NodeSummaries]] = {
+    "classification": ClassSummaries,
+    "regression": NumberSummaries,
+}
+
+
+def summaries_of(tree: Tree) -> NodeSummaries:
+    return SUMMARIES["regression" if tree.classes is None else "classification"](tree)

@@ -1,0 +1,137 @@
+"""The contract between the export formats and a kind of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sapwood.base.notices import InputError, Option
+from sapwood.data.schema import Level
+from sapwood.export.palette import BLUE, tint
+from sapwood.export.shapes import Box
+from sapwood.export.wording import counted
+from sapwood.tree.fitted import Tree
+
+NO_ROWS = "no training rows"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    """What a leaf predicts, and what its training rows held. `str` gives it as a sentence.
+
+    Only `prediction` and `probabilities` are weighted or shrunk; the rest describes real rows.
+    An attribute is None where it does not apply to the kind of target, or to a leaf with no rows.
+
+    Attributes
+    ----------
+    prediction : label or float
+        What the leaf predicts.
+    rows : int
+        The number of its training rows.
+    interval : tuple of float
+        The 95% interval of `rate` (Wilson's), or of `mean` (Student's) if the rows vary.
+    counts, probabilities : dict
+        The rows of each class, and the model's probability of each.
+    rate_of : label
+        The positive class if there is one, and otherwise the predicted class.
+    rate : float
+        The share of the rows that are of the class `rate_of`.
+    mean, deviation : float
+        The mean and the standard deviation of a numeric target.
+    range : tuple of float
+        Its lowest and highest value.
+    """
+
+    prediction: Level
+    rows: int
+    interval: tuple[float, float] | None = None
+    counts: dict[Level, float] | None = None
+    probabilities: dict[Level, float] | None = None
+    rate_of: Level | None = None
+    rate: float | None = None
+    mean: float | None = None
+    deviation: float | None = None
+    range: tuple[float, float] | None = None
+    _sentence: str = field(default=NO_ROWS, repr=False)
+
+    def __str__(self) -> str:
+        return self._sentence
+
+
+class TextColumn(NamedTuple):
+    """A column of the table of leaves in the text format."""
+
+    heading: str
+    cell: Callable[[int], str]  # Takes a node that has rows.
+    optional: bool = False  # Left out where the width is short.
+    of_prediction: bool = False  # Left blank for a folded subtree, which has no one prediction.
+
+
+class NodeSummaries(ABC):
+    """What the nodes of one tree predict and hold, in the terms of its kind of target.
+
+    The three abstract methods are enough for every format. The rest add detail to one or two.
+    """
+
+    # What the text and the picture say when `is_adjusted`.
+    text_note = '"predicts" is the model\'s own estimate; the other figures are of real rows.'
+    picture_note = "Predictions are the model's estimates; means and ranges are of real rows."
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+
+    @abstractmethod
+    def prediction(self, node: int) -> Level:
+        """The value that exported code returns."""
+
+    @abstractmethod
+    def prediction_words(self, node: int) -> str:
+        """That value as it is shown."""
+
+    @abstractmethod
+    def evidence(self, nodes: list[int]) -> Evidence:
+        """Pool nodes that share no rows and make the same prediction."""
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether weights or shrinkage move the model's values from those of the real rows."""
+        return False
+
+    def probabilities(self, positive: Level | None) -> list[Level]:
+        """Each node's probability of a class, for exported code."""
+        raise InputError(
+            "A regression tree has no probabilities. Use ", Option("output", "prediction"), "."
+        )
+
+    def record(self, node: int) -> dict[str, object]:
+        """The keys that this kind adds to a node's record."""
+        return {}
+
+    def text_columns(self) -> list[TextColumn]:
+        """The columns that follow the prediction and the number of rows."""
+        return []
+
+    def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
+        """What the picture writes beside a leaf's prediction, and below its bar."""
+        return counted(self.tree.n_rows[node]), ""
+
+    def leaf_bar(self, node: int, frame: Box) -> list[Box]:
+        """A small chart of the leaf's rows, drawn within the frame."""
+        return []
+
+    def legend(self) -> list[tuple[str, str]]:
+        """The bars' colours, each with its meaning."""
+        return []
+
+    def colour(self, node: int) -> str:
+        return BLUE
+
+    def shade(self, node: int, default: float) -> float:
+        """How strongly to tint the node, from 0 to 1."""
+        return default
+
+    def fill_colour(self, node: int) -> str:
+        return tint(self.colour(node), 0.03 + 0.24 * self.shade(node, 0.25))
+
+    def edge_colour(self, node: int) -> str:
+        return tint(self.colour(node), 0.2 + 0.6 * self.shade(node, 0.3))

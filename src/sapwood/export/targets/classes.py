@@ -1,0 +1,171 @@
+"""The nodes of a classification tree: class counts, and the rate of one class."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from rich.cells import cell_len
+
+from sapwood.base.arrays import Floats
+from sapwood.base.notices import InputError, Option, listed
+from sapwood.data.schema import Level
+from sapwood.export.decision import positive_class
+from sapwood.export.palette import BLUE, MUTED, RULE, Palette, tint
+from sapwood.export.shapes import Box
+from sapwood.export.targets.base import NO_ROWS, Evidence, NodeSummaries, TextColumn
+from sapwood.export.wording import count, counted, exact, percent
+from sapwood.metrics.uncertainty import wilson
+from sapwood.tree.fitted import Tree
+
+_MOST_CLASS_COLUMNS, _WIDEST_CLASS_HEADINGS = 4, 24
+_MOST_CLASSES_ON_A_LEAF = 3
+
+
+class ClassSummaries(NodeSummaries):
+    text_note = '"model" is the probability after weights or shrinkage; the rest are real rows.'
+    picture_note = "Counts and bars are real rows; “model” is the share after weights or shrinkage."
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__(tree)
+        self.classes, self.positive = tree.classes or (), positive_class(tree)
+        self.palette = Palette(tree)
+
+    def prediction(self, node: int) -> Level:
+        return self.classes[self.tree.decided_class[node]]
+
+    def prediction_words(self, node: int) -> str:
+        return exact(self.prediction(node))
+
+    def evidence(self, nodes: list[int]) -> Evidence:
+        tree, rated = self.tree, self._rated_class(nodes[0])
+        counts, weight = tree.observed[nodes].sum(axis=0), tree.weight[nodes]
+        shares = weight / weight.sum() if weight.any() else np.full(len(nodes), 1 / len(nodes))
+        probabilities, rows = (shares @ tree.value[nodes]).tolist(), int(tree.n_rows[nodes].sum())
+        rate, interval, sentence = None, None, NO_ROWS
+        if total := sum(counts.tolist()):
+            rate = float(counts[rated]) / total
+            low, high = wilson(rate, total)
+            interval = low, high
+            sentence = (
+                f"{count(counts[rated])} of {counted(rows)} "
+                f"{'is' if counts[rated] == 1 else 'are'} {exact(self.classes[rated])}: "
+                f"{percent(rate)} (95% interval {percent(low)} to {percent(high)})"
+            )
+            if (model := percent(probabilities[rated])) != percent(rate):
+                sentence += f"; the model says {model}"
+        return Evidence(
+            prediction=self.prediction(nodes[0]),
+            rows=rows,
+            interval=interval,
+            counts=self._counts_by_class(counts),
+            probabilities=dict(zip(self.classes, probabilities, strict=True)),
+            rate_of=self.classes[rated],
+            rate=rate,
+            _sentence=sentence,
+        )
+
+    @cached_property
+    def is_adjusted(self) -> bool:
+        has_rows = self.tree.n_rows > 0
+        value, observed = self.tree.value[has_rows], self.tree.observed[has_rows]
+        return not np.allclose(value * observed.sum(axis=1, keepdims=True), observed)
+
+    def probabilities(self, positive: Level | None) -> list[Level]:
+        column = self.positive if positive is None else None
+        if positive in self.classes:
+            column = self.classes.index(positive)
+        if column is None:
+            choices = f" to one of {listed(self.classes)}."
+            raise InputError("Say whose probability: set ", Option("positive"), choices)
+        return self.tree.value[:, column].tolist()
+
+    def record(self, node: int) -> dict[str, object]:
+        return {
+            "counts": self._counts_by_class(self.tree.observed[node]),
+            "probabilities": dict(zip(self.classes, self.tree.value[node].tolist(), strict=True)),
+        }
+
+    def text_columns(self) -> list[TextColumn]:
+        """Counts, then the share of the positive class or, among many, of the predicted one."""
+        observed, value, positive = self.tree.observed, self.tree.value, self.positive
+        labels = [exact(label) for label in self.classes]
+        name = "right" if positive is None else labels[positive]
+
+        def of_class(k: int) -> TextColumn:
+            return TextColumn(labels[k], lambda node: count(observed[node, k]), k != positive)
+
+        def of_rated(heading: str, cell: Callable[[int, int], str]) -> TextColumn:
+            return TextColumn(
+                heading, lambda node: cell(node, self._rated_class(node)), False, positive is None
+            )
+
+        if (
+            len(labels) <= _MOST_CLASS_COLUMNS
+            and cell_len("".join(labels)) <= _WIDEST_CLASS_HEADINGS
+        ):
+            columns = [of_class(k) for k in range(len(labels))]
+        else:
+            columns = [of_rated(name, lambda node, k: count(observed[node, k]))]
+        heading = "%" if columns[-1].heading == name and cell_len(name) > 3 else f"% {name}"
+        rate = of_rated(heading, lambda node, k: percent(observed[node, k] / observed[node].sum()))
+        model = of_rated("model", lambda node, k: percent(value[node, k]))
+        return [*columns, rate, model] if self.is_adjusted else [*columns, rate]
+
+    def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
+        counts, rated = self.tree.observed[node], self._rated_class(node)
+        if self.palette.classes:
+            order = sorted(np.flatnonzero(counts).tolist(), key=lambda k: (k != rated, -counts[k]))
+            is_short = len(order) <= _MOST_CLASSES_ON_A_LEAF
+            named = order if is_short else order[: _MOST_CLASSES_ON_A_LEAF - 1]
+            parts = [f"{count(counts[k])} {self._name_after_count(k)}" for k in named]
+            if rest := counts[order[len(named) :]].sum():
+                parts.append(f"{count(rest)} others")
+        elif folded:  # A folded subtree predicts no one class to set against the rest.
+            return "", counted(self.tree.n_rows[node])
+        else:
+            parts = [f"{count(counts[rated])} of {counted(counts.sum())}"]
+        if self.is_adjusted:
+            parts.append(f"model {percent(self.tree.value[node, rated])}")
+        name = "" if self.positive is None else f" {exact(self.classes[rated])}"
+        return percent(counts[rated] / (counts.sum() or 1.0)) + name, " · ".join(parts)
+
+    def leaf_bar(self, node: int, frame: Box) -> list[Box]:
+        counts = self.tree.observed[node]
+        parts = list(zip(counts.tolist(), self.palette.classes, strict=False))
+        if not parts:
+            correct = float(counts[self.tree.decided_class[node]])
+            parts = [(correct, BLUE), (counts.sum() - correct, RULE)]
+        elif len(parts) == 2 and self.positive:
+            parts.reverse()  # The positive share starts at the left, where leaves can be compared.
+        boxes, x = [], frame.x
+        for rows, colour in parts:
+            if rows:
+                boxes.append(
+                    Box(x, frame.y, frame.width * rows / counts.sum(), frame.height, colour)
+                )
+                x += boxes[-1].width
+        return boxes
+
+    def legend(self) -> list[tuple[str, str]]:
+        if not self.palette.classes:
+            return [(BLUE, "the predicted class"), (RULE, "other classes")]
+        return list(zip(self.palette.classes, map(exact, self.classes), strict=True))
+
+    def colour(self, node: int) -> str:
+        return self.palette.colour(node)
+
+    def edge_colour(self, node: int) -> str:
+        return super().edge_colour(node) if self.palette.classes else tint(MUTED, 0.3)
+
+    def _rated_class(self, node: int) -> int:
+        """The class whose rate is stated: the positive one, or else the one predicted."""
+        return int(self.tree.decided_class[node]) if self.positive is None else self.positive
+
+    def _counts_by_class(self, counts: Floats) -> dict[Level, float]:
+        numbers = (int(rows) if rows.is_integer() else rows for rows in counts.tolist())
+        return dict(zip(self.classes, numbers, strict=True))
+
+    def _name_after_count(self, k: int) -> str:
+        """A label that is a number would run into the count before it."""
+        name = exact(self.classes[k])
+        return f"of class {name}" if name.lstrip("-")[:1].isdigit() else name

@@ -1,0 +1,111 @@
+"""The nodes of a regression tree: the mean, spread and range of the target."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from sapwood.export.palette import BLUE, INK, PAPER, RULE, tint
+from sapwood.export.shapes import Box
+from sapwood.export.targets.base import Evidence, NodeSummaries, TextColumn
+from sapwood.export.wording import counted, rounded
+from sapwood.metrics.uncertainty import t_quantile
+from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
+
+_STATISTICS = {"mean": MEAN, "deviation": DEVIATION, "lowest": LOWEST, "highest": HIGHEST}
+
+
+def amount(tree: Tree, value: float) -> str:
+    """A value of the target, with the digits that the target's spread calls for."""
+    return rounded(float(value), float(tree.observed[0, DEVIATION]))
+
+
+class NumberSummaries(NodeSummaries):
+    def prediction(self, node: int) -> float:
+        return float(self.tree.value[node, 0])
+
+    def prediction_words(self, node: int) -> str:
+        return amount(self.tree, self.prediction(node))
+
+    def evidence(self, nodes: list[int]) -> Evidence:
+        tree, prediction = self.tree, self.prediction(nodes[0])
+        nodes = [node for node in nodes if tree.n_rows[node]]
+        if not nodes:
+            return Evidence(prediction=prediction, rows=0)
+        rows, observed = int(tree.n_rows[nodes].sum()), tree.observed[nodes]
+        shares = tree.n_rows[nodes] / rows
+        mean = float(shares @ observed[:, MEAN])
+        # The pooled variance is Σ share · (variance + (node's mean − mean)²).
+        spreads = np.hypot(observed[:, DEVIATION], observed[:, MEAN] - mean)
+        deviation = math.hypot(*(np.sqrt(shares) * spreads))
+        # Rows that all agree say nothing about the spread, so they get no interval.
+        margin = t_quantile(rows - 1) * deviation / (rows - 1) ** 0.5 if rows > 1 else 0.0
+        interval = (mean - margin, mean + margin) if margin else None
+        extremes = float(observed[:, LOWEST].min()), float(observed[:, HIGHEST].max())
+        sentence = f"{counted(rows)}, mean {rounded(mean, deviation)}"
+        if interval:
+            sentence += f" (95% interval {' to '.join(rounded(x, deviation) for x in interval)})"
+        low, high = (rounded(end, deviation) for end in extremes)
+        return Evidence(
+            prediction=prediction,
+            rows=rows,
+            interval=interval,
+            mean=mean,
+            deviation=deviation,
+            range=extremes,
+            _sentence=sentence if low == high else f"{sentence}, range {low} to {high}",
+        )
+
+    @cached_property
+    def is_adjusted(self) -> bool:
+        tree, has_rows = self.tree, self.tree.n_rows > 0
+        value, mean = tree.value[has_rows, 0], tree.observed[has_rows, MEAN]
+        return not np.allclose(value, mean, rtol=1e-13, atol=1e-6 * tree.observed[0, DEVIATION])
+
+    def record(self, node: int) -> dict[str, object]:
+        observed, has_rows = self.tree.observed[node].tolist(), self.tree.n_rows[node]
+        return {
+            name: observed[column] if has_rows else None for name, column in _STATISTICS.items()
+        }
+
+    def text_columns(self) -> list[TextColumn]:
+        def column(name: str) -> TextColumn:
+            return TextColumn(name, lambda node: self._words(node, name), optional=name != "mean")
+
+        return [*map(column, ["mean"] * self.is_adjusted + ["lowest", "highest"])]
+
+    def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
+        low, high = self._words(node, "lowest"), self._words(node, "highest")
+        words = f"all {low}" if low == high else f"{low} to {high}"
+        if self.is_adjusted:
+            words += f" · mean {self._words(node, 'mean')}"
+        return counted(self.tree.n_rows[node]), words
+
+    def leaf_bar(self, node: int, frame: Box) -> list[Box]:
+        """The leaf's range on the scale of the root's, with a tick at the prediction."""
+        lowest, highest = self.tree.observed[0, [LOWEST, HIGHEST]]
+        values = np.append(self.tree.observed[node, [LOWEST, HIGHEST]], self.tree.value[node])
+        shares = np.clip((values - lowest) / (highest - lowest or 1.0), 0, 1)
+        x, y, width, height = frame[:4]
+        low, high, predicted = (x + width * shares).tolist()
+        return [
+            Box(x, y, width, height, PAPER, tint(RULE, 0.6), height / 2),
+            Box(low, y, max(high - low, 2.0), height, tint(BLUE, 0.6), radius=height / 2),
+            Box(predicted - 1.25, y - 1.5, 2.5, height + 3, INK, radius=1),
+        ]
+
+    def legend(self) -> list[tuple[str, str]]:
+        scale = f"{self._words(0, 'lowest')} to {self._words(0, 'highest')}"
+        return [(INK, "prediction"), (tint(BLUE, 0.6), f"range, on a scale of {scale}")]
+
+    def shade(self, node: int, default: float) -> float:
+        """The higher the prediction, the darker."""
+        lowest, highest = self._prediction_range
+        return (self.prediction(node) - lowest) / (highest - lowest or 1.0)
+
+    @cached_property
+    def _prediction_range(self) -> tuple[float, float]:
+        return float(self.tree.value.min()), float(self.tree.value.max())
+
+    def _words(self, node: int, statistic: str) -> str:
+        return amount(self.tree, self.tree.observed[node, _STATISTICS[statistic]])
