@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +92,7 @@ def confusion_matrix(
     y_pred: ColumnLike,
     *,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> ConfusionMatrix:
     """Count the rows by true and predicted class.

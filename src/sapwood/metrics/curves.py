@@ -5,7 +5,7 @@ A row is flagged when its score is at least the threshold. Each curve unpacks as
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, NamedTuple
@@ -99,10 +99,10 @@ def calibration_of(
 
 def roc_curve(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> RocCurve:
     """Return the fall-out and the recall of flagging `proba >= t`, for each distinct score t.
@@ -139,10 +139,10 @@ def roc_curve(
 
 def precision_recall_curve(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> PrecisionRecallCurve:
     """Return the precision and the recall of flagging `proba >= t`, for each distinct score t.
@@ -187,12 +187,12 @@ def _rate(name: str, cumulative: Floats, side: str) -> Floats:
 
 def calibration_curve(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
     n_bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> CalibrationCurve:
     """Return how often rows turn out positive, in bins of their predicted probability.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
@@ -374,11 +374,11 @@ def f_beta(
 
 def roc_auc(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
     average: Average = "auto",
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> float | Floats:
     """Return the chance that a positive row scores above a negative one, a tie counting half.
@@ -415,11 +415,11 @@ def roc_auc(
 
 def average_precision(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
     average: Average = "auto",
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> float | Floats:
     """Return the mean, over the positive rows, of the precision with its score as the threshold.
@@ -456,10 +456,10 @@ def average_precision(
 
 def log_loss(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> float:
     """Return the mean of −ln p, where p is the probability given to the row's true class.
@@ -491,10 +491,10 @@ def log_loss(
 
 def brier(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> float:
     """Return the mean of (p − y)², where y is 1 for a row of the class and 0 for any other.
@@ -629,11 +629,11 @@ def r2(y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | No
 def _score(
     metric: Metric,
     y_true: ColumnLike,
-    predictions: TableLike,
+    predictions: ColumnLike,
     sample_weight: ColumnLike | None,
     positive: Label | None = None,
     average: Average = "auto",
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
 ) -> Any:
     """Return a float or, if `average` is None, an array. Warn of any value that is undefined."""
     data = read_for_metric(metric, y_true, predictions, sample_weight, positive, labels)

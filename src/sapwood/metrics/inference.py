@@ -57,7 +57,11 @@ def wilson_interval(successes: float, trials: float, level: float = LEVEL) -> In
 
 
 def delong_interval(
-    y_true: ColumnLike, proba: TableLike, *, positive: Label | None = None, level: float = LEVEL
+    y_true: ColumnLike,
+    proba: ColumnLike | TableLike,
+    *,
+    positive: Label | None = None,
+    level: float = LEVEL,
 ) -> Interval:
     """Return DeLong's confidence interval for a ROC AUC: the AUC ± z standard errors.
 
@@ -92,7 +96,7 @@ def delong_interval(
 def bootstrap_interval(
     metric: MetricLike,
     y_true: ColumnLike,
-    predictions: TableLike,
+    predictions: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
     sample_weight: ColumnLike | None = None,
@@ -144,8 +148,8 @@ def bootstrap_interval(
 
 def delong_test(
     y_true: ColumnLike,
-    proba_a: TableLike,
-    proba_b: TableLike,
+    proba_a: ColumnLike | TableLike,
+    proba_b: ColumnLike | TableLike,
     *,
     positive: Label | None = None,
     level: float = LEVEL,
@@ -228,7 +232,7 @@ def mcnemar_test(
 
 
 def _read_for_auc(
-    y_true: ColumnLike, proba: TableLike, positive: Label | None
+    y_true: ColumnLike, proba: ColumnLike | TableLike, positive: Label | None
 ) -> tuple[Predictions, int]:
     data, column = read_against_rest(y_true, proba, positive)
     if not 0 < data.support[column] < len(data):

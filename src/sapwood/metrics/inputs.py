@@ -1,6 +1,6 @@
 """Checking and encoding true values and predictions as a user gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Option, listed
-from sapwood.base.types import ColumnLike, Label, TableLike
+from sapwood.base.types import ColumnLike, Label
 from sapwood.data.cells import (
     Labels,
     as_array,
@@ -133,7 +133,7 @@ def read_weights(sample_weight: ColumnLike | None, n_rows: int) -> Floats | None
 
 
 def read_values(
-    y_true: ColumnLike, y_pred: TableLike, sample_weight: ColumnLike | None = None
+    y_true: ColumnLike, y_pred: ColumnLike, sample_weight: ColumnLike | None = None
 ) -> Predictions:
     truth, predicted = read_numbers(y_true, "y_true"), read_numbers(y_pred, "y_pred")
     _check_length(len(truth), predicted, "y_pred")
@@ -142,11 +142,11 @@ def read_values(
 
 def read_classes(
     y_true: ColumnLike,
-    y_pred: TableLike | None = None,
-    proba: TableLike | None = None,
+    y_pred: ColumnLike | None = None,
+    proba: ColumnLike | None = None,
     *,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> Predictions:
     """`proba` is the positive class's column, or one column a class.
@@ -177,10 +177,10 @@ def read_classes(
 def read_for_metric(
     metric: Metric,
     y_true: ColumnLike,
-    predictions: TableLike,
+    predictions: ColumnLike,
     sample_weight: ColumnLike | None,
     positive: Label | None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
 ) -> Predictions:
     """Read `predictions` as what the metric needs: numbers, labels or scores."""
     needs = metric.needs
@@ -197,9 +197,9 @@ def read_for_metric(
 
 def read_against_rest(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike,
     positive: Label | None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     weights: ColumnLike | None = None,
 ) -> tuple[Predictions, int]:
     """Read scores that must have a positive class. Return them with its column."""
@@ -299,7 +299,7 @@ def require_probabilities(data: Predictions, needed_by: str) -> None:
         )
 
 
-def are_measurements(y_true: ColumnLike, y_pred: TableLike) -> bool:
+def are_measurements(y_true: ColumnLike, y_pred: ColumnLike) -> bool:
     """Whether these are a regression's numbers and not labels: fractions, or many values."""
     columns = [
         cells_of(one_column(v, name), name) for v, name in ((y_true, "y_true"), (y_pred, "y_pred"))

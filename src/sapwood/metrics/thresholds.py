@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NamedTuple
@@ -101,14 +101,14 @@ def operating_point(
 
 def choose_threshold(
     y_true: ColumnLike,
-    proba: TableLike,
+    proba: ColumnLike | TableLike,
     *,
     min_recall: float | None = None,
     min_precision: float | None = None,
     cost_ratio: float | None = None,
     beta: float | None = None,
     positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> float:
     """Return the threshold t for which flagging `proba >= t` best serves one goal.
