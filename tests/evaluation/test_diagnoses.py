@@ -145,3 +145,12 @@ def test_input_that_is_no_table_is_still_evaluated():
     documents = [f"{'good' if label else 'bad'} film {row}" for row, label in enumerate(y)]
     result = evaluate(make_pipeline(CountVectorizer(), MultinomialNB()), documents, y, cv=3)
     assert result.scores["accuracy"].value == 1
+
+
+def test_a_remedy_is_given_in_the_terms_of_each_front_end():
+    notices = score([0, 0, 1, 1], [0, 0, 0, 0]).warnings
+    [message] = [each.message for each in notices if each.code == "class-never-predicted"]
+    assert message.endswith("(`min_recall` or `cost_ratio`), or give the class more weight.")
+    assert message.spelled(lambda option: option.name.upper()).endswith(
+        "(MIN_RECALL or COST_RATIO)."
+    )

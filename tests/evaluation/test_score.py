@@ -133,8 +133,8 @@ def test_margins_are_only_ranked():
     ("given", "message"),
     [
         ({}, "nothing to score"),
-        ({"y_pred": [0.2, 0.7]}, "pass them as `proba`"),
-        ({"y_pred": [0, 1], "metrics": "roc_auc"}, "needs proba"),
+        ({"y_pred": [0.2, 0.7]}, "pass them with `proba`"),
+        ({"y_pred": [0, 1], "metrics": "roc_auc"}, "needs `proba`"),
         ({"proba": [0.2, 0.7], "metrics": "rmse"}, "scores numbers"),
     ],
 )

@@ -3,13 +3,12 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 from sapwood import SearchCV, TreeClassifier, TreeRegressor
-from sapwood.evaluation.estimates import Run
+from sapwood.evaluation.estimates import OutOfFold
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import get_metric
 from sapwood.resampling.folds import make_folds
 from sapwood.results.evaluation import Fold, Score
-from sapwood.search.blocks import make_blocks
-from sapwood.search.scoring import Scoring
+from sapwood.search.scoring import BlockScorer, make_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
 
@@ -56,10 +55,10 @@ def scored(metric, cv):
     proba, weight = np.column_stack([1 - risk, risk]), rng.uniform(1, 3, 200)
     data = Predictions(truth, proba.argmax(axis=1), proba, weight, (0, 1), 1)
     folds = make_folds(truth, cv, classify=True)
-    run = Run(data, folds, [Fold(test, data.take(test)) for _, test in folds.pairs], [])
+    run = OutOfFold(data, folds, [Fold(test, data.take(test)) for _, test in folds.pairs])
     blocks = make_blocks(run, None, None, rng)
-    scoring = Scoring(get_metric(metric), run, blocks)
-    pieces = [scoring.reduce(at, fold.predictions) for at, fold in enumerate(run.folds)]
+    scoring = BlockScorer(get_metric(metric), run, blocks)
+    pieces = [scoring.summarise(at, fold.predictions) for at, fold in enumerate(run.tested)]
     return data, blocks, scoring.shares, scoring.combine(pieces)
 
 

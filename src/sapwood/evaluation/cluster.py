@@ -46,24 +46,30 @@ def connect(address: str, timeout: float) -> Client:
 
 
 @contextmanager
-def sharing(client: Client, data: Any) -> Iterator[Callable[..., Generator[Any, None, None]]]:
-    """Keep `data` on the workers, and yield a `map(function, tasks, n_threads)` over it."""
+def sharing(
+    client: Client, call: Callable[[Any, Any], Any], n_threads: int
+) -> Iterator[Callable[..., Generator[Any, None, None]]]:
+    """Keep `call`, with the data that it holds, on the workers.
+
+    Yield a `map(function, tasks)` that runs `call(function, task)` there for each task.
+    """
     name = f"sapwood-{uuid4().hex}"
     try:
         try:
-            client.register_plugin(_SharedData(data), name=name)
+            client.register_plugin(_SharedData(call), name=name)
         except OSError:  # A worker died as the data went out. By now the scheduler knows.
-            client.register_plugin(_SharedData(data), name=name)
-        yield partial(_map, client, name)
+            client.register_plugin(_SharedData(call), name=name)
+        yield partial(_map, client, name, n_threads)
     finally:
         with suppress(OSError, ValueError):  # A worker that has died needs no tidying.
             client.unregister_worker_plugin(name)
 
 
 def _map(
-    client: Client, name: str, function: Any, tasks: Iterable[Any], n_threads: int
+    client: Client, name: str, n_threads: int, function: Any, tasks: Iterable[Any]
 ) -> Generator[Any, None, None]:
-    futures = (client.submit(_run, name, partial(_swap, function, t), pure=False) for t in tasks)
+    # A task travels inside a partial, where Dask does not mistake its tuples for calls.
+    futures = (client.submit(partial(_run, name, function, task), pure=False) for task in tasks)
     queue: deque[Future] = deque()
     try:
         queue.extend(islice(futures, _QUEUED_PER_THREAD * n_threads))
@@ -76,11 +82,6 @@ def _map(
             client.cancel(list(queue))
 
 
-def _swap(function: Any, task: Any, data: Any) -> Any:
-    """A task travels inside a partial, where Dask does not mistake its tuples for calls."""
-    return function(data, task)
-
-
-def _run(name: str, work: Callable[[Any], Any]) -> Any:
+def _run(name: str, function: Callable[[Any, Any], Any], task: Any) -> Any:
     plugin: Any = get_worker().plugins[name]
-    return work(plugin.data)
+    return plugin.data(function, task)

@@ -1,78 +1,125 @@
 """Several models on the same folds, with paired tests that can say "tie"."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping
 from itertools import permutations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError
-from sapwood.evaluation.cross_validation import Measured, cross_validate
+from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
+from sapwood.evaluation.cross_validation import CrossValidated, cross_validate
+from sapwood.evaluation.estimates import N_RESAMPLES
+from sapwood.evaluation.metric_choice import MetricsLike
 from sapwood.metrics.uncertainty import LEVEL, bootstrap, t_p_value, t_quantile
 from sapwood.results.comparison import Comparison, Difference
 from sapwood.results.evaluation import Evaluation
 
-_RESAMPLES = 200
+EstimatorsLike: TypeAlias = Mapping[str, Estimator] | Iterable[Estimator | tuple[str, Estimator]]
 
 
 def compare(
-    estimators: Mapping[str, Any] | Iterable[Any],
-    X: Any,
-    y: Any,
-    cv: Any = None,
-    metrics: Any = None,
-    positive: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
+    estimators: EstimatorsLike,
+    X: TableLike,
+    y: ColumnLike,
+    cv: FoldsLike | None = None,
+    metrics: MetricsLike | None = None,
+    positive: Label | None = None,
+    groups: ColumnLike | str | None = None,
+    time: ColumnLike | str | None = None,
+    sample_weight: ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
     n_jobs: int | None = None,
 ) -> Comparison:
-    """Evaluate named models on identical folds, and rank them by the first metric.
+    """Evaluate several models on the same folds, rank them, and test their differences.
 
-    The options are those of `evaluate`.
+    Each pair of models is compared fold by fold with a corrected t test, so the result can say
+    that these rows do not tell two models apart.
+
+    Parameters
+    ----------
+    estimators : dict, or list of estimators or of (name, estimator)
+        Two or more classifiers, or two or more regressors. A model without a name is called
+        after its class, and no two may share a name.
+    X : table of shape (n_rows, n_columns)
+        The predictors, in a form that every model takes.
+    y : column of shape (n_rows,)
+        The class or number to predict.
+    cv : int, "loo", splitter or iterable of (train, test), default=None
+        A number of folds, leave-one-out, a scikit-learn splitter, or pairs of row numbers. The
+        default is five shuffled, stratified folds, which are repeated on up to 10,000 rows.
+    metrics : str, callable, list or dict, default=None
+        One metric, a list of them, or a dict that gives each a name. The first ranks the models.
+        By default all that apply are measured, and the ranking is by accuracy, by R², or on
+        imbalanced classes by average precision.
+    positive : label, default=None
+        The class that recall, precision and the curves are about. The default is a model's own
+        `positive`, or else 1 or True, or else the rarer of two classes.
+    groups : column of shape (n_rows,) or str, default=None
+        Each row's group, or the name of a column of `X`. A group is never split between training
+        and test rows.
+    time : column of shape (n_rows,) or str, default=None
+        Each row's time, or the name of a column of `X`. Each fold then tests only rows that are
+        later than those it trained on.
+    sample_weight : column of shape (n_rows,), default=None
+        How much each row counts, both in fitting and in scoring.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds, and of any part of a model whose own `random_state` is None.
+    n_jobs : int, default=None
+        How many fits to run at once, or -1 for one on each core. The result does not depend on it.
+
+    Returns
+    -------
+    Comparison
+        Each model's `Evaluation` from the best to the worst, and the differences between them.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> models = {"stump": sapwood.TreeClassifier(max_depth=1), "full": sapwood.TreeClassifier()}
+    >>> ranking = sapwood.compare(models, X, y, cv=5)
+    >>> ranking.winner
+    'full'
+    >>> round(ranking.difference("full", "stump").value, 1)
+    0.3
     """
-    return compare_models(
-        estimators,
-        X,
-        y,
-        cv=cv,
-        metrics=metrics,
-        positive=positive,
-        groups=groups,
-        time=time,
-        sample_weight=sample_weight,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
+    per_row = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    options = {"positive": positive, "random_state": random_state, "n_jobs": n_jobs}
+    return compare_models(estimators, X, y, cv=cv, metrics=metrics, **options, **per_row)
 
 
-def compare_models(estimators: Any, X: Any, y: Any, **options: Any) -> Comparison:
+def compare_models(
+    estimators: EstimatorsLike, X: TableLike, y: ColumnLike, **options: Any
+) -> Comparison:
     """`compare` with every option of `cross_validate`, such as `progress`."""
     named = _named(estimators)
-    measured = dict(zip(named, cross_validate(list(named.values()), X, y, **options), strict=True))
-    metric = _ranking_metric([each.result for each in measured.values()], options.get("metrics"))
+    models = dict(zip(named, cross_validate(list(named.values()), X, y, **options), strict=True))
+    metric = _ranking_metric([each.result for each in models.values()], options.get("metrics"))
 
-    def place(name: str) -> float:
-        score = measured[name].result.scores[metric]
-        loss = -score.value if score.higher_is_better else score.value
-        return math.inf if math.isnan(loss) else loss
+    def loss(name: str) -> float:
+        score = models[name].result.scores[metric]
+        value = -score.value if score.higher_is_better else score.value
+        return math.inf if math.isnan(value) else value
 
     n_pairs = math.comb(len(named), 2)
     return Comparison(
         metric=metric,
-        results={name: measured[name].result for name in sorted(named, key=place)},
+        results={name: models[name].result for name in sorted(named, key=loss)},
         _differences={
-            (first, second, key): _difference(measured[first], measured[second], key, n_pairs)
+            (first, second, key): _difference(models[first], models[second], key, n_pairs)
             for first, second in permutations(named, 2)
-            for key in measured[first].estimates.keys() & measured[second].estimates.keys()
+            for key in models[first].estimates.keys() & models[second].estimates.keys()
         },
     )
 
 
-def _named(estimators: Any) -> dict[str, Any]:
+def _named(estimators: EstimatorsLike) -> dict[str, Estimator]:
     if isinstance(estimators, Mapping):
         pairs = [(str(name), estimator) for name, estimator in estimators.items()]
     elif isinstance(estimators, list | tuple):
@@ -87,52 +134,62 @@ def _named(estimators: Any) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _ranking_metric(results: list[Evaluation], asked: Any) -> str:
+def _ranking_metric(results: list[Evaluation], requested: MetricsLike | None) -> str:
     leading = next(iter(results[0].scores))
-    if asked is not None or leading != "recall":
+    if requested is not None or leading != "recall":
         return leading
     # Recall leads on imbalanced classes, but a model that flags everybody would win by it.
-    ranked = all(
+    can_rank = all(
         "average_precision" in result.scores and result.scores["average_precision"].reason is None
         for result in results
     )
-    return "average_precision" if ranked else "balanced_accuracy"
+    return "average_precision" if can_rank else "balanced_accuracy"
 
 
-def _difference(first: Measured, second: Measured, key: str, n_pairs: int) -> Difference:
+def _difference(
+    first: CrossValidated, second: CrossValidated, key: str, n_pairs: int
+) -> Difference:
     values = first.result.scores[key].value, second.result.scores[key].value
-    gap = values[0] - values[1]
-    if math.isnan(gap):
-        return Difference(metric=key, value=gap, low=math.nan, high=math.nan, p_value=math.nan)
-    error, freedom = _paired_error(first, second, key)
+    difference = values[0] - values[1]
+    if math.isnan(difference):
+        return Difference(
+            metric=key, value=difference, low=math.nan, high=math.nan, p_value=math.nan
+        )
+    error, degrees = _paired_error(first, second, key)
     # Even if all folds agree, one row could have gone the other way.
     error = max(error, (max(map(abs, values)) or 1.0) / len(first.result.predictions))
     # Bonferroni's correction, which widens the interval and raises the p-value in step.
-    reach = t_quantile(freedom, 1 - (1 - LEVEL) / n_pairs) * error
-    p_value = min(n_pairs * t_p_value(gap / error, freedom), 1.0)
-    return Difference(metric=key, value=gap, low=gap - reach, high=gap + reach, p_value=p_value)
+    margin = t_quantile(degrees, 1 - (1 - LEVEL) / n_pairs) * error
+    p_value = min(n_pairs * t_p_value(difference / error, degrees), 1.0)
+    return Difference(
+        metric=key,
+        value=difference,
+        low=difference - margin,
+        high=difference + margin,
+        p_value=p_value,
+    )
 
 
-def _paired_error(first: Measured, second: Measured, key: str) -> tuple[float, int]:
+def _paired_error(first: CrossValidated, second: CrossValidated, key: str) -> tuple[float, int]:
     """The standard error of the difference, and its degrees of freedom."""
-    ours, theirs = first.estimates[key], second.estimates[key]
-    if ours.has_spread and theirs.has_spread:
-        n_blocks = min(len(ours.parts), len(theirs.parts))
-        gaps = _in_blocks(ours.parts, n_blocks) - _in_blocks(theirs.parts, n_blocks)
-        return first.run.error(gaps), n_blocks - 1
-    if ours.metric.scorer is not None:
+    one, other = first.estimates[key], second.estimates[key]
+    if one.has_spread and other.has_spread:
+        n_blocks = min(len(one.replicates), len(other.replicates))
+        differences = _in_blocks(one.replicates, n_blocks) - _in_blocks(other.replicates, n_blocks)
+        return first.out_of_fold.standard_error(differences), n_blocks - 1
+    if one.metric.scorer is not None:
         return math.nan, 1
     # A single split has no spread of folds: resample its rows, alike for both models.
     tested = first.result.predictions
-    groups = None if first.groups is None else first.groups[tested.row]
-    drawn = [
-        bootstrap([ours.metric], each.encoded, _RESAMPLES, np.random.default_rng(0), groups)
+    groups = first.out_of_fold.first_test_groups
+    resampled = [
+        bootstrap([one.metric], each.encoded, N_RESAMPLES, np.random.default_rng(0), groups)
         for each in (tested, second.result.predictions)
     ]
     n_units = len(tested if groups is None else np.unique(groups))
-    return float(np.nanstd(drawn[0] - drawn[1])), n_units - 1
+    return float(np.nanstd(resampled[0] - resampled[1])), n_units - 1
 
 
-def _in_blocks(parts: Floats, n_blocks: int) -> Floats:
-    """A pooled score has its many folds in blocks, so its partner's must be too."""
-    return np.array([parts[block::n_blocks].mean() for block in range(n_blocks)])
+def _in_blocks(replicates: Floats, n_blocks: int) -> Floats:
+    """A pooled score has one replicate for each block of folds, so its partner needs the same."""
+    return np.array([replicates[block::n_blocks].mean() for block in range(n_blocks)])

@@ -1,162 +1,251 @@
 """Cross-validated scores for any model."""
 
+from __future__ import annotations
+
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import Notice
+from sapwood.base.notices import Notice, SapwoodWarning
+from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.data.schema import Encoded
-from sapwood.evaluation.diagnoses import diagnose_scores
-from sapwood.evaluation.estimates import Estimate, Run, estimate, summarise
-from sapwood.evaluation.held_out import Plan, as_models, run_folds
-from sapwood.evaluation.metric_choice import (
-    asked_metrics,
-    can_score,
-    default_metrics,
-    skill_metric,
-    skill_metrics,
-)
-from sapwood.evaluation.parallel import Progress
-from sapwood.evaluation.problem import Problem, read_problem, settled
+from sapwood.estimators.base import TreeEstimator
+from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric, skill_metrics
+from sapwood.evaluation.estimates import Estimate, OutOfFold, estimate, with_intervals
+from sapwood.evaluation.held_out import fit_model, leave_one_out_shortcut
+from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
+from sapwood.evaluation.parallel import Progress, run_tasks
+from sapwood.evaluation.problem import Problem, prepared_copy, read_problem
 from sapwood.evaluation.table_checks import diagnose_table
 from sapwood.metrics.metric import Metric
-from sapwood.resampling.folds import make_folds
+from sapwood.resampling.folds import Folds
 from sapwood.resampling.keys import generator, group_codes
 from sapwood.resampling.nesting import lost_groups
-from sapwood.results.evaluation import Evaluation, Scores
+from sapwood.results.evaluation import Evaluation, Fold, Scores
 
 # (Up to this many rows, this many repeats). Small tables need the steadier spread, and afford it.
 _REPEATS = ((1_000, 3), (10_000, 2))
+# In place of a fold's number: fit every row, which gives leave-one-out its training score.
+_ALL_ROWS = -1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Measured:
-    """A result, with what a paired test needs besides."""
+class CrossValidated:
+    """One model's result, with what a paired test against another model needs."""
 
     result: Evaluation
-    run: Run
+    out_of_fold: OutOfFold
     estimates: dict[str, Estimate]
-    groups: Indices | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class _Experiment:
+    """All that the fits have in common. It is sent to each worker once."""
+
+    estimators: list[Estimator]
+    problems: list[Problem]  # One for each estimator.
+    folds: Folds
+    metrics: list[Metric]
+    required: list[Metric]  # A model that cannot be scored on one of these is an error.
+    n_train_scored: int  # How many of the folds are also scored on their training rows.
 
 
 def evaluate(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    cv: Any = None,
-    metrics: Any = None,
-    positive: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
+    estimator: Estimator,
+    X: TableLike,
+    y: ColumnLike,
+    cv: FoldsLike | None = None,
+    metrics: MetricsLike | None = None,
+    positive: Label | None = None,
+    groups: ColumnLike | str | None = None,
+    time: ColumnLike | str | None = None,
+    sample_weight: ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
     n_jobs: int | None = None,
 ) -> Evaluation:
     """Estimate how a model will score on new rows, with 95% intervals, baselines and warnings.
 
-    A fresh copy of `estimator` is fitted in each fold, with all its preprocessing and tuning.
-    `cv` is a number of folds, "loo", a splitter or index pairs. Left alone it is five shuffled,
-    stratified folds, repeated on smaller tables. `groups` keeps each group's rows together, and
-    `time` tests only on rows later than those trained on.
+    A fresh copy of the model is fitted in each fold, with all its preprocessing and tuning, and
+    is scored on the rows that it did not see. For a self-tuning tree or a `SearchCV`, this is
+    nested cross-validation. The model that you pass is left as it is.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A Sapwood tree, or any scikit-learn classifier, regressor or Pipeline.
+    X : table of shape (n_rows, n_columns)
+        The predictors, in any form that the model takes.
+    y : column of shape (n_rows,)
+        The class or number to predict.
+    cv : int, "loo", splitter or iterable of (train, test), default=None
+        A number of folds, leave-one-out, a scikit-learn splitter, or pairs of row numbers. The
+        default is five shuffled, stratified folds, which are run three times on up to 1,000
+        rows, twice on up to 10,000, and once beyond that.
+    metrics : str, callable, list or dict, default=None
+        One metric, a list of them, or a dict that gives each a name. A metric is a name such as
+        `"recall"`, a scikit-learn scorer or a function. The default is all that apply.
+    positive : label, default=None
+        The class that recall, precision and the curves are about. The default is the model's own
+        `positive`, or else 1 or True, or else the rarer of two classes.
+    groups : column of shape (n_rows,) or str, default=None
+        Each row's group, or the name of a column of `X`. A group is never split between training
+        and test rows. A column of `X` remains a predictor.
+    time : column of shape (n_rows,) or str, default=None
+        Each row's time, or the name of a column of `X`. Each fold then tests only rows that are
+        later than those it trained on.
+    sample_weight : column of shape (n_rows,), default=None
+        How much each row counts, both in fitting and in scoring.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds, and of any part of the model whose own `random_state` is None.
+    n_jobs : int, default=None
+        How many folds to fit at once, or -1 for one on each core. The result does not depend on it.
+
+    Returns
+    -------
+    Evaluation
+        The scores, the held-out predictions and any warnings.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = sapwood.evaluate(sapwood.TreeClassifier(max_depth=2), X, y, cv=5)
+    >>> accuracy = result.scores["accuracy"]
+    >>> print(f"{accuracy.value:.2f} ({accuracy.low:.2f} to {accuracy.high:.2f})")
+    0.93 (0.87 to 0.97)
     """
-    return cross_validate(
-        [estimator],
-        X,
-        y,
-        cv=cv,
-        metrics=metrics,
-        positive=positive,
-        groups=groups,
-        time=time,
-        sample_weight=sample_weight,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )[0].result
-
-
-def default_repeats(n_rows: int) -> int:
-    return next((repeats for most, repeats in _REPEATS if n_rows <= most), 1)
+    per_row: dict[str, Any] = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    [model] = cross_validate(
+        [estimator], X, y, cv, metrics, positive, random_state, n_jobs, **per_row
+    )
+    return model.result
 
 
 def cross_validate(
-    estimators: list[Any],
-    X: Any,
-    y: Any,
-    *,
-    cv: Any = None,
-    metrics: Any = None,
-    positive: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
+    estimators: list[Estimator],
+    X: TableLike,
+    y: ColumnLike,
+    cv: FoldsLike | None = None,
+    metrics: MetricsLike | None = None,
+    positive: Label | None = None,
+    random_state: SeedLike | None = 0,
     n_jobs: int | None = None,
+    *,
     progress: Progress | None = None,
     check_table: bool = True,
-) -> list[Measured]:
-    """Evaluate several models on the same folds, calling `progress(done, total)` after each fit."""
-    problem = read_problem(estimators, X, y, positive, groups, time, sample_weight)
-    target, classify = problem.target, problem.target.classes is not None
-    asked = [] if metrics is None else asked_metrics(metrics, classify)
-    folds = make_folds(
-        target.decoded(target.truth),
-        cv,
-        classify=classify,
-        groups=problem.groups,
-        time=problem.time,
-        random_state=random_state,
-        repeats=default_repeats(len(target)) if cv is None else 1,
-        X=X,
-    )
-    wanted = asked or default_metrics(target)
-    plan = Plan(
-        problem=problem.without_table(),
+    **per_row: Any,
+) -> list[CrossValidated]:
+    """Evaluate several models on the same folds, calling `progress(done, total)` after each fit.
+
+    `per_row` holds what belongs to a row, such as `groups`, and goes straight to `read_rows`.
+    """
+    problem = read_problem(estimators, X, y, positive, **per_row)
+    rows, truth = problem.rows, problem.truth
+    required = [] if metrics is None else read_metrics(metrics, rows.target.task)
+    wanted = required or default_metrics(truth)
+    repeats = next((count for most, count in _REPEATS if len(truth) <= most), 1)
+    folds = problem.make_folds(cv, random_state, repeats if cv is None else 1)
+    copies = [prepared_copy(estimator, truth, random_state) for estimator in estimators]
+    folds_per_repeat = len(folds) // (folds.repeats if cv is None else 1)
+    experiment = _Experiment(
+        estimators=copies,
+        problems=problem.for_estimators(copies, wanted),
         folds=folds,
-        models=as_models([settled(e, target, random_state) for e in estimators], problem, wanted),
-        metrics=list(dict.fromkeys([*wanted, *skill_metrics(classify)])),
-        required=asked,
-        n_trained=0 if folds.kind == "loo" else len(folds) // (folds.repeats if cv is None else 1),
+        metrics=list(dict.fromkeys([*wanted, *skill_metrics(rows.target.task)])),
+        required=required,
+        n_train_scored=0 if folds.kind == "loo" else folds_per_repeat,
     )
-    runs = [Run(target, folds, *each) for each in run_folds(plan, n_jobs, progress)]
+    # Each fold would repeat the warnings that the result gives once.
+    with warnings.catch_warnings(action="ignore", category=SapwoodWarning):
+        out_of_folds = _run_folds(experiment, n_jobs, progress)
     notices = folds.notices
     if check_table:
-        table = next((model.X for model in plan.models if isinstance(model.X, Encoded)), X)
-        is_ordered = problem.groups is not None or problem.time is not None
-        notices += diagnose_table(table, target, folds, check_order=not is_ordered)
+        tables = (each.rows.data for each in experiment.problems)
+        table = next((each for each in tables if isinstance(each, Encoded)), rows.data)
+        is_unordered = rows.groups is None and rows.time is None
+        notices += diagnose_table(table, truth, folds, check_order=is_unordered)
     seed = int(generator(random_state).integers(2**63))
     return [
-        _measure(estimator, run, wanted, problem, notices, seed)
-        for estimator, run in zip(estimators, runs, strict=True)
+        _summarise(estimator, out_of_fold, wanted, notices, seed)
+        for estimator, out_of_fold in zip(estimators, out_of_folds, strict=True)
     ]
 
 
-def _measure(
-    estimator: Any,
-    run: Run,
+def _run_folds(
+    experiment: _Experiment, n_jobs: int | None, progress: Progress | None
+) -> list[OutOfFold]:
+    folds, truth = experiment.folds, experiment.problems[0].truth
+    groups = experiment.problems[0].rows.groups
+    groups = None if groups is None else group_codes(groups, len(truth))
+    out_of_folds, tasks = [], []
+    for model, estimator in enumerate(experiment.estimators):
+        problem = experiment.problems[model]
+        shortcut = leave_one_out_shortcut(estimator, problem, folds, experiment.metrics)
+        tested = [] if shortcut is None else [Fold(np.arange(len(truth)), shortcut)]
+        out_of_folds.append(OutOfFold(truth, folds, tested, groups))
+        if folds.kind == "loo":
+            tasks.append((model, _ALL_ROWS))
+        if shortcut is None:
+            tasks += [(model, number) for number in range(len(folds))]
+    threads = all(isinstance(estimator, TreeEstimator) for estimator in experiment.estimators)
+    results = run_tasks(_fit_and_score, tasks, experiment, n_jobs, progress, threads=threads)
+    for (model, number), fold in zip(tasks, results, strict=True):
+        if number != _ALL_ROWS:
+            out_of_folds[model].tested.append(fold)
+        if fold.train:
+            out_of_folds[model].train_scores.append(fold.train)
+    return out_of_folds
+
+
+def _fit_and_score(experiment: _Experiment, task: tuple[int, int]) -> Fold:
+    model, number = task
+    problem, folds, metrics = experiment.problems[model], experiment.folds, experiment.metrics
+    all_rows = np.arange(len(problem.truth))
+    train, test = (all_rows, all_rows[:1]) if number == _ALL_ROWS else folds.pairs[number]
+    fitted = fit_model(clone(experiment.estimators[model]), problem, train)
+
+    def call_scorers(rows: Indices) -> dict[str, float]:
+        return {each.key: fitted.call_scorer(each.scorer, rows) for each in metrics if each.scorer}
+
+    held_out, train_scores = fitted.predict(test, experiment.required), {}
+    if number < experiment.n_train_scored:
+        in_sample = fitted.predict(train)
+        scorable = [each for each in metrics if not each.scorer and can_score(each, in_sample)]
+        train_scores = {metric.key: metric(in_sample) for metric in scorable} | call_scorers(train)
+    keeps_tree = isinstance(fitted.estimator, TreeEstimator) and folds.kind != "loo"
+    tree = fitted.estimator.tree_ if keeps_tree else None
+    return Fold(test, held_out, tree, train_scores, call_scorers(test))
+
+
+def _summarise(
+    estimator: Estimator,
+    out_of_fold: OutOfFold,
     wanted: list[Metric],
-    problem: Problem,
     notices: tuple[Notice, ...],
     seed: int,
-) -> Measured:
-    shown = [metric for metric in wanted if can_score(metric, run.joined)]
-    skill = skill_metric(run.joined, ranking=run.can_rank)
+) -> CrossValidated:
+    pooled, n_rows = out_of_fold.pooled, len(out_of_fold.truth)
+    shown = [metric for metric in wanted if can_score(metric, pooled)]
+    skill = skill_metric(pooled, can_rank=out_of_fold.can_rank)
     metrics = shown if skill in shown else [*shown, skill]
-    estimates = [estimate(metric, run) for metric in metrics]
-    groups = None if problem.groups is None else group_codes(problem.groups, len(problem.target))
-    scores = summarise(estimates, run, groups, seed)
-    diagnoses = diagnose_scores(scores[metrics.index(skill)], run.joined, len(run.target))
-    if groups is not None:  # The folds' own warnings are not heard.
+    estimates = [estimate(metric, out_of_fold) for metric in metrics]
+    scores = with_intervals(estimates, out_of_fold, seed)
+    if out_of_fold.groups is not None:  # The folds raised this warning too, but were silenced.
         notices += lost_groups(estimator)
     result = Evaluation(
         scores=Scores((score.metric, score) for score in scores[: len(shown)]),
-        warnings=(*diagnoses, *notices),
-        predictions=run.first_tests,
-        n_rows=len(problem.target),
-        method=run.splits.description,
+        warnings=(*diagnose_scores(scores[metrics.index(skill)], pooled, n_rows), *notices),
+        predictions=out_of_fold.first_tests,
+        n_rows=n_rows,
+        method=out_of_fold.folds.description,
         model=type(estimator).__name__,
-        folds=() if run.is_loo else tuple(run.folds),
-        fingerprint=run.splits.fingerprint,
+        folds=() if out_of_fold.is_loo else tuple(out_of_fold.tested),
+        fingerprint=out_of_fold.folds.fingerprint,
     )
-    return Measured(
-        result, run, {each.metric.key: each for each in estimates[: len(shown)]}, groups
-    )
+    by_key = {each.metric.key: each for each in estimates[: len(shown)]}
+    return CrossValidated(result, out_of_fold, by_key)

@@ -4,57 +4,80 @@ import math
 
 import numpy as np
 
-from sapwood.base.notices import Notice, listed
-from sapwood.evaluation.metric_choice import is_imbalanced
+from sapwood.base.notices import Message, Notice, Option, listed
+from sapwood.data.target import Task
+from sapwood.evaluation.metric_choice import TASK_METRICS, can_score, is_imbalanced, task_of
 from sapwood.metrics.counts import cells_of
+from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
+from sapwood.metrics.registry import get_metric
 from sapwood.results.evaluation import Score
 
 # Skill runs from 0 for guessing to 1 for perfection, whichever metric measures it.
-_OVERFIT_GAP = 0.2
-_BEYOND_INTERVAL = 0.1
-_STEADY_SPREAD, _WILD_SPREAD = 0.1, 0.35
+_OVERFIT_GAP = 0.2  # How far the training score must exceed the held-out score...
+_BEYOND_INTERVAL = 0.1  # ...and the top of its interval.
+# The folds' standard deviation may be twice its sampling error, kept within these bounds.
+_STABLE_SPREAD, _UNSTABLE_SPREAD = 0.1, 0.35
 _NEARLY_ALL = 0.95
+# An AUC over classes ranks the rows once for each, in every resample.
+_MAX_RANKED_CLASSES = 100
 
-_WORDS = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
+_NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
+
+
+class _PythonOnly(str):
+    """Advice that a `Message` keeps in its text, and drops when another front end spells it."""
+
+    parts = ()
+
+
+def skill_metrics(task: Task) -> list[Metric]:
+    return [get_metric(name) for name in TASK_METRICS[task].skill]
+
+
+def skill_metric(data: Predictions, can_rank: bool = True) -> Metric:
+    """The metric by which these predictions are diagnosed."""
+    can_rank = can_rank and (data.n_classes <= _MAX_RANKED_CLASSES or data.predicted is None)
+    usable = (each for each in skill_metrics(task_of(data)) if can_rank or not each.ranks_only)
+    return next(metric for metric in usable if can_score(metric, data))
 
 
 def diagnose_scores(skill: Score, data: Predictions, n_rows: int) -> tuple[Notice, ...]:
-    """`skill` is the score of `choice.skill_metric`, and `data` holds every fold's predictions."""
+    """`skill` is the score of `skill_metric`, and `data` holds every fold's predictions."""
     found = [_no_better(skill), _overfit(skill), _unstable(skill, data, n_rows)]
     if data.classes is not None:
         found.append(_imbalanced(data))
         if data.predicted is not None:
-            found += [flags_everybody(data), _never_predicted(data)]
+            found += [_flags_everybody(data), _never_predicted(data)]
     return tuple(notice for notice in found if notice is not None)
 
 
-def _guess(skill: Score) -> float:
+def _chance_score(skill: Score) -> float:
     """The baseline, but never an R² below 0, which is no better than the true mean."""
     return max(skill.baseline, 0.0)
 
 
 def _no_better(skill: Score) -> Notice | None:
-    if not skill.low <= _guess(skill):
+    if not skill.low <= _chance_score(skill):
         return None
     return Notice(
         "no-better-than-baseline",
-        f"The model is not clearly better than guessing: its {_WORDS[skill.metric]} is "
+        f"The model is not clearly better than guessing: its {_NAMES[skill.metric]} is "
         f"{skill.value:.2f} ({skill.low:.2f} to {skill.high:.2f}), and guessing scores "
-        f"{_guess(skill):.2f}. Do not rely on it; add rows or more telling columns.",
+        f"{_chance_score(skill):.2f}. Do not rely on it; add rows or more telling columns.",
     )
 
 
 def _overfit(skill: Score) -> Notice | None:
-    room = 1 - _guess(skill)
+    skill_range = 1 - _chance_score(skill)
     if skill.train is None or not (
-        skill.train - max(skill.value, _guess(skill)) > _OVERFIT_GAP * room
-        and skill.train - skill.high > _BEYOND_INTERVAL * room
+        skill.train - max(skill.value, _chance_score(skill)) > _OVERFIT_GAP * skill_range
+        and skill.train - skill.high > _BEYOND_INTERVAL * skill_range
     ):
         return None
     return Notice(
         "overfit",
-        f"The model has learned noise: its {_WORDS[skill.metric]} is {skill.train:.2f} on its "
+        f"The model has learned noise: its {_NAMES[skill.metric]} is {skill.train:.2f} on its "
         f"training rows but {skill.value:.2f} on new ones. Trust only the second figure, and try "
         "a simpler model or more rows.",
     )
@@ -64,18 +87,18 @@ def _unstable(skill: Score, data: Predictions, n_rows: int) -> Notice | None:
     if math.isnan(skill.spread):
         return None
     fold_rows = len(data) / len(skill.folds)
-    by_chance = 1 / math.sqrt(fold_rows)
+    sampling_error = 1 / math.sqrt(fold_rows)
     if data.classes is not None and data.positive is not None:
         rate = max(float(np.mean(data.truth == data.positive)), 1 / len(data))
-        by_chance /= math.sqrt(3 * rate * max(1 - rate, 1 / len(data)))
+        sampling_error /= math.sqrt(3 * rate * max(1 - rate, 1 / len(data)))
     # Many small folds scatter more than five would, with no harm to their mean.
-    wild = _WILD_SPREAD * math.sqrt(max(1.0, n_rows / fold_rows / 5))
-    allowed = np.clip(2 * by_chance, _STEADY_SPREAD, wild) * (1 - _guess(skill))
+    ceiling = _UNSTABLE_SPREAD * math.sqrt(max(1.0, n_rows / fold_rows / 5))
+    allowed = np.clip(2 * sampling_error, _STABLE_SPREAD, ceiling) * (1 - _chance_score(skill))
     if skill.spread <= allowed:
         return None
     return Notice(
         "unstable-folds",
-        f"The folds disagree: their {_WORDS[skill.metric]} runs from {np.nanmin(skill.folds):.2f} "
+        f"The folds disagree: their {_NAMES[skill.metric]} runs from {np.nanmin(skill.folds):.2f} "
         f"to {np.nanmax(skill.folds):.2f}. Quote the interval, not the mean, and look for too few "
         "rows, outliers, or groups and periods that behave differently.",
     )
@@ -95,7 +118,7 @@ def _imbalanced(data: Predictions) -> Notice | None:
     )
 
 
-def flags_everybody(data: Predictions) -> Notice | None:
+def _flags_everybody(data: Predictions) -> Notice | None:
     if data.positive is None:
         return None
     tp, fp, fn, tn = (float(cell[data.positive]) for cell in cells_of(data.confusion))
@@ -113,9 +136,11 @@ def _never_predicted(data: Predictions) -> Notice | None:
     ignored = np.flatnonzero((data.support > 0) & (data.confusion.sum(axis=0) == 0))
     if not ignored.size:
         return None
-    return Notice(
-        "class-never-predicted",
-        f"The model never predicts {listed([(data.classes or ())[place] for place in ignored])}, "
-        "so it misses every such row. Lower the threshold (min_recall or cost_ratio), "
-        "or give the class more weight.",
+    labels = listed([(data.classes or ())[code] for code in ignored])
+    message = Message(
+        f"The model never predicts {labels}, so it misses every such row. Lower the threshold ",
+        Message("(", Option("min_recall"), " or ", Option("cost_ratio"), ")"),
+        _PythonOnly(", or give the class more weight"),
+        ".",
     )
+    return Notice("class-never-predicted", message)

@@ -7,254 +7,273 @@ that is reported spans both.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sapwood.base.arrays import Floats
-from sapwood.evaluation.metric_choice import baseline_score, guessing, prior_of
+from sapwood.base.arrays import Floats, Indices
+from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined, reason_of
 from sapwood.metrics.sampling import effective_rows, row_intervals
-from sapwood.metrics.uncertainty import (
-    Interval,
-    auc_from_counts,
-    corrected_error,
-    t_quantile,
-    wilson,
-)
+from sapwood.metrics.uncertainty import auc_from_counts, corrected_error, t_quantile, wilson
 from sapwood.resampling.folds import Folds
 from sapwood.results.evaluation import Fold, HeldOut, Score
 
 # Leaving out each of n folds in turn would cost n², so many folds are left out in blocks.
-MOST_BLOCKS = 25
-_RESAMPLES = 200
-_LEAST_FREEDOM = 9
+_MAX_JACKKNIFE_BLOCKS = 25
+_MIN_DEGREES_OF_FREEDOM = 9
+N_RESAMPLES = 200
 
 _UNRANKABLE = "no fold tests both kinds of row, and a ranking across folds is biased (use cv=5)"
 
+Ends = tuple[float, float]  # Below and above.
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Estimate:
+
+class Estimate(NamedTuple):
+    """A cross-validated score, before it has an interval."""
+
     metric: Metric
     value: float
-    folds: tuple[float, ...]
-    # What each fold or block says of the value: its own score, or a jackknife pseudo-value.
-    parts: Floats
-    pooled: bool
+    fold_scores: tuple[float, ...]
+    # Their spread gives the standard error: the folds' scores, or jackknife pseudo-values.
+    replicates: Floats
+    pooled: bool  # Whether `value` is of all held-out rows together, not the mean of the folds.
 
     @property
     def has_spread(self) -> bool:
-        return len(self.parts) > 1 and bool(np.isfinite(self.parts).all())
+        return len(self.replicates) > 1 and bool(np.isfinite(self.replicates).all())
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """One model's held-out predictions."""
+class OutOfFold:
+    """One model's predictions for the test rows of every fold."""
 
-    target: Predictions
-    splits: Folds
-    folds: list[Fold]  # For leave-one-out, one of them may hold every row.
-    train: list[dict[str, float]]
+    truth: Predictions  # Of the whole table.
+    folds: Folds
+    tested: list[Fold]  # For leave-one-out, one of them may hold every row.
+    groups: Indices | None = None
+    train_scores: list[dict[str, float]] = field(default_factory=list)
+
+    @classmethod
+    def without_predictions(cls, truth: Predictions, folds: Folds) -> Self:
+        """Only the true values of each fold, which are all that baselines and pooling depend on."""
+        if folds.kind == "loo":
+            return cls(truth, folds, [Fold(np.arange(len(truth)), truth)])
+        return cls(truth, folds, [Fold(test, truth.take(test)) for _, test in folds.pairs])
 
     @property
     def is_loo(self) -> bool:
-        return self.splits.kind == "loo"
+        return self.folds.kind == "loo"
 
     @cached_property
-    def joined(self) -> Predictions:
-        return Predictions.joined([fold.predictions for fold in self.folds])
+    def pooled(self) -> Predictions:
+        return Predictions.joined([fold.predictions for fold in self.tested])
 
     @cached_property
-    def fold_of(self) -> NDArray[np.intp]:
-        """The fold of each prediction in `joined`."""
+    def row_of(self) -> Indices:
+        """The table's row for each prediction in `pooled`."""
+        return np.concatenate([fold.rows for fold in self.tested])
+
+    @cached_property
+    def fold_of(self) -> Indices:
+        """The fold of each prediction in `pooled`."""
         if self.is_loo:
-            return np.arange(len(self.joined))
-        return np.repeat(np.arange(len(self.folds)), [len(fold.rows) for fold in self.folds])
+            return np.arange(len(self.pooled))
+        return np.repeat(np.arange(len(self.tested)), [len(fold.rows) for fold in self.tested])
 
     @cached_property
     def first_tests(self) -> HeldOut:
-        rows, first = np.unique(np.concatenate([f.rows for f in self.folds]), return_index=True)
-        return HeldOut(rows, self.fold_of[first], self.joined.take(first))
+        """Each row once: repeated folds test it several times."""
+        rows, first = np.unique(self.row_of, return_index=True)
+        return HeldOut(rows, self.fold_of[first], self.pooled.take(first))
+
+    @property
+    def first_test_groups(self) -> Indices | None:
+        return None if self.groups is None else self.groups[self.first_tests.row]
 
     @cached_property
     def overlap(self) -> float:
-        """How much variance the folds' shared training rows add, as a multiple of the naive."""
-        if self.is_loo:
-            return len(self.target) / (len(self.target) - 1)
-        return len(self.joined) / fmean(len(train) for train, _ in self.splits.pairs)
+        """The variance that shared training rows add, as a multiple of the naive variance.
 
-    @cached_property
-    def guesses(self) -> list[Predictions]:
-        """The baseline's predictions for each fold, from that fold's training rows."""
-        if self.is_loo:  # Without its own row, a row's class would always look like the rarer.
-            return [guessing(self.joined, prior_of(self.target))]
-        return [
-            guessing(fold.predictions, prior_of(self.target.take(train)))
-            for fold, (train, _) in zip(self.folds, self.splits.pairs, strict=True)
-        ]
+        Nadeau and Bengio's variance of the mean of J folds is s²/J × (1 + J × n_test / n_train).
+        This is the last term.
+        """
+        if self.is_loo:
+            return len(self.truth) / (len(self.truth) - 1)
+        return len(self.pooled) / fmean(len(train) for train, _ in self.folds.pairs)
+
+    def standard_error(self, replicates: Floats) -> float:
+        return corrected_error(replicates, self.overlap / len(replicates))
 
     @cached_property
     def lacks_a_class(self) -> bool:
         """Whether some fold tests no row of a class that the scores are about."""
-        if self.target.classes is None:
+        if self.truth.classes is None:
             return False
-        supports = np.array([fold.predictions.support for fold in self.folds])
-        positive = self.target.positive
-        if positive is None:
-            return not supports[:, self.target.support > 0].all()
-        return not (supports[:, positive] * (supports.sum(axis=1) - supports[:, positive])).all()
+        if self.truth.positive is not None:
+            return not self.n_pairs.all()
+        supports = np.array([fold.predictions.support for fold in self.tested])
+        return not supports[:, self.truth.support > 0].all()
+
+    def must_pool(self, metric: Metric) -> bool:
+        """Whether the metric counts rows class by class, and some fold lacks a class."""
+        return metric.needs == "labels" and metric.name != "accuracy" and self.lacks_a_class
 
     @cached_property
-    def pairs(self) -> Floats:
+    def n_pairs(self) -> Floats:
         """For each fold, how many pairs of a positive and a negative row it tests."""
-        return np.array([_pairs(fold.predictions) for fold in self.folds])
+        return np.array([_count_pairs(fold.predictions) for fold in self.tested])
 
     @property
     def can_rank(self) -> bool:
-        return self.target.classes is not None and not self.is_loo and bool(self.pairs.any())
+        return self.truth.classes is not None and not self.is_loo and bool(self.n_pairs.any())
 
     def baseline(self, metric: Metric, pooled: bool) -> float:
         if not pooled:
-            return fmean(baseline_score(metric, guesses) for guesses in self.guesses)
+            return fmean(baseline_score(metric, each) for each in self._baseline_predictions)
         if metric.ranks_only:
-            return baseline_score(metric, guessing(self.joined, prior_of(self.target)))
-        return baseline_score(metric, Predictions.joined(self.guesses))
+            return baseline_score(metric, baseline_predictions(self.pooled, prior_of(self.truth)))
+        return baseline_score(metric, Predictions.joined(self._baseline_predictions))
 
-    def error(self, parts: Floats) -> float:
-        return corrected_error(parts, self.overlap / len(parts))
+    @cached_property
+    def _baseline_predictions(self) -> list[Predictions]:
+        """For each fold, from that fold's training rows."""
+        if self.is_loo:  # Without its own row, a row's class would always look like the rarer.
+            return [baseline_predictions(self.pooled, prior_of(self.truth))]
+        return [
+            baseline_predictions(fold.predictions, prior_of(self.truth.take(train)))
+            for fold, (train, _) in zip(self.tested, self.folds.pairs, strict=True)
+        ]
+
+    def describe(self, pooled: bool) -> str:
+        count = len(self.folds)
+        return f"{'pooled over' if pooled else 'mean of'} {count:,} fold{'s' * (count > 1)}"
 
 
-def estimate(metric: Metric, run: Run) -> Estimate:
+def estimate(metric: Metric, out_of_fold: OutOfFold) -> Estimate:
     """The mean of the folds, or the pooled score where a fold cannot give its own."""
+    tested = out_of_fold.tested
     if metric.scorer is not None:
-        values = tuple(fold.direct[metric.key] for fold in run.folds)
-        return Estimate(metric, fmean(values), values, np.array(values), False)
-    values = () if run.is_loo else tuple(metric(fold.predictions) for fold in run.folds)
-    parts = np.array(values, dtype=np.float64)
-    counts_classes = metric.needs == "labels" and metric.name != "accuracy"
-    if values and not np.isnan(parts).any() and not (counts_classes and run.lacks_a_class):
-        return Estimate(metric, fmean(values), values, parts, False)
-    n_blocks = min(len(run.splits), MOST_BLOCKS)
-    if metric.ranks_only:
-        if not run.can_rank:
-            return Estimate(metric, Undefined(_UNRANKABLE), values, np.empty(0), True)
-        if metric.name.startswith("roc_auc"):  # Pool the pairs of rows that one model ranked.
-            block = np.arange(len(parts)) % n_blocks
-            by_fold = Predictions(np.nan_to_num(parts), weight=run.pairs)
-            return _pooled(metric, lambda data: data.mean(data.truth), by_fold, block, values)
-    return _pooled(metric, metric, run.joined, run.fold_of % n_blocks, values)
+        scores = tuple(fold.direct[metric.key] for fold in tested)
+        return Estimate(metric, fmean(scores), scores, np.array(scores), pooled=False)
+    scores = () if out_of_fold.is_loo else tuple(metric(fold.predictions) for fold in tested)
+    replicates = np.array(scores, dtype=np.float64)
+    if scores and not np.isnan(replicates).any() and not out_of_fold.must_pool(metric):
+        return Estimate(metric, fmean(scores), scores, replicates, pooled=False)
+    n_blocks = min(len(out_of_fold.folds), _MAX_JACKKNIFE_BLOCKS)
+    value: float
+    if metric.ranks_only and not out_of_fold.can_rank:
+        value, replicates = Undefined(_UNRANKABLE), np.empty(0)
+    elif metric.ranks_only and metric.name.startswith("roc_auc"):
+        # Only rows that one model ranked are compared: each fold's AUC weighs as its pairs do.
+        aucs = Predictions(np.nan_to_num(replicates), weight=out_of_fold.n_pairs)
+        block_of = np.arange(len(aucs)) % n_blocks
+        value, replicates = _jackknife(lambda data: data.mean(data.truth), aucs, block_of)
+    else:
+        value, replicates = _jackknife(metric, out_of_fold.pooled, out_of_fold.fold_of % n_blocks)
+    return Estimate(metric, value, scores, replicates, pooled=True)
 
 
-def _pairs(data: Predictions) -> float:
-    inside = data.support if data.positive is None else data.support[data.positive]
-    return float(np.sum(inside * (data.support.sum() - inside)))
+def with_intervals(estimates: list[Estimate], out_of_fold: OutOfFold, seed: int) -> list[Score]:
+    margins = _test_set_margins(estimates, out_of_fold, seed)
+    return [_as_score(*each, out_of_fold) for each in zip(estimates, margins, strict=True)]
 
 
-def _pooled(
-    metric: Metric,
-    measure: Callable[[Predictions], float],
-    data: Predictions,
-    block: NDArray[np.intp],
-    folds: tuple[float, ...],
-) -> Estimate:
-    value, n_blocks = measure(data), int(block.max()) + 1
-    if n_blocks < 2 or math.isnan(value):
-        return Estimate(metric, value, folds, np.empty(0), True)
-    without = np.array([measure(data.take(block != left_out)) for left_out in range(n_blocks)])
-    return Estimate(metric, value, folds, n_blocks * value - (n_blocks - 1) * without, True)
-
-
-def summarise(
-    estimates: list[Estimate], run: Run, groups: NDArray[np.intp] | None, seed: int
-) -> list[Score]:
-    tested = run.first_tests
-    groups = None if groups is None else groups[tested.row]
-    reaches = _sampling_reach(estimates, tested.encoded, groups, seed)
-    return [_score(found, reach, run) for found, reach in zip(estimates, reaches, strict=True)]
-
-
-def _score(found: Estimate, reach: Interval, run: Run) -> Score:
-    key, (low, high) = found.metric.key, _interval(found, reach, run)
-    trained = [each[key] for each in run.train if not math.isnan(each[key])]
+def make_score(
+    metric: Metric, value: float, interval: Ends, baseline: float, method: str, **details: Any
+) -> Score:
+    """`details` are further fields of `Score`, such as `folds`."""
     return Score(
-        metric=key,
-        value=found.value,
-        low=low,
-        high=high,
-        baseline=run.baseline(found.metric, found.pooled),
-        method=_method(found, run),
-        higher_is_better=found.metric.higher_is_better,
-        reason=reason_of(found.value),
-        train=fmean(trained) if trained else math.nan,
-        folds=found.folds,
+        metric=metric.key,
+        value=value,
+        low=interval[0],
+        high=interval[1],
+        baseline=baseline,
+        method=method,
+        higher_is_better=metric.higher_is_better,
+        reason=reason_of(value),
+        **details,
     )
 
 
-def _sampling_reach(
-    estimates: list[Estimate], data: Predictions, groups: NDArray[np.intp] | None, seed: int
-) -> list[Interval]:
+def unseen_margin(value: float, n_rows: float) -> float:
+    """How far a score could move, given Wilson's bound on the share of rows unlike any tested."""
+    return wilson(0.0, n_rows).high * max(abs(value), 1.0)
+
+
+def _count_pairs(data: Predictions) -> float:
+    positives = data.support if data.positive is None else data.support[data.positive]
+    return float(np.sum(positives * (data.support.sum() - positives)))
+
+
+def _jackknife(
+    statistic: Callable[[Predictions], float], data: Predictions, block_of: Indices
+) -> tuple[float, Floats]:
+    """The value θ, and for each of the n blocks its pseudo-value n·θ - (n - 1)·θ(without it)."""
+    value, n_blocks = statistic(data), int(block_of.max()) + 1
+    if n_blocks < 2 or math.isnan(value):
+        return value, np.empty(0)
+    without = np.array([statistic(data.take(block_of != block)) for block in range(n_blocks)])
+    return value, n_blocks * value - (n_blocks - 1) * without
+
+
+def _test_set_margins(estimates: list[Estimate], out_of_fold: OutOfFold, seed: int) -> list[Ends]:
     """How far below and above its value each score may lie, were these rows one test set."""
-    metrics = [found.metric for found in estimates]
-    reach = [Interval(math.nan, math.nan)] * len(metrics)
-    remaining = []
-    for at, (metric, found) in enumerate(zip(metrics, estimates, strict=True)):
-        if math.isnan(found.value):
+    data, groups = out_of_fold.first_tests.encoded, out_of_fold.first_test_groups
+    margins = [(math.nan, math.nan)] * len(estimates)
+    remaining: dict[int, Metric] = {}
+    for index, (metric, value, *_) in enumerate(estimates):
+        if math.isnan(value):
             continue
         if metric.scorer is not None:
-            unseen = wilson(0.0, len(data)).high * max(abs(found.value), 1.0)
-            reach[at] = Interval(unseen, unseen)
+            margins[index] = (unseen_margin(value, len(data)),) * 2
         elif metric.name == "roc_auc" and data.positive is not None and groups is None:
-            # DeLong's would read a ranking that mixes several models' scores.
+            # DeLong's interval would read a ranking that mixes several models' scores.
             is_positive = data.truth == data.positive
             sizes = effective_rows(data, is_positive), effective_rows(data, ~is_positive)
-            low, high = auc_from_counts(found.value, *sizes)
-            reach[at] = Interval(found.value - low, high - found.value)
+            low, high = auc_from_counts(value, *sizes)
+            margins[index] = value - low, high - value
         else:
-            remaining.append(at)
-    intervals = row_intervals(
-        [metrics[at] for at in remaining],
-        data,
-        rng=np.random.default_rng(seed),
-        n_resamples=_RESAMPLES,
-        groups=groups,
-    )
-    for at, ((low, high), _) in zip(remaining, intervals, strict=True):
-        value = metrics[at](data)
-        reach[at] = Interval(value - low, high - value)
-    return reach
+            remaining[index] = metric
+    rng, metrics = np.random.default_rng(seed), list(remaining.values())
+    intervals = row_intervals(metrics, data, rng=rng, n_resamples=N_RESAMPLES, groups=groups)
+    for index, ((low, high), _) in zip(remaining, intervals, strict=True):
+        value = remaining[index](data)
+        margins[index] = value - low, high - value
+    return margins
 
 
-def _interval(found: Estimate, reach: Interval, run: Run) -> Interval:
-    if math.isnan(found.value):
-        return Interval(math.nan, math.nan)
-    metric, margin = found.metric, math.nan
-    if found.has_spread:
-        margin = t_quantile(_freedom(found, run)) * run.error(found.parts)
-    below, above = np.fmax(reach, margin).tolist()
+def _as_score(estimate: Estimate, margins: Ends, out_of_fold: OutOfFold) -> Score:
+    metric, method = estimate.metric, out_of_fold.describe(estimate.pooled)
+    if estimate.pooled and out_of_fold.is_loo:
+        method = "pooled over leave-one-out predictions"
+    elif estimate.pooled:
+        method += ", since some have no score of their own"
+    method += f"; {'corrected t' if estimate.has_spread else 'test set'} interval"
+    interval = _interval(estimate, margins, out_of_fold)
+    baseline = out_of_fold.baseline(metric, estimate.pooled)
+    train = [fold[metric.key] for fold in out_of_fold.train_scores]
+    train = [value for value in train if not math.isnan(value)]
+    details = {"train": fmean(train) if train else math.nan, "folds": estimate.fold_scores}
+    return make_score(metric, estimate.value, interval, baseline, method, **details)
+
+
+def _interval(estimate: Estimate, margins: Ends, out_of_fold: OutOfFold) -> Ends:
+    """On each side, the wider of the test set's margin and the corrected t margin."""
+    metric, value, t_margin = estimate.metric, estimate.value, math.nan
+    if math.isnan(value):
+        return math.nan, math.nan
+    if estimate.has_spread:
+        # With few folds, t is large in case their spread is small by luck (12.7 for two folds).
+        # The test set's margin already guards against that, unless groups or periods differ.
+        guarded = metric.scorer is None and out_of_fold.folds.kind not in ("group", "time")
+        degrees = max(len(estimate.replicates) - 1, _MIN_DEGREES_OF_FREEDOM if guarded else 1)
+        t_margin = t_quantile(degrees) * out_of_fold.standard_error(estimate.replicates)
+    below, above = np.fmax(margins, t_margin).tolist()
     if not below + above > 0:  # Too few rows bear on it to say anything.
-        return Interval(metric.low, metric.high)
-    return Interval(max(found.value - below, metric.low), min(found.value + above, metric.high))
-
-
-def _freedom(found: Estimate, run: Run) -> int:
-    """With few folds, t is large in case their spread is small by luck (12.7 for two folds).
-
-    The rows' own interval already guards against that, unless groups or periods differ.
-    """
-    guarded = found.metric.scorer is None and run.splits.kind not in ("group", "time")
-    return max(len(found.parts) - 1, _LEAST_FREEDOM if guarded else 1)
-
-
-def _method(found: Estimate, run: Run) -> str:
-    count = f"{len(run.splits):,} fold{'s' * (len(run.splits) > 1)}"
-    if not found.pooled:
-        how = f"mean of {count}"
-    elif run.is_loo:
-        how = "pooled over leave-one-out predictions"
-    else:
-        how = f"pooled over {count}, since some have no score of their own"
-    return f"{how}; {'corrected t' if found.has_spread else 'test set'} interval"
+        return metric.low, metric.high
+    return max(value - below, metric.low), min(value + above, metric.high)

@@ -13,7 +13,7 @@ import joblib
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
-from sapwood.base.notices import InputError, SapwoodWarning
+from sapwood.base.notices import InputError, Option, SapwoodWarning
 
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
@@ -58,17 +58,17 @@ def run_tasks(
 def open_workers(shared: Any, n_jobs: int | None, *, threads: bool = False) -> Iterator[Workers]:
     """Workers for several rounds of tasks on the same data."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
+        raise InputError(
+            Option("n_jobs"), f" must be a number of cores, or -1 for all, not {n_jobs!r}."
+        )
     backend, _ = get_active_backend()
     count = joblib.effective_n_jobs(n_jobs)
-    context = get_config(), os.getpid(), shared
+    call = partial(_call, get_config(), os.getpid(), shared)
     if _is_dask(backend):
         from sapwood.evaluation.cluster import sharing
 
-        with sharing(backend.client, context) as cluster_map:
-            yield Workers(
-                lambda f, tasks: cluster_map(partial(_call, f), tasks, count), count, True
-            )
+        with sharing(backend.client, call, count) as cluster_map:
+            yield Workers(cluster_map, count, remote=True)
     elif count == 1:
         yield Workers(lambda function, tasks: (function(shared, task) for task in tasks), 1)
     else:
@@ -78,7 +78,7 @@ def open_workers(shared: Any, n_jobs: int | None, *, threads: bool = False) -> I
             prefer="threads" if threads else None,
             return_as="generator" if backend.supports_return_generator else "list",
         )
-        yield Workers(partial(_joblib_map, pool, context), count)
+        yield Workers(partial(_joblib_map, pool, call), count)
 
 
 @contextmanager
@@ -108,15 +108,14 @@ def _is_dask(backend: Any) -> bool:
 
 
 def _joblib_map(
-    pool: Callable[[], joblib.Parallel], shared: Any, function: Any, tasks: Iterable[Any]
+    pool: Callable[[], joblib.Parallel], call: Any, function: Any, tasks: Iterable[Any]
 ) -> Generator[Any, None, None]:
-    yield from pool()(joblib.delayed(_call)(function, shared, task) for task in tasks)
+    yield from pool()(joblib.delayed(call)(function, task) for task in tasks)
 
 
-def _call(function: Any, context: tuple[dict[str, Any], int, Any], task: Any) -> Any:
+def _call(config: dict[str, Any], caller: int, shared: Any, function: Any, task: Any) -> Any:
     """scikit-learn's settings belong to a thread, so each task brings the caller's along."""
-    config, caller, shared = context
-    # In another process our warnings would escape the caller's filters, once for every fold.
+    # Outside the caller's process, our warnings would escape its filters, once for every fold.
     quiet = warnings.catch_warnings(action="ignore", category=SapwoodWarning)
     with config_context(**config), nullcontext() if os.getpid() == caller else quiet:
         return function(shared, task)

@@ -1,123 +1,135 @@
-"""The rows of an evaluation, checked and encoded once for every model and fold."""
+"""The rows of an evaluation, checked once, and the estimators made ready to be fitted on them."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Option
+from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
+from sapwood.data.encode import encode
 from sapwood.data.indexing import count_rows, named_column
-from sapwood.data.target import encode_classes, encode_numbers
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Encoded
+from sapwood.data.target import Task, encode_classes, encode_numbers
 from sapwood.estimators.base import TreeEstimator
 from sapwood.metrics.inputs import one_column, read_weights, settle_positive
+from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.dealing import with_rows
+from sapwood.resampling.folds import Folds, make_folds
 from sapwood.resampling.keys import generator, one_per_row
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Problem:
-    X: Any
-    y: Any  # As given, which keeps the target's name.
-    target: Predictions  # The truth, weights, classes and positive class; no predictions.
-    groups: Any
-    time: Any
+    """Checked rows, with their target in the two forms that `fit` and the metrics take."""
 
-    def without_table(self) -> "Problem":
-        """For workers, which get the table from each model, in the form that it reads."""
-        return replace(self, X=None)
+    rows: Rows  # Its `data` is the user's own table, until `for_estimators` encodes it for a tree.
+    y: ColumnLike  # What `fit` is given. The user's own column keeps the target's name.
+    truth: Predictions  # What metrics read: true values, weights and the positive class.
+    needs_codes: bool = False  # Whether `fit` must be given 0, 1, 2... in place of `y`.
+
+    def with_table(self, X: Any) -> Self:
+        return replace(self, rows=replace(self.rows, data=X))
+
+    def make_folds(
+        self, cv: FoldsLike | None, random_state: SeedLike | None, repeats: int = 1
+    ) -> Folds:
+        return make_folds(
+            self.truth.decoded(self.truth.truth),
+            cv,
+            classify=self.rows.target.task == "classification",
+            groups=self.rows.groups,
+            time=self.rows.time,
+            random_state=random_state,
+            repeats=repeats,
+            X=self.rows.data,
+        )
+
+    def for_estimators(self, estimators: list[Estimator], metrics: list[Metric]) -> list[Self]:
+        """The problem as each estimator reads it. Trees share one encoding where they can."""
+        labels = self.truth.decoded(self.truth.truth)
+        encodings: dict[str, Encoded] = {}
+        problems = []
+        for estimator in estimators:
+            # A user's scorer must be shown the user's own table.
+            if isinstance(estimator, TreeEstimator) and not any(each.scorer for each in metrics):
+                key = repr(np.asarray(estimator.categorical_features, dtype=object).tolist())
+                if key not in encodings:
+                    encodings[key] = encode(self.rows.data, estimator.categorical_features)
+                problems.append(self.with_table(encodings[key]))
+            else:
+                as_codes = needs_codes(estimator, self.truth)
+                problems.append(replace(self, y=labels, needs_codes=as_codes))
+        return problems
 
 
 def read_problem(
-    estimators: list[Any], X: Any, y: Any, positive: Any, groups: Any, time: Any, weights: Any
+    estimators: list[Estimator], X: TableLike, y: ColumnLike, positive: Label | None, **per_row: Any
 ) -> Problem:
-    tasks = {_classifies(estimator) for estimator in estimators}
-    if len(tasks) > 1:
+    """`per_row` holds the keyword arguments of `read_rows`."""
+    task, *other_tasks = {_task_of(estimator) for estimator in estimators}
+    if other_tasks:
         raise InputError("Classifiers and regressors cannot be compared. Pass one kind.")
     if X is None or isinstance(X, str):
         raise InputError(f"X must be an array or a table, not {X!r}. `read_table` reads a file.")
-    X = with_rows(X)
-    y, n_rows = one_column(y, "y"), count_rows(X)
-    if len(y) != n_rows:
-        raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target a row.")
-    order = {"groups": groups, "time": time}
-    for role, given in order.items():
-        if given is not None:
-            order[role] = one_per_row(named_column(X, given, role), n_rows, role)
-    weights = read_weights(weights, n_rows)
-    if tasks.pop():
-        target = _classes(y, weights, _named_positive(estimators) if positive is None else positive)
-    elif positive is None:
-        target = Predictions(encode_numbers(y).values, weight=weights)
-    else:
-        raise InputError("A regressor has no positive class. Leave `positive` out.")
-    return Problem(X=X, y=y, target=target, **order)
-
-
-def _classes(y: Any, weights: Any, positive: Any) -> Predictions:
-    target = encode_classes(y)
-    assert target.classes is not None
-    if len(target.classes) < 2:
+    y = one_column(y, "y")
+    rows = read_rows(with_rows(X), y, task, **per_row)
+    values, classes = rows.target.values, rows.target.classes
+    if classes is None:
+        if positive is not None:
+            raise InputError(
+                "A regressor has no positive class. Leave ", Option("positive"), " out."
+            )
+        return Problem(rows, y, Predictions(values, weight=rows.weights))
+    if len(classes) < 2:
         raise InputError(
-            f"Every row has the class {target.classes[0]!r}, so there is nothing to tell apart. "
+            f"Every row has the class {classes[0]!r}, so there is nothing to tell apart. "
             "Add rows of another class."
         )
-    codes = target.values.astype(np.intp)
-    place = settle_positive(target.classes, codes, positive)
-    return Predictions(codes, weight=weights, classes=target.classes, positive=place)
+    if positive is None:
+        named = (part.positive for each in estimators for part in _parts_with_positive(each))
+        positive = next((label for label in named if label is not None), None)
+    codes = values.astype(np.intp)
+    code = settle_positive(classes, codes, positive)
+    return Problem(rows, y, Predictions(codes, weight=rows.weights, classes=classes, positive=code))
 
 
-def _classifies(estimator: Any) -> bool:
-    if isinstance(estimator, type):
-        raise InputError(f"Pass a model, not its class: {estimator.__name__}(), with brackets.")
-    if hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit"):
-        if is_classifier(estimator) or is_regressor(estimator):
-            return bool(is_classifier(estimator))
-        if hasattr(estimator, "predict"):
-            return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    raise InputError(
-        f"{type(estimator).__name__} is not a classifier or regressor in scikit-learn's form. "
-        "Pass one, or use `score` for predictions made elsewhere."
-    )
+def read_rows(
+    X: Any,
+    y: Any,
+    task: Task,
+    *,
+    groups: ColumnLike | str | None = None,
+    time: ColumnLike | str | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> Rows:
+    """Check all that belongs to a row. The table stays as it is, for any model to read."""
+    n_rows = count_rows(X)
+    if len(y) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target a row.")
+    columns = {
+        name: one_per_row(named_column(X, given, name), n_rows, name)
+        for name, given in (("groups", groups), ("time", time))
+        if given is not None
+    }
+    weights = read_weights(sample_weight, n_rows)
+    target = encode_classes(y) if task == "classification" else encode_numbers(y)
+    return Rows(X, target, weights, **columns)
 
 
-def _parts_of(estimator: Any) -> list[Any]:
-    """The estimator and all that it holds, such as a Pipeline's steps."""
-    return [estimator, *estimator.get_params(deep=True).values()]
-
-
-def needs_codes(estimator: Any, target: Predictions) -> bool:
-    """XGBoost takes only the labels 0, 1, 2 and so on, without gaps."""
-    boosted = any(type(part).__module__.startswith("xgboost") for part in _parts_of(estimator))
-    return boosted and target.classes is not None
-
-
-def _goal_seekers(estimator: Any) -> list[Any]:
-    """Our parts that take a positive class. In scikit-learn, `positive` constrains coefficients."""
-    return [
-        part
-        for part in _parts_of(estimator)
-        if (isinstance(part, TreeEstimator) or hasattr(part, "_within_fold"))
-        and hasattr(part, "positive")
-    ]
-
-
-def _named_positive(estimators: list[Any]) -> Any:
-    named = (part.positive for estimator in estimators for part in _goal_seekers(estimator))
-    return next((label for label in named if label is not None), None)
-
-
-def settled(estimator: Any, target: Predictions, random_state: Any) -> Any:
-    """A copy that every fold and worker will read alike: seeded, and told the positive class."""
+def prepared_copy(estimator: Any, truth: Predictions, random_state: SeedLike | None) -> Any:
+    """A copy that is seeded and told the positive class, so that every fold fits it alike."""
     copy = clone(estimator)
-    if target.classes is not None and target.positive is not None:
-        for part in _goal_seekers(copy):
-            if needs_codes(copy, target):
-                part.positive = target.positive
+    if truth.classes is not None and truth.positive is not None:
+        for part in _parts_with_positive(copy):
+            if needs_codes(copy, truth):
+                part.positive = truth.positive
             elif part.positive is None:
-                part.positive = target.classes[target.positive]
+                part.positive = truth.classes[truth.positive]
     unseeded = [
         name
         for name, value in copy.get_params(deep=True).items()
@@ -128,9 +140,46 @@ def settled(estimator: Any, target: Predictions, random_state: Any) -> Any:
     return copy
 
 
-def model_seed(random_state: Any) -> int | None:
-    """A seed that every library takes."""
+def model_seed(random_state: SeedLike | None) -> int | None:
+    """A seed that every library takes: a whole number below 2³¹."""
     if random_state is None:
         return None
-    is_seed = isinstance(random_state, Integral) and int(random_state) < 2**31
-    return int(random_state if is_seed else generator(random_state).integers(2**31))
+    if isinstance(random_state, Integral) and int(random_state) < 2**31:
+        return int(random_state)
+    return int(generator(random_state).integers(2**31))
+
+
+def needs_codes(estimator: Estimator, truth: Predictions) -> bool:
+    """XGBoost takes only the labels 0, 1, 2 and so on, without gaps."""
+    has_xgboost = any(type(part).__module__.startswith("xgboost") for part in _parts(estimator))
+    return has_xgboost and truth.classes is not None
+
+
+def _task_of(estimator: object) -> Task:
+    if isinstance(estimator, type):
+        raise InputError(f"Pass a model, not its class: {estimator.__name__}(), with brackets.")
+    if hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit"):
+        if is_classifier(estimator) or is_regressor(estimator):
+            return "classification" if is_classifier(estimator) else "regression"
+        if hasattr(estimator, "predict"):
+            ranks = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+            return "classification" if ranks else "regression"
+    raise InputError(
+        f"{type(estimator).__name__} is not a classifier or regressor in scikit-learn's form. "
+        "Pass one, or use `score` for predictions made elsewhere."
+    )
+
+
+def _parts(estimator: Estimator) -> list[Any]:
+    """The estimator and all that it holds, such as a Pipeline's steps."""
+    return [estimator, *estimator.get_params(deep=True).values()]
+
+
+def _parts_with_positive(estimator: Estimator) -> list[Any]:
+    """Our trees and searches only: in scikit-learn, `positive` constrains coefficients."""
+    return [
+        part
+        for part in _parts(estimator)
+        if (isinstance(part, TreeEstimator) or hasattr(part, "_within_fold"))
+        and hasattr(part, "positive")
+    ]

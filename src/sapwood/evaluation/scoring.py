@@ -1,22 +1,25 @@
 """Scores of predictions that are already made: by another tool, or for a sealed test set."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Message, Option
+from sapwood.base.types import ColumnLike, Label, SeedLike, TableLike
 from sapwood.data.target import encode_classes
-from sapwood.evaluation.diagnoses import diagnose_scores
+from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
+from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric
+from sapwood.evaluation.estimates import make_score
 from sapwood.evaluation.metric_choice import (
-    asked_metrics,
-    baseline_score,
+    MetricsLike,
     can_score,
     default_metrics,
-    guessing,
-    prior_of,
-    skill_metric,
+    read_metrics,
+    task_of,
 )
 from sapwood.metrics.inputs import (
     are_measurements,
@@ -26,34 +29,74 @@ from sapwood.metrics.inputs import (
     read_values,
 )
 from sapwood.metrics.metric import Metric
-from sapwood.metrics.predictions import Predictions, reason_of
+from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.sampling import row_intervals
 from sapwood.resampling.keys import generator, group_codes
-from sapwood.results.evaluation import Evaluation, HeldOut, Score, Scores
+from sapwood.results.evaluation import Evaluation, HeldOut, Scores
 from sapwood.tree.fitted import MEAN, Tree
 from sapwood.tree.route import route
 
+_Y_PRED, _PROBA = Option("y_pred"), Option("proba")
+
 
 def score(
-    y_true: Any,
-    y_pred: Any = None,
-    proba: Any = None,
-    positive: Any = None,
+    y_true: ColumnLike,
+    y_pred: ColumnLike | None = None,
+    proba: TableLike | ColumnLike | None = None,
+    positive: Label | None = None,
     *,
-    metrics: Any = None,
-    labels: Any = None,
-    groups: Any = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
+    metrics: MetricsLike | None = None,
+    labels: Sequence[Label] | None = None,
+    groups: ColumnLike | None = None,
+    sample_weight: ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
 ) -> Evaluation:
     """Score predictions made elsewhere, with 95% intervals, baselines and warnings.
 
-    `proba` is the positive class's column, or one column a class (in sorted order, or that of
-    `labels`). Without `y_pred`, the likeliest class is the prediction. With `groups`, the
-    intervals allow for rows of one group being alike.
+    Numbers with fractions, or with many values that seldom match, are scored as regression, and
+    anything else as classes. Name the `metrics` to settle a doubtful case. The baseline is the
+    majority class or the mean of `y_true`.
+
+    Parameters
+    ----------
+    y_true : column of shape (n_rows,)
+        The true classes or numbers.
+    y_pred : column of shape (n_rows,), default=None
+        The predicted classes or numbers. Without it, the likeliest class in `proba` is taken, and
+        a probability of exactly 0.5 counts as positive.
+    proba : column of shape (n_rows,) or table of shape (n_rows, n_classes), default=None
+        The probability of the positive class, or one column for each class, in sorted order or
+        in the order of `labels`. Scores that are not probabilities are used only to rank rows.
+    positive : label, default=None
+        The class that recall, precision and the curves are about. The default is 1 or True, or
+        else the rarer of two classes.
+    metrics : str, callable, list or dict, default=None
+        One metric, a list of them, or a dict that gives each a name. The default is all that
+        these predictions allow.
+    labels : list of labels, default=None
+        Every class, in the order of the columns of `proba`.
+    groups : column of shape (n_rows,), default=None
+        Each row's group. The intervals then allow for the rows of a group being alike.
+    sample_weight : column of shape (n_rows,), default=None
+        How much each row counts.
+    random_state : int, RandomState or None, default=0
+        The seed of the resampling behind the intervals.
+
+    Returns
+    -------
+    Evaluation
+        The scores, the predictions and any warnings.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> truth = ["ill", "ill", "well", "well", "well"]
+    >>> result = sapwood.score(truth, proba=[0.9, 0.4, 0.3, 0.2, 0.1], positive="ill")
+    >>> result.scores["recall"].value, result.scores["roc_auc"].value
+    (0.5, 1.0)
     """
     if y_pred is None and proba is None:
-        raise InputError("There is nothing to score. Pass y_pred, proba or both.")
+        raise InputError("There is nothing to score. Pass ", _Y_PRED, ", ", _PROBA, " or both.")
     about_classes = proba is not None or positive is not None or labels is not None
     if not about_classes and _is_regression(y_true, y_pred, metrics):
         data = read_values(y_true, y_pred, sample_weight)
@@ -62,37 +105,37 @@ def score(
             y_true, y_pred, proba, positive=positive, labels=labels, sample_weight=sample_weight
         )
         if y_pred is None and data.is_probability:
-            one_column = not isinstance(proba, HeldOut) and np.size(proba) == len(data)
+            one_column = not isinstance(proba, HeldOut) and np.asarray(proba).size == len(data)
             data = _with_likeliest(data, one_column)
-    return _result(data, prior_of(data), "given predictions", metrics, groups, random_state)
+    return _evaluation(data, prior_of(data), "given predictions", metrics, groups, random_state)
 
 
 def score_tree(
     tree: Tree,
     values: Floats,
-    y: Any,
+    y: ColumnLike,
     *,
-    positive: Any = None,
-    metrics: Any = None,
-    groups: Any = None,
-    random_state: Any = 0,
+    positive: Label | None = None,
+    metrics: MetricsLike | None = None,
+    groups: ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
 ) -> Evaluation:
     """Score a tree on a test set that `encode_as` gave. The baseline knows only training rows."""
-    leaves, seen = route(tree, values), tree.observed[0]
+    leaves, root = route(tree, values), tree.observed[0]
     if tree.classes is None:
-        data, prior = read_values(y, tree.value[leaves, 0]), seen[MEAN : MEAN + 1]
+        data, prior = read_values(y, tree.value[leaves, 0]), root[MEAN : MEAN + 1]
     else:
-        novel = [label for label in encode_classes(y).classes or () if label not in tree.classes]
-        labels, room = (*tree.classes, *novel), (0, len(novel))
-        known = read_classes(y, positive=positive, labels=labels)
+        unseen = [label for label in encode_classes(y).classes or () if label not in tree.classes]
+        labels, padding = (*tree.classes, *unseen), (0, len(unseen))
+        truth = read_classes(y, positive=positive, labels=labels)
         data = replace(
-            known,
+            truth,
             predicted=tree.decided_class[leaves],
-            proba=np.pad(tree.value[leaves], ((0, 0), room)),
-            positive=known.positive if positive is not None else _trained_positive(tree),
+            proba=np.pad(tree.value[leaves], ((0, 0), padding)),
+            positive=truth.positive if positive is not None else _trained_positive(tree),
         )
-        prior = np.pad(seen / seen.sum(), room)
-    return _result(data, prior, "a test set", metrics, groups, random_state)
+        prior = np.pad(root / root.sum(), padding)
+    return _evaluation(data, prior, "a test set", metrics, groups, random_state)
 
 
 def _trained_positive(tree: Tree) -> int | None:
@@ -101,8 +144,10 @@ def _trained_positive(tree: Tree) -> int | None:
     return default_positive(tree.classes or (), tree.observed[0])
 
 
-def _is_regression(y_true: Any, y_pred: Any, metrics: Any) -> bool:
-    needs = set() if metrics is None else {each.needs for each in asked_metrics(metrics, None)}
+def _is_regression(
+    y_true: ColumnLike, y_pred: ColumnLike | None, metrics: MetricsLike | None
+) -> bool:
+    needs = set() if metrics is None else {each.needs for each in read_metrics(metrics, None)}
     if needs - {"any"}:
         return "values" in needs
     if not are_measurements(y_true, y_pred):
@@ -110,7 +155,8 @@ def _is_regression(y_true: Any, y_pred: Any, metrics: Any) -> bool:
     if set(np.unique(read_numbers(y_true, "y_true"))) == {0, 1}:
         raise InputError(
             "The true values are 0 and 1, but the predictions are other numbers. If they are "
-            "probabilities or scores, pass them as `proba`; if not, ask for a metric such as rmse."
+            "probabilities or scores, ",
+            Message("pass them with ", _PROBA, "; if not, ask for a metric such as rmse."),
         )
     return True
 
@@ -121,20 +167,23 @@ def _with_likeliest(data: Predictions, one_column: bool) -> Predictions:
         return replace(data, predicted=data.proba.argmax(axis=1))
     if data.n_classes != 2:  # One column cannot tell the other classes apart.
         label, risk = data.classes[data.positive], data.proba[:, data.positive]
-        truth, both = (
-            (data.truth == data.positive).astype(np.intp),
-            np.column_stack([1 - risk, risk]),
-        )
-        data = Predictions(truth, None, both, data.weight, (f"not {label}", label), 1)
+        truth = (data.truth == data.positive).astype(np.intp)
+        proba = np.column_stack([1 - risk, risk])
+        data = Predictions(truth, None, proba, data.weight, (f"not {label}", label), 1)
     assert data.proba is not None and data.positive is not None
     flagged = data.proba[:, data.positive] >= 0.5
     return replace(data, predicted=np.where(flagged, data.positive, 1 - data.positive))
 
 
-def _result(
-    data: Predictions, prior: Floats, method: str, asked: Any, groups: Any, random_state: Any
+def _evaluation(
+    data: Predictions,
+    prior: Floats,
+    method: str,
+    requested: MetricsLike | None,
+    groups: ColumnLike | None,
+    random_state: SeedLike | None,
 ) -> Evaluation:
-    shown, skill = _scorable(data, asked), skill_metric(data)
+    shown, skill = _scorable(data, requested), skill_metric(data)
     metrics = shown if skill in shown else [*shown, skill]
     intervals = row_intervals(
         metrics,
@@ -144,19 +193,10 @@ def _result(
         n_resamples=int(np.clip(4_000_000 // (len(data) * max(data.n_classes // 5, 1)), 200, 2000)),
         groups=None if groups is None else group_codes(groups, len(data)),
     )
-    guesses = guessing(data, prior)
+    baseline = baseline_predictions(data, prior)
     scores = [
-        Score(
-            metric=metric.key,
-            value=(value := metric(data)),
-            low=low,
-            high=high,
-            baseline=baseline_score(metric, guesses),
-            method=how,
-            higher_is_better=metric.higher_is_better,
-            reason=reason_of(value),
-        )
-        for metric, ((low, high), how) in zip(metrics, intervals, strict=True)
+        make_score(metric, metric(data), interval, baseline_score(metric, baseline), how)
+        for metric, (interval, how) in zip(metrics, intervals, strict=True)
     ]
     return Evaluation(
         scores=Scores((each.metric, each) for each in scores[: len(shown)]),
@@ -167,12 +207,13 @@ def _result(
     )
 
 
-def _scorable(data: Predictions, asked: Any) -> list[Metric]:
-    if asked is None:
+def _scorable(data: Predictions, requested: MetricsLike | None) -> list[Metric]:
+    if requested is None:
         return [metric for metric in default_metrics(data) if can_score(metric, data)]
-    metrics = asked_metrics(asked, data.classes is not None)
+    metrics = read_metrics(requested, task_of(data))
     for metric in metrics:
         if not can_score(metric, data):
-            needed = "proba, from 0 to 1" if metric.needs == "probabilities" else "y_pred"
-            raise InputError(f"{metric.name} needs {needed}. Pass that, or choose another metric.")
+            needed = (_PROBA, ", from 0 to 1") if metric.needs == "probabilities" else (_Y_PRED,)
+            remedy = ". Pass that, or choose another metric."
+            raise InputError(f"{metric.name} needs ", *needed, remedy)
     return metrics

@@ -1,5 +1,7 @@
 """What `compare` returns."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -17,7 +19,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Difference:
-    """One model's score less another's. The interval and p-value allow for all pairs compared."""
+    """One model's score less another's, on the same folds.
+
+    The interval and the p-value both allow for every pair of models that was compared
+    (Bonferroni's correction), so they always agree.
+
+    Attributes
+    ----------
+    metric : str
+        The metric's name.
+    value : float
+        The first model's score less the second's. For an error or a loss, a negative value
+        favours the first.
+    low, high : float
+        The ends of the 95% interval.
+    p_value : float
+        The chance of a difference at least this large, if the models were equally good.
+    """
 
     metric: str
     value: float
@@ -27,13 +45,38 @@ class Difference:
 
     @property
     def tie(self) -> bool:
-        """Whether these rows fail to tell the two apart."""
+        """Whether these rows fail to tell the two models apart. They may still differ."""
         return not self.p_value < 1 - LEVEL
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Viewable):
-    """`results` run from the best to the worst by `metric`. Undefined scores come last."""
+    """Several models' scores on the same folds, ranked, with the differences between them.
+
+    `compare` returns one. Print it for a summary. `comparison[name]` is that model's
+    `Evaluation`, and a loop over the comparison gives the names from the best to the worst.
+
+    Attributes
+    ----------
+    metric : str
+        The metric by which the models are ranked.
+    results : dict of str to Evaluation
+        Each model's result, from the best to the worst. Undefined scores come last.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> models = {f"depth {n}": sapwood.TreeClassifier(max_depth=n) for n in (1, 2, 3)}
+    >>> ranking = sapwood.compare(models, X, y, cv=5)
+    >>> list(ranking)[-1]
+    'depth 1'
+    >>> ranking.difference("depth 2", "depth 3").tie
+    True
+    >>> print(ranking.winner)
+    None
+    """
 
     metric: str
     results: dict[str, Evaluation]
@@ -41,7 +84,7 @@ class Comparison(Viewable):
 
     @property
     def best(self) -> str | None:
-        """The model with the best score, however slight its lead."""
+        """The model with the best score, however slight its lead, or None if none has a score."""
         name, result = next(iter(self.results.items()))
         return None if math.isnan(result.scores[self.metric].value) else name
 
@@ -58,16 +101,16 @@ class Comparison(Viewable):
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        """What holds for every model is said once, and the rest under the model's name."""
-        times = Counter(notice for result in self.results.values() for notice in result.warnings)
-        shared = [notice for notice, count in times.items() if count == len(self.results)]
-        own = [
+        """The models' warnings. One that not all of them share starts with the model's name."""
+        counts = Counter(notice for result in self.results.values() for notice in result.warnings)
+        shared = [notice for notice, count in counts.items() if count == len(self.results)]
+        particular = [
             Notice(notice.code, Message(f"{name}: ", notice.message))
             for name, result in self.results.items()
             for notice in result.warnings
             if notice not in shared
         ]
-        return (*shared, *own)
+        return (*shared, *particular)
 
     def __getitem__(self, name: str) -> Evaluation:
         if name not in self.results:
@@ -82,27 +125,46 @@ class Comparison(Viewable):
         return len(self.results)
 
     def difference(self, first: str, second: str, metric: str | None = None) -> Difference:
-        """The first model's score less the second's, by the corrected paired t test."""
+        """Give one model's score less another's, with a test of whether they differ.
+
+        The test is a corrected t test on paired folds, or a paired bootstrap if there is only
+        one split.
+
+        Parameters
+        ----------
+        first, second : str
+            The names of two models.
+        metric : str, default=None
+            Any metric that was measured for both. The default is the one that ranks the models.
+
+        Returns
+        -------
+        Difference
+            The first score less the second, with its interval and p-value.
+        """
         key, _ = (self[name].scores[metric or self.metric].metric for name in (first, second))
         if first == second:
             raise InputError(f"Both names are {first!r}. Name two different models.")
         return self._differences[first, second, key]
 
-    def to_frame(self) -> "pl.DataFrame":
-        """One row a model, with its difference from the first, as a polars table."""
+    def to_frame(self) -> pl.DataFrame:
+        """Give the ranking as a table, with one row for each model.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns are `model`, `metric`, `value`, `low`, `high`, `baseline` and `train`, and
+            then the `difference` from the best model, its `p_value`, and whether it is a `tie`.
+        """
         import polars as pl
 
+        numbers = ("value", "low", "high", "baseline", "train")
         rows, leader = [], next(iter(self.results))
         for name, result in self.results.items():
             score = result.scores[self.metric]
             gap = None if name == leader else self.difference(name, leader)
-            rows.append(
-                {"model": name, "metric": self.metric}
-                | {
-                    key: getattr(score, key)
-                    for key in ("value", "low", "high", "baseline", "train")
-                }
-                | {"difference": gap and gap.value, "p_value": gap and gap.p_value}
-                | {"tie": gap and gap.tie}
-            )
+            row: dict[str, object] = {"model": name, "metric": self.metric}
+            row |= {key: getattr(score, key) for key in numbers}
+            row |= {"difference": gap and gap.value, "p_value": gap and gap.p_value}
+            rows.append(row | {"tie": gap and gap.tie})
         return pl.DataFrame(rows)

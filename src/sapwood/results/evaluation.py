@@ -1,13 +1,17 @@
 """What `evaluate` and `score` return. These hold numbers; the views are in `report`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.base.arrays import Floats
+from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import Notice, nearest_names
+from sapwood.base.types import Label
+from sapwood.data.target import Task
 from sapwood.metrics.confusion import ConfusionMatrix, confusion_of
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import own_metric
@@ -20,22 +24,47 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Score:
-    """One metric with its 95% interval, never negated. An undefined value is NaN, with `reason`."""
+    """One metric's value, with its 95% interval and its baseline.
+
+    The value is never negated: an error is positive, and `higher_is_better` is then False.
+    `float(score)` gives the value.
+
+    Attributes
+    ----------
+    metric : str
+        The metric's name.
+    value : float
+        The score on rows that the model had not seen. It is NaN if the metric is undefined there.
+    low, high : float
+        The ends of the 95% interval.
+    baseline : float
+        What predicting the majority class, or the mean, scores.
+    method : str
+        How the value and the interval were found, in words.
+    higher_is_better : bool
+        Whether a higher value is a better one.
+    reason : str or None
+        Why the value is undefined, if it is.
+    train : float or None
+        The score on the rows that the model was fitted to. Only cross-validation measures it.
+    folds : tuple of float
+        Each fold's score. It is empty for leave-one-out and for predictions made elsewhere.
+    """
 
     metric: str
     value: float
     low: float
     high: float
-    baseline: float  # What predicting the majority class, or the mean, scores.
+    baseline: float
     method: str
     higher_is_better: bool = True
     reason: str | None = None
-    train: float | None = None  # On the rows that the model was fitted to.
-    folds: tuple[float, ...] = ()  # Empty for leave-one-out.
+    train: float | None = None
+    folds: tuple[float, ...] = ()
 
     @property
     def spread(self) -> float:
-        """The standard deviation of the folds that have a score."""
+        """The standard deviation of the folds' scores, or NaN if fewer than two have one."""
         defined = [value for value in self.folds if value == value]
         return float(np.std(defined, ddof=1)) if len(defined) > 1 else np.nan
 
@@ -47,17 +76,35 @@ class Score:
 
 
 class Scores(dict[str, Score]):
-    """Scores by metric, in the order asked for. scikit-learn's names find them too."""
+    """A dict from each metric's name to its `Score`, in the order asked for.
+
+    scikit-learn's names find a score too, so `scores["neg_mean_squared_error"]` is
+    `scores["mse"]`. Its value is still not negated.
+    """
 
     def _key(self, name: Any) -> Any:
         if not isinstance(name, str) or super().__contains__(name):
             return name
-        return own.name if (own := own_metric(name)) else name.removeprefix("neg_")
+        return metric.name if (metric := own_metric(name)) else name.removeprefix("neg_")
 
     def __contains__(self, name: object) -> bool:
         return super().__contains__(self._key(name))
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Look up a score that may not have been measured.
+
+        Parameters
+        ----------
+        name : str
+            The metric's name, in Sapwood or in scikit-learn.
+        default : object, default=None
+            What to return if that metric was not measured.
+
+        Returns
+        -------
+        Score
+            The score, or `default`.
+        """
         return super().get(self._key(name), default)
 
     def __missing__(self, name: str) -> Score:
@@ -69,24 +116,38 @@ class Scores(dict[str, Score]):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class HeldOut:
-    """One prediction for each tested row, in row order. As an array it is `y_pred`."""
+    """One prediction for each tested row, in the order of the table.
 
-    row: NDArray[np.intp]
-    fold: NDArray[np.intp] | None
+    Used as an array, it is `y_pred`.
+
+    Attributes
+    ----------
+    row : ndarray of int
+        Each prediction's row in the table, counted from 0.
+    fold : ndarray of int or None
+        The fold that first tested each row. It is None for predictions made elsewhere.
+    encoded : Predictions
+        The same values in the internal form that metrics read.
+    """
+
+    row: Indices
+    fold: Indices | None
     encoded: Predictions = field(repr=False)
 
     @property
     def y_true(self) -> NDArray[Any]:
+        """The true class or number of each row."""
         return self.encoded.decoded(self.encoded.truth)
 
     @property
     def y_pred(self) -> NDArray[Any] | None:
+        """The predicted class or number of each row, or None if rows were only ranked."""
         predicted = self.encoded.predicted
         return None if predicted is None else self.encoded.decoded(predicted)
 
     @property
     def proba(self) -> Floats | None:
-        """One column a class. For a model without probabilities these are its margins."""
+        """A column of probabilities for each class, or the model's margins, or else None."""
         return self.encoded.proba
 
     def __len__(self) -> int:
@@ -95,7 +156,15 @@ class HeldOut:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.y_pred, dtype=dtype)
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
+        """Give the predictions as a table, with one row for each.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns are `row`, `fold`, `y_true`, `y_pred`, and `proba_CLASS` or `margin_CLASS`
+            for each class. Those that this result lacks are left out.
+        """
         import polars as pl
 
         columns = {"row": self.row, "fold": self.fold, "y_true": self.y_true, "y_pred": self.y_pred}
@@ -109,52 +178,109 @@ class HeldOut:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Fold:
-    """What one fitted model made of its test rows."""
+    """What one fold's model predicted for its test rows.
 
-    rows: NDArray[np.intp]
+    Attributes
+    ----------
+    rows : ndarray of int
+        The rows of the table that the fold tested, counted from 0.
+    predictions : Predictions
+        Their true and predicted values, in the internal form that metrics read.
+    tree : Tree or None
+        The fold's tree, if the model is one of Sapwood's.
+    train : dict of str to float
+        Each metric's score on the fold's training rows. Of the default, repeated folds, only
+        those of the first repeat have them.
+    direct : dict of str to float
+        The test score from each metric that was given as `scorer(estimator, X, y)`.
+    """
+
+    rows: Indices
     predictions: Predictions
-    tree: Tree | None = None  # For Sapwood's own learners.
-    train: dict[str, float] = field(default_factory=dict)  # By metric.
-    direct: dict[str, float] = field(default_factory=dict)  # From `scorer(estimator, X, y)`.
+    tree: Tree | None = None
+    train: dict[str, float] = field(default_factory=dict)
+    direct: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evaluation(Viewable):
     """A model's scores on rows that it had not seen.
 
-    With repeated folds, `predictions` and `confusion` count each row once, at its first test.
+    `evaluate` and `score` return one. Print it for a summary. With repeated folds, `predictions`
+    and `confusion` count each row once, at its first test.
+
+    Attributes
+    ----------
+    scores : Scores
+        A dict from each metric's name to its `Score`.
+    warnings : tuple of Notice
+        What may be wrong with the model or the table, each with a `code` and a `message`.
+    predictions : HeldOut
+        The true and predicted values of each tested row.
+    n_rows : int
+        The number of rows in the table.
+    method : str
+        How rows were held out, in words.
+    model : str or None
+        The name of the model's class. It is None for predictions made elsewhere.
+    folds : tuple of Fold
+        Each fold's rows and predictions. It is empty for leave-one-out and for predictions made
+        elsewhere.
+    fingerprint : str or None
+        A hash of the folds. It is equal for two results exactly when their folds are.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> result = sapwood.score(["no", "no", "no", "yes"], ["no", "no", "yes", "yes"])
+    >>> result.task, result.positive
+    ('classification', 'yes')
+    >>> result.scores["precision"].value
+    0.5
+    >>> result.predictions.y_pred.tolist()
+    ['no', 'no', 'yes', 'yes']
     """
 
     scores: Scores
     warnings: tuple[Notice, ...]
     predictions: HeldOut
     n_rows: int
-    method: str  # How rows were held out, in words.
+    method: str
     model: str | None = None
-    folds: tuple[Fold, ...] = ()  # Empty for leave-one-out and for given predictions.
-    fingerprint: str | None = None  # Equal for two results exactly when their folds are.
+    folds: tuple[Fold, ...] = ()
+    fingerprint: str | None = None
 
     @property
-    def task(self) -> Literal["classification", "regression"]:
+    def task(self) -> Task:
+        """The kind of target: `"classification"` or `"regression"`."""
         return "regression" if self.classes is None else "classification"
 
     @property
-    def classes(self) -> tuple[Any, ...] | None:
+    def classes(self) -> tuple[Label, ...] | None:
+        """The classes, in the order of the columns of probabilities, or None for regression."""
         return self.predictions.encoded.classes
 
     @property
-    def positive(self) -> Any:
-        """The class that precision, recall and the curves are about; None if there is none."""
-        place = self.predictions.encoded.positive
-        return None if place is None or self.classes is None else self.classes[place]
+    def positive(self) -> Label | None:
+        """The class that precision, recall and the curves are about, or None if there is none."""
+        index = self.predictions.encoded.positive
+        return None if index is None or self.classes is None else self.classes[index]
 
     @property
     def confusion(self) -> ConfusionMatrix | None:
+        """The counts of true against predicted classes, or None if no classes were predicted."""
         data = self.predictions.encoded
         return None if data.classes is None or data.predicted is None else confusion_of(data)
 
-    def to_frame(self) -> "pl.DataFrame":
-        """One row a metric, as a polars table."""
+    def to_frame(self) -> pl.DataFrame:
+        """Give the scores as a table, with one row for each metric.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns are `metric`, `value`, `low`, `high`, `baseline`, `train`, `spread`,
+            `method` and `reason`.
+        """
         import polars as pl
 
         numbers = ("value", "low", "high", "baseline", "train", "spread")

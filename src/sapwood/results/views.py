@@ -4,9 +4,12 @@ Views import results, so the way back is taken only when a view is called for. T
 matplotlib and the templates out of a plain fit.
 """
 
-import os
+from __future__ import annotations
+
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from sapwood.base.types import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,12 +25,42 @@ def views() -> ModuleType:
 class Viewable:
     """Hands a result over to its views."""
 
-    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> Any:
-        """Draw a chart, such as "roc", with matplotlib."""
+    def plot(self, kind: str | None = None, ax: Axes | None = None) -> Axes:
+        """Draw a chart with matplotlib.
+
+        Parameters
+        ----------
+        kind : str, default=None
+            Which chart to draw. The default is the first of these that the result can give.
+
+            - An evaluation of classes has `"roc"`, `"precision_recall"`, `"calibration"`,
+              `"threshold"`, `"confusion"` and `"scores"`.
+            - An evaluation of numbers has `"predicted"`, `"residuals"`, `"errors"` and `"scores"`.
+            - A comparison has `"scores"` and `"differences"`, and for classes also `"roc"`,
+              `"precision_recall"` and `"calibration"`.
+        ax : matplotlib Axes, default=None
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that hold the chart.
+        """
         return views().plot(self, kind, ax)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Write a report as one page that needs no network. Without a path, return it."""
+    def to_html(self, path: PathLike | None = None) -> str | None:
+        """Write a report as one page that needs no network.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            The file to write.
+
+        Returns
+        -------
+        str or None
+            The page itself if there is no `path`, and otherwise None.
+        """
         return views().write(self, path)
 
     def _repr_html_(self) -> str:

@@ -16,9 +16,9 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from sapwood.search.space import TAIL, Axis, Candidate, Place, Space
+from sapwood.search.space import TAIL, Candidate, Coordinate, Dimension, Space
 
-_ASKS_FOR_A_NEW_POINT = 5
+_MAX_ASKS = 5
 
 
 class Proposer:
@@ -30,11 +30,11 @@ class Proposer:
 
     def __init__(self, space: Space, seed: int) -> None:
         self._space, self._seed = space, seed
-        self._orders = [[_order(axis) for axis in axes] for axes in space.grids]
+        self._orders = [[_sorted_order(dim) for dim in dims] for dims in space.grids]
         self._grid_choice = CategoricalDistribution(range(len(space.grids)))
         self._distributions = [
-            {f"{grid} {axis.name}": _distribution(axis) for axis in axes}
-            for grid, axes in enumerate(space.grids)
+            {f"{grid} {dim.name}": _distribution(dim) for dim in dims}
+            for grid, dims in enumerate(space.grids)
         ]
         with _quietly():
             self._study = optuna.create_study(direction="maximize")
@@ -42,12 +42,14 @@ class Proposer:
     def record(self, candidate: Candidate, score: float) -> None:
         """Learn a score. A failure counts as the worst, which steers the search away."""
         distributions = self._distributions[candidate.grid]
-        steps = [
-            place if order is None else order.index(int(place))
-            for order, place in zip(self._orders[candidate.grid], candidate.places, strict=True)
+        values = [
+            coordinate if order is None else order.index(int(coordinate))
+            for order, coordinate in zip(
+                self._orders[candidate.grid], candidate.coordinates, strict=True
+            )
         ]
         trial = optuna.trial.create_trial(
-            params={"grid": candidate.grid, **dict(zip(distributions, steps, strict=True))},
+            params={"grid": candidate.grid, **dict(zip(distributions, values, strict=True))},
             distributions={"grid": self._grid_choice, **distributions},
             value=-math.inf if math.isnan(score) else score,
         )
@@ -60,54 +62,54 @@ class Proposer:
             self._study.sampler = optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=0, multivariate=True, group=True
             )
-            for _ in range(_ASKS_FOR_A_NEW_POINT):
+            for _ in range(_MAX_ASKS):
                 candidate = self._ask()
                 if candidate.key not in taken:
                     return candidate
-        return self._free_neighbour(candidate, taken, np.random.default_rng(seed))
+        return self._untried_neighbour(candidate, taken, np.random.default_rng(seed))
 
     def _ask(self) -> Candidate:
         trial = self._study.ask({"grid": self._grid_choice})
         grid = trial.params["grid"]
-        steps = [_suggest(trial, *entry) for entry in self._distributions[grid].items()]
+        values = [_suggest(trial, *entry) for entry in self._distributions[grid].items()]
         # The sampler ignores failed trials; `record` adds the real one.
         self._study.tell(trial, state=TrialState.FAIL)
-        places = [
-            step if order is None else order[int(step)]
-            for order, step in zip(self._orders[grid], steps, strict=True)
+        coordinates = [
+            value if order is None else order[int(value)]
+            for order, value in zip(self._orders[grid], values, strict=True)
         ]
-        return self._space.candidate(grid, places)
+        return self._space.candidate(grid, coordinates)
 
-    def _free_neighbour(
+    def _untried_neighbour(
         self, near: Candidate, taken: Mapping[str, object], rng: np.random.Generator
     ) -> Candidate | None:
         """Redraw one parameter of a point that Optuna likes."""
-        axes = self._space.grids[near.grid]
-        for moved in rng.permutation(10 * len(axes)) // 10:
-            places = list(near.places)
-            places[moved] = axes[moved].draw(rng)
-            candidate = self._space.candidate(near.grid, places)
+        dims = self._space.grids[near.grid]
+        for moved in rng.permutation(10 * len(dims)) // 10:
+            coordinates = list(near.coordinates)
+            coordinates[moved] = dims[moved].draw(rng)
+            candidate = self._space.candidate(near.grid, coordinates)
             if candidate.key not in taken:
                 return candidate
         return None
 
 
-def _order(axis: Axis) -> list[int] | None:
+def _sorted_order(dim: Dimension) -> list[int] | None:
     """A list of numbers is searched in order of size, so that neighbours inform each other."""
-    if isinstance(axis.values, list) and axis.is_numeric:
-        return sorted(range(len(axis.values)), key=axis.values.__getitem__)
+    if isinstance(dim.values, list) and dim.is_numeric:
+        return sorted(range(len(dim.values)), key=dim.values.__getitem__)
     return None
 
 
-def _distribution(axis: Axis) -> BaseDistribution:
-    if axis.quantile is not None:
+def _distribution(dim: Dimension) -> BaseDistribution:
+    if dim.quantile is not None:
         return FloatDistribution(TAIL, 1 - TAIL)
-    if axis.is_numeric:
-        return IntDistribution(0, len(axis.values) - 1)
-    return CategoricalDistribution(range(len(axis.values)))
+    if dim.is_numeric:
+        return IntDistribution(0, len(dim.values) - 1)
+    return CategoricalDistribution(range(len(dim.values)))
 
 
-def _suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> Place:
+def _suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> Coordinate:
     if isinstance(distribution, FloatDistribution):
         return trial.suggest_float(name, distribution.low, distribution.high)
     if isinstance(distribution, IntDistribution):

@@ -1,23 +1,30 @@
-"""A search's progress on disk, as JSON lines: a header, then one line for each trial."""
+"""A search's progress on disk, as JSON lines: a header, then one line for each trial.
+
+`_Header` and `_Line` define the stored format, apart from the classes that compute.
+"""
 
 import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from sapwood.base.files import write_whole
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Message, Option
+from sapwood.base.types import PathLike
+from sapwood.search.scoring import N_BLOCKS
 from sapwood.search.space import Space
-from sapwood.search.trial import Trial
+from sapwood.search.study import Trial
 
 VERSION = 1
 
 _ARRAYS = ("folds", "blocks", "fit_times", "score_times")
-_WAY_OUT = "Delete it to start again, or give checkpoint another path."
+_OPTION = Option("checkpoint")
+_ANOTHER_PATH = Message(_OPTION, " another path.")
+_START_AGAIN = Message("Delete it to start again, or give ", _ANOTHER_PATH)
 
 
 class _Header(msgspec.Struct):
@@ -31,7 +38,7 @@ class _Line(msgspec.Struct):
     """JSON has no NaN: an undefined number is null."""
 
     grid: int
-    places: list[int | float]
+    places: list[int | float]  # The candidate's coordinates.
     params: str  # For people to read; `places` is what counts.
     score: float | None
     pooled: bool
@@ -42,14 +49,21 @@ class _Line(msgspec.Struct):
     score_times: list[float]
     error: str | None
 
+    def is_complete(self, n_folds: int) -> bool:
+        if self.score is not None and (self.error or None in self.blocks):
+            return False
+        expected = (0, 0) if self.error else (n_folds, N_BLOCKS)
+        is_timed = bool(self.fit_times and self.score_times)
+        return is_timed and (len(self.folds), len(self.blocks)) == expected
+
 
 class Checkpoint:
-    def __init__(self, path: Any, made_from: dict[str, str]) -> None:
+    def __init__(self, path: PathLike, made_from: dict[str, str]) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise InputError(f"checkpoint must be the path of a file, not {path!r}.")
+            raise InputError(_OPTION, f" must be the path of a file, not {path!r}.")
         self.path, self._made_from = Path(path), made_from
 
-    def resume(self, space: Space, n_folds: int, n_blocks: int) -> list[Trial]:
+    def resume(self, space: Space, n_folds: int) -> list[Trial]:
         """The trials so far. Starts the file if there is none, and mends one cut short."""
         try:
             content = self.path.read_bytes() if self.path.exists() else b""
@@ -58,14 +72,14 @@ class Checkpoint:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 write_whole(self.path, msgspec.json.encode(header) + b"\n")
                 return []
-            *lines, torn = content.split(b"\n")
-            self._check_header(lines[0] if lines else torn)
+            *lines, unfinished = content.split(b"\n")
+            self._check_header(lines[0] if lines else unfinished)
             trials = [
-                self._trial(line, number, space, (n_folds, n_blocks))
+                self._trial(line, number, space, n_folds)
                 for number, line in enumerate(lines[1:], 2)
             ]
-            if torn:  # A kill in mid-write costs only that trial.
-                write_whole(self.path, b"\n".join(lines or [torn]) + b"\n")
+            if unfinished:  # A kill in mid-write costs only that trial.
+                write_whole(self.path, b"\n".join(lines or [unfinished]) + b"\n")
             return trials
         except OSError as error:
             raise self._unusable(error) from error
@@ -85,32 +99,30 @@ class Checkpoint:
             header = msgspec.json.decode(line, type=_Header)
         except ValueError:
             raise InputError(
-                f"{self.path} is not a search checkpoint, and is left as it is. "
-                "Give checkpoint another path."
+                f"{self.path} is not a search checkpoint, and is left as it is. Give ",
+                _ANOTHER_PATH,
             ) from None
         if header.version != VERSION:
             raise InputError(
                 f"{self.path} is a version {header.version} checkpoint, and this Sapwood reads "
-                f"version {VERSION}. Upgrade Sapwood, or give checkpoint another path."
+                f"version {VERSION}. Upgrade Sapwood, or give ",
+                _ANOTHER_PATH,
             )
-        for part, ours in self._made_from.items():
-            if header.made_from.get(part) != ours:
+        for part, expected in self._made_from.items():
+            if header.made_from.get(part) != expected:
                 raise InputError(
                     f"The checkpoint {self.path} belongs to another search: it was made with "
-                    f"different {part}. {_WAY_OUT}"
+                    f"different {part}. ",
+                    _START_AGAIN,
                 )
 
-    def _trial(self, text: bytes, number: int, space: Space, sizes: tuple[int, int]) -> Trial:
-        damaged = f"Line {number} of the checkpoint {self.path} is damaged. {_WAY_OUT}"
+    def _trial(self, text: bytes, number: int, space: Space, n_folds: int) -> Trial:
+        damaged = Message(f"Line {number} of the checkpoint {self.path} is damaged. ", _START_AGAIN)
         try:
             line = msgspec.json.decode(text, type=_Line)
         except ValueError:
             raise InputError(damaged) from None
-        lengths = len(line.folds), len(line.blocks)
-        whole = lengths == ((0, 0) if line.error else sizes) and line.fit_times and line.score_times
-        if not whole or not space.holds(line.grid, line.places):
-            raise InputError(damaged)
-        if line.score is not None and (line.error or None in line.blocks):
+        if not line.is_complete(n_folds) or not space.contains(line.grid, line.places):
             raise InputError(damaged)
         return Trial(
             candidate=space.candidate(line.grid, line.places),
@@ -123,8 +135,8 @@ class Checkpoint:
 
     def _unusable(self, error: OSError) -> InputError:
         return InputError(
-            f"The checkpoint {self.path} cannot be used: {error.strerror}. "
-            "Free some space, or give checkpoint a path that can be written."
+            f"The checkpoint {self.path} cannot be used: {error.strerror}. ",
+            Message("Free some space, or give ", _OPTION, " a path that can be written."),
         )
 
 
@@ -132,7 +144,7 @@ def _line(trial: Trial) -> _Line:
     candidate = trial.candidate
     return _Line(
         grid=candidate.grid,
-        places=list(candidate.places),
+        places=list(candidate.coordinates),
         params=repr(candidate.params),
         score=trial.score,
         pooled=trial.pooled,

@@ -1,48 +1,51 @@
 """`SearchCV`: the scikit-learn face of a search."""
 
+from __future__ import annotations
+
 import math
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood.base.notices import InputError, SapwoodWarning, warn
+from sapwood.base.arrays import Indices
+from sapwood.base.notices import InputError, Option, SapwoodWarning, warn
+from sapwood.base.types import (
+    ColumnLike,
+    Estimator,
+    FoldsLike,
+    Label,
+    MetricLike,
+    PathLike,
+    SeedLike,
+    TableLike,
+)
 from sapwood.estimators.allowed import NONE, Allowed, check_parameters, number, one_of, whole
 from sapwood.estimators.base import TreeEstimator
-from sapwood.evaluation.estimates import Run
-from sapwood.evaluation.held_out import as_models
+from sapwood.evaluation.estimates import OutOfFold
 from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
-from sapwood.evaluation.problem import Problem, model_seed, read_problem, settled
-from sapwood.resampling.folds import make_folds
+from sapwood.evaluation.problem import Problem, model_seed, prepared_copy, read_problem
 from sapwood.resampling.keys import generator
+from sapwood.resampling.nesting import weight_argument
 from sapwood.results.views import views
-from sapwood.search.blocks import N_BLOCKS, make_blocks
 from sapwood.search.checkpoint import Checkpoint
-from sapwood.search.choice import choose
-from sapwood.search.course import Course, deadline_after, streams
-from sapwood.search.edges import edge_notices
-from sapwood.search.estimate import corrected_score
-from sapwood.search.identity import describe, digest
-from sapwood.search.outcome import (
-    require_a_winner,
-    results_table,
-    stopped_notice,
-    trial_notices,
-)
-from sapwood.search.refitting import by_refitting
-from sapwood.search.scoring import Scoring
-from sapwood.search.shortcuts import by_growing_once
-from sapwood.search.space import MOST_CANDIDATES, Space
-from sapwood.search.study import Study, as_rows, search_metric, true_values
-from sapwood.search.winner import WinnerMixin
+from sapwood.search.cv_results import cv_results
+from sapwood.search.diagnoses import edge_notices, require_a_winner, stopped_notice, trial_notices
+from sapwood.search.fingerprints import canonical, digest
+from sapwood.search.runner import TrialRunner
+from sapwood.search.scoring import BlockScorer, make_blocks
+from sapwood.search.selection import corrected_score, select_winner
+from sapwood.search.shortcuts import try_candidates
+from sapwood.search.space import MAX_CANDIDATES, Space, SpaceLike
+from sapwood.search.study import Study, search_metric
+from sapwood.search.winner import BaseSearch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,34 +60,115 @@ _ALLOWED = {
 }
 
 
-class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
-    """Grid, random or Bayesian search for any classifier, regressor or Pipeline.
+class SearchCV(BaseSearch):
+    """Tune any classifier, regressor or Pipeline by grid, random or Bayesian search.
 
-    `space` maps each parameter to a list or a SciPy distribution, or is a list of such maps.
-    `n_trials` bounds a random or Bayesian search, and `time_limit` (seconds) any search. Of tied
-    candidates the simplest wins; with `rule="one_se"`, the simplest within a standard error of
-    the best. A `checkpoint` file lets an interrupted search go on where it stopped.
+    Each candidate is scored by cross-validation on the same folds, and of tied candidates the
+    simplest wins. The best of many noisy scores is too high, so report `estimate_`, which is
+    corrected for that, and not `best_score_`. A fitted search predicts as its winner does.
 
-    After `fit`, `best_params_`, `best_score_`, `best_estimator_` and `cv_results_` are as in
-    scikit-learn. `best_score_` is flattered by the choice: report `estimate_`, which is not.
+    Parameters
+    ----------
+    estimator : estimator
+        A Sapwood tree, or any scikit-learn classifier, regressor or Pipeline.
+    space : dict or list of dicts
+        The values to try: each parameter's name with a list or a SciPy distribution. A list of
+        such dicts searches each of them.
+    method : {"grid", "random", "bayes"}, default="grid"
+        A grid tries every combination. A random search draws them. A Bayesian search draws ten,
+        and then proposes each from the scores so far.
+    n_trials : int or None, default=50
+        How many candidates a random or Bayesian search tries. None leaves it to `time_limit`.
+        A grid is always searched whole.
+    time_limit : float, default=None
+        The seconds after which no further candidate starts. Those under way still finish.
+    scoring : str or callable, default=None
+        The one metric to choose by: a name such as `"roc_auc"`, a scikit-learn scorer or a
+        function. The default is the estimator's own `score`.
+    cv : int, "loo", splitter or iterable of (train, test), default=None
+        A number of folds, leave-one-out, a scikit-learn splitter, or pairs of row numbers. The
+        default is five shuffled, stratified folds.
+    rule : {"best", "one_se"}, default="best"
+        Whether the best score wins, or the simplest candidate within one standard error of it.
+    refit : bool, default=True
+        Whether to fit the winner on all rows, so that the search can predict.
+    checkpoint : str or path, default=None
+        A file to which each candidate's scores are written as it ends. Running the same search
+        again goes on from there. A file from a different search is refused and left as it is.
+    random_state : int, RandomState or None, default=0
+        The seed of the folds, of the draws, and of any part of the estimator whose own
+        `random_state` is None.
+    n_jobs : int, default=None
+        How many fits to run at once, or -1 for one on each core.
+    positive : label, default=None
+        The class that recall, precision and similar metrics are about. The default is the
+        estimator's own `positive`, or else 1 or True, or else the rarer of two classes.
+    progress : bool or callable, default=False
+        True shows a bar on standard error. A function is called with `(done, total)` candidates.
+
+    Attributes
+    ----------
+    estimate_ : Score
+        The score to expect of the winner on new rows, with its 95% interval and its baseline.
+        It is never negated.
+    best_params_ : dict
+        The winner's parameters.
+    best_score_ : float
+        The winner's score in the search. Greater is better, so an error or a loss is negated.
+    best_index_ : int
+        The winner's row in `cv_results_`.
+    best_estimator_ : estimator
+        The winner, fitted on all rows. It is there only if `refit` is True.
+    cv_results_ : dict
+        The columns of `GridSearchCV.cv_results_`, with a row for each candidate. A further
+        column, `"error"`, says why a candidate failed, or holds None.
+    n_splits_ : int
+        The number of folds.
+    refit_time_ : float
+        The seconds that refitting the winner took. It is there only if `refit` is True.
+    positive_ : label or None
+        The positive class, if there is one.
+    warnings_ : tuple of Notice
+        What may be wrong with the search, each with a `code` and a `message`. They are also
+        raised as `SapwoodWarning`.
+    classes_ : ndarray of shape (n_classes,)
+        The classes of a refitted classifier.
+    n_features_in_ : int
+        The number of columns that the winner was fitted on.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The names of those columns, if they had any.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> space = {"max_depth": [1, 2, None]}
+    >>> search = sapwood.SearchCV(sapwood.TreeClassifier(), space, rule="one_se").fit(X, y)
+    >>> search.best_params_
+    {'max_depth': 2}
+    >>> round(search.estimate_.value, 1)
+    0.9
+    >>> search.predict(X[:2])
+    array([0, 0])
     """
 
     def __init__(
         self,
-        estimator: Any,
-        space: Any,
-        method: str = "grid",
+        estimator: Estimator,
+        space: SpaceLike,
+        method: Literal["grid", "random", "bayes"] = "grid",
         n_trials: int | None = 50,
         time_limit: float | None = None,
-        scoring: Any = None,
-        cv: Any = None,
-        rule: str = "best",
+        scoring: MetricLike | None = None,
+        cv: FoldsLike | None = None,
+        rule: Literal["best", "one_se"] = "best",
         refit: bool = True,
-        checkpoint: str | os.PathLike[str] | None = None,
-        random_state: Any = 0,
+        checkpoint: PathLike | None = None,
+        random_state: SeedLike | None = 0,
         n_jobs: int | None = None,
         *,
-        positive: Any = None,
+        positive: Label | None = None,
         progress: bool | Progress | None = False,
     ) -> None:
         self.estimator = estimator
@@ -103,39 +187,85 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
         self.progress = progress
 
     def fit(
-        self, X: Any, y: Any, groups: Any = None, time: Any = None, *, sample_weight: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        groups: ColumnLike | str | None = None,
+        time: ColumnLike | str | None = None,
+        *,
+        sample_weight: ColumnLike | None = None,
     ) -> Self:
-        """Search, then refit the winner on all rows. Weights count in fitting and in scoring."""
+        """Try the candidates, choose the winner, and refit it on all rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The predictors, in any form that the estimator takes.
+        y : column of shape (n_rows,)
+            The class or number to predict.
+        groups : column of shape (n_rows,) or str, default=None
+            Each row's group, or the name of a column of `X`. A group is never split between
+            training and test rows.
+        time : column of shape (n_rows,) or str, default=None
+            Each row's time, or the name of a column of `X`. Each fold then tests only rows that
+            are later than those it trained on.
+        sample_weight : column of shape (n_rows,), default=None
+            How much each row counts, both in fitting and in scoring.
+
+        Returns
+        -------
+        SearchCV
+            This search, fitted.
+        """
         check_parameters(self, _ALLOWED)
-        deadline = deadline_after(self.time_limit)
+        deadline = math.inf if self.time_limit is None else monotonic() + self.time_limit
         space = Space(self.space, as_grid=self.method == "grid")
         total = self._n_candidates(space)
-        X, y = as_rows(X, y)
-        problem = read_problem([self.estimator], X, y, self.positive, groups, time, sample_weight)
+        X, y = _check_inputs(X, y)
+        per_row = {"groups": groups, "time": time, "sample_weight": sample_weight}
+        problem = read_problem([self.estimator], X, y, self.positive, **per_row)
         space.check_names(self.estimator)
         seed = int(generator(self.random_state).integers(2**63))
-        for_blocks, for_candidates, for_resamples = streams(seed)
-        study, truth = self._study(problem, space, for_blocks)
-        scoring = study.scoring
+        # Separate streams, so that the draws of one cannot shift those of another.
+        block_rng, candidate_rng, bootstrap_rng = np.random.default_rng(seed).spawn(3)
+        study, true_folds = self._make_study(problem, space, block_rng)
+        checkpoint = self._make_checkpoint(problem, study, space, seed)
+        earlier = checkpoint.resume(space, len(study.folds)) if checkpoint else []
+        resumed = {trial.candidate.key: trial for trial in earlier}
 
-        with warnings.catch_warnings():
-            # Each fit would repeat what the refit says once.
-            warnings.simplefilter("ignore", SapwoodWarning)
-            course = self._run(study, space, total, deadline, seed, for_candidates)
-        trials = course.trials
-        require_a_winner(trials, scoring.metric)
-        choice = choose(trials, self.rule, self.estimator, scoring.shares, for_resamples)
+        threads = isinstance(self.estimator, TreeEstimator)
+        with (
+            # Each fit would repeat the warnings that the refit gives once.
+            warnings.catch_warnings(action="ignore", category=SapwoodWarning),
+            open_workers(study, self.n_jobs, threads=threads) as workers,
+            views().progress_bar() if self.progress is True else nullcontext(self.progress) as show,
+        ):
+            progress = show or (lambda done, total: None)
+            attempt = partial(try_candidates, study, workers, deadline)
+            runner = TrialRunner(attempt, total, deadline, checkpoint, resumed, progress)
+            if self.method == "grid":
+                runner.run(space.grid_candidates)
+            elif self.method == "random":
+                runner.run(space.random_candidates(candidate_rng))
+            else:
+                # On one machine trials go singly, so that `n_jobs` cannot change the result.
+                batch_size = math.ceil(workers.count / len(study.folds)) if workers.remote else 1
+                runner.run_bayes(space, space.random_candidates(candidate_rng), seed, batch_size)
 
-        self.cv_results_ = results_table(trials, len(study.folds))
+        trials, scorer = runner.trials, study.scorer
+        require_a_winner(trials, scorer.metric)
+        selection = select_winner(trials, self.rule, self.estimator, scorer.shares, bootstrap_rng)
+        self.cv_results_ = cv_results(trials, len(study.folds))
         self.n_splits_ = len(study.folds)
-        self.best_index_ = trials.index(choice.winner)
-        self.best_params_ = choice.winner.candidate.params
-        self.best_score_ = choice.winner.score
-        self.estimate_ = corrected_score(choice, scoring, truth, sum(t.usable for t in trials))
+        self.best_index_ = trials.index(selection.winner)
+        self.best_params_ = selection.winner.candidate.params
+        self.best_score_ = selection.winner.score
+        self.estimate_ = corrected_score(selection, scorer, true_folds)
+        is_cut_short = runner.out_of_time and self.method == "grid"
         self.warnings_ = (
-            *trial_notices(trials, scoring.metric),
-            *[stopped_notice(len(trials), total)] * (course.out_of_time and self.method == "grid"),
-            *edge_notices(choice.best, trials, space, scoring.shares),
+            *trial_notices(trials, scorer.metric),
+            *([stopped_notice(len(trials), total)] if is_cut_short else []),
+            *edge_notices(selection.best, trials, space, scorer.shares),
             *study.folds.notices,
         )
         with off_cluster():
@@ -145,80 +275,53 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _n_candidates(self, space: Space) -> int:
         if self.method == "grid":
-            return len(space.every_point)
+            return len(space.grid_candidates)
         total = min(self.n_trials or math.inf, sum(space.sizes))
-        if total > MOST_CANDIDATES and self.time_limit is None:
+        if total > MAX_CANDIDATES and self.time_limit is None:
             raise InputError(
-                f"n_trials={self.n_trials} is past the limit of {MOST_CANDIDATES:,} candidates. "
-                "Ask for fewer, or set a time_limit."
+                Option("n_trials"),
+                f" is {self.n_trials}, which is past the limit of {MAX_CANDIDATES:,} candidates. "
+                "Ask for fewer, or set a time_limit.",
             )
-        return int(min(total, MOST_CANDIDATES))
+        return int(min(total, MAX_CANDIDATES))
 
-    def _study(self, problem: Problem, space: Space, rng: np.random.Generator) -> tuple[Study, Run]:
-        target, order = problem.target, {"groups": problem.groups, "time": problem.time}
-        classify = target.classes is not None
-        metric = search_metric(self.scoring, self.estimator, classify)
-        folds = make_folds(
-            target.decoded(target.truth),
-            self.cv,
-            classify=classify,
-            random_state=self.random_state,
-            X=problem.X,
-            **order,
-        )
-        [model] = as_models([settled(self.estimator, target, self.random_state)], problem, [metric])
-        if any(axis.name == "categorical_features" for axes in space.grids for axis in axes):
-            model = replace(model, X=problem.X)  # Each candidate encodes it in its own way.
-        truth = true_values(problem, folds)
-        scoring = Scoring(metric, truth, make_blocks(truth, rng=rng, **order))
-        seed = model_seed(self.random_state)
-        return Study(problem=problem, model=model, folds=folds, scoring=scoring, seed=seed), truth
+    def _make_study(
+        self, problem: Problem, space: Space, rng: np.random.Generator
+    ) -> tuple[Study, OutOfFold]:
+        """The study, and its folds' true values, which the workers do not need."""
+        rows = problem.rows
+        metric = search_metric(self.scoring, self.estimator, rows.target.task)
+        folds = problem.make_folds(self.cv, self.random_state)
+        estimator = prepared_copy(self.estimator, problem.truth, self.random_state)
+        [problem] = problem.for_estimators([estimator], [metric])
+        if any(dim.name == "categorical_features" for dims in space.grids for dim in dims):
+            problem = problem.with_table(rows.data)  # Each candidate encodes it in its own way.
+        true_folds = OutOfFold.without_predictions(problem.truth, folds)
+        blocks = make_blocks(true_folds, rows.groups, rows.time, rng)
+        scorer = BlockScorer(metric, true_folds, blocks)
+        if rows.weights is not None:
+            weight_argument(estimator)  # Refuse once, where each candidate would fail in turn.
+        return Study(estimator, problem, folds, scorer, model_seed(self.random_state)), true_folds
 
-    def _run(
-        self,
-        study: Study,
-        space: Space,
-        total: int,
-        deadline: float,
-        seed: int,
-        rng: np.random.Generator,
-    ) -> Course:
-        checkpoint, earlier = None, []
-        if self.checkpoint is not None:
-            made_from = study.made_from() | {
-                "parameters to search": digest(space.outline(), self.method),
-                "scoring": digest(describe([self.scoring, study.problem.target.positive])),
-                "random_state": digest(seed),
-            }
-            checkpoint = Checkpoint(self.checkpoint, made_from)
-            earlier = checkpoint.resume(space, len(study.folds), N_BLOCKS)
-        threads = isinstance(self.estimator, TreeEstimator)
-        shared = replace(study, problem=study.problem.without_table())
-        with (
-            open_workers(shared, self.n_jobs, threads=threads) as workers,
-            self._reporting() as progress,
-        ):
-            tester = partial(by_refitting, study, workers)
-            if study.has_shortcuts:
-                tester = partial(by_growing_once, study, workers, deadline)
-            course = Course(tester, total, deadline, earlier, checkpoint, progress)
-            if self.method == "bayes":
-                # On one machine trials go singly, so that n_jobs cannot change the result.
-                at_once = math.ceil(workers.count / len(study.folds)) if workers.remote else 1
-                course.run_bayes(space, space.random_points(rng), seed, at_once)
-            else:
-                course.run(space.every_point if self.method == "grid" else space.random_points(rng))
-        return course
+    def _make_checkpoint(
+        self, problem: Problem, study: Study, space: Space, seed: int
+    ) -> Checkpoint | None:
+        """The keys and hashes are part of the stored format. `problem` has the user's own table."""
+        if self.checkpoint is None:
+            return None
+        rows, truth = problem.rows, problem.truth
+        made_from = {
+            "data": digest(rows.data, truth.truth, repr(truth.classes), rows.weights),
+            "groups or time": digest(rows.groups, rows.time),
+            "folds (cv or random_state)": study.folds.fingerprint,
+            "estimator settings": digest(canonical(study.estimator)),
+            "parameters to search": digest(space.canonical_text(), self.method),
+            "scoring": digest(canonical([self.scoring, truth.positive])),
+            "random_state": digest(seed),
+        }
+        return Checkpoint(self.checkpoint, made_from)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[Progress]:
-        if self.progress is True:
-            with views().progress_bar() as advance:
-                yield advance
-        else:
-            yield self.progress or (lambda done, total: None)
-
-    def _within_fold(self, rows: Any) -> None:
+    def _within_fold(self, rows: Indices) -> None:
         """Called by `fit_on`: each outer fold is a search of its own, with its own checkpoint."""
         self.progress = False
         if isinstance(self.checkpoint, str | os.PathLike):
@@ -227,13 +330,38 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
     def __str__(self) -> str:
         return views().search_text(self) if hasattr(self, "cv_results_") else repr(self)
 
-    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> Any:
-        """Chart the scores against the parameters."""
+    def plot(self, kind: str | None = None, ax: Axes | None = None) -> Axes:
+        """Chart the candidates' scores with matplotlib.
+
+        Parameters
+        ----------
+        kind : str, default=None
+            The name of a parameter, to draw the scores against it, or `"progress"`, to draw them
+            in the order tried. The default is the first parameter that varies.
+        ax : matplotlib Axes, default=None
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that hold the chart.
+        """
         check_is_fitted(self)
         return views().plot(self, kind, ax)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """Write the search as one self-contained page."""
+    def to_html(self, path: PathLike | None = None) -> str | None:
+        """Write a report of the search as one page that needs no network.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            The file to write.
+
+        Returns
+        -------
+        str or None
+            The page itself if there is no `path`, and otherwise None.
+        """
         check_is_fitted(self)
         return views().write(self, path)
 
@@ -242,3 +370,19 @@ class SearchCV(WinnerMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": str(self), "text/html": self._repr_html_()}
+
+
+def _check_inputs(X: Any, y: Any) -> tuple[Any, Any]:
+    """What scikit-learn's contract asks of every `fit`, in the words that it asks for."""
+    if y is None:
+        raise InputError("SearchCV requires y to be passed, but the target y is None.")
+    X, y = (
+        np.asarray(each) if hasattr(each, "__array__") and not hasattr(each, "__len__") else each
+        for each in (X, y)
+    )
+    if getattr(y, "shape", ())[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    if getattr(y, "shape", ())[:1] == (1,):
+        raise InputError("A search needs rows to hold out, and there is only 1 sample.")
+    return X, y

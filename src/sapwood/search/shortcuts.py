@@ -1,4 +1,8 @@
-"""Trying our own trees without a fit for each candidate and fold. The scores are the same."""
+"""Trying our own trees without a fit for each candidate and fold. The scores are the same.
+
+A search opts in through `_has_shortcuts`, and then each candidate through `GrowOnce.covers` or
+`leave_one_out_shortcut`. Whatever they decline is refitted.
+"""
 
 import math
 from collections import defaultdict
@@ -10,135 +14,140 @@ from time import monotonic, perf_counter
 from typing import Any
 
 from sapwood.base.arrays import Indices
+from sapwood.data.schema import Encoded
+from sapwood.estimators.base import TreeEstimator
 from sapwood.estimators.grow_once import CandidateTree, GrowOnce
-from sapwood.evaluation.held_out import Plan, leave_one_out
+from sapwood.evaluation.held_out import FittedModel, leave_one_out_shortcut
 from sapwood.evaluation.parallel import Workers
-from sapwood.search.identity import describe
-from sapwood.search.refitting import FoldResult, as_trial, by_refitting, failure
-from sapwood.search.space import Candidate, configured
-from sapwood.search.study import Study
-from sapwood.search.trial import Trial
+from sapwood.search.fingerprints import canonical
+from sapwood.search.scoring import FoldSummary
+from sapwood.search.space import Candidate, Params, clone_with
+from sapwood.search.study import FoldResult, Study, Trial, fit_and_score, try_families
 
-# Candidates that differ only in these are read off one grown tree, so they make one task.
-_CUTS = {
+# Candidates that differ only in these form a family: they are all subtrees of one grown tree.
+_PRUNING_PARAMS = {
     *("max_depth", "max_leaf_nodes", "min_samples_split", "min_impurity_decrease", "ccp_alpha"),
     "shrinkage_rows",
 }
-# A round's candidates wait in memory for their last fold, pooled ones with all their rows.
-_MOST_AT_ONCE, _MOST_POOLED_ROWS = 5_000, 5_000_000
-_ROWS_A_FOLD_WEIGHS = 40
-_SPARE_ROUNDS = 20
-
-Params = dict[str, Any]
+# A batch's candidates wait in memory for their last fold, pooled ones with all their rows.
+_MAX_BATCH, _MAX_POOLED_ROWS = 5_000, 5_000_000
+_FOLD_OVERHEAD_ROWS = 40  # A fold's own objects take the memory of this many rows.
+_TIME_SAFETY_FACTOR = 20
 
 
-def by_growing_once(
+def _has_shortcuts(study: Study) -> bool:
+    """Whether the model is one of our trees, with a table that all candidates encode alike."""
+    return (
+        isinstance(study.estimator, TreeEstimator)
+        and isinstance(study.problem.rows.data, Encoded)
+        and study.scorer.metric.scorer is None
+    )
+
+
+def try_candidates(
     study: Study, workers: Workers, deadline: float, candidates: Iterable[Candidate]
 ) -> Iterator[list[Trial]]:
-    """Yield trials a family at a time. Candidates that no shortcut covers are refitted."""
-    most = _MOST_AT_ONCE
-    if study.scoring.pooled:
-        rows = len(study.problem.target) + _ROWS_A_FOLD_WEIGHS * len(study.folds)
-        most = min(most, 1 + _MOST_POOLED_ROWS // rows)
-    waiting, size = iter(candidates), most if deadline == math.inf else 1
+    """Yield the candidates' trials as they end, by shortcuts where there are any."""
+    if not _has_shortcuts(study):
+        yield from try_families(study, workers, fit_and_score, ([each] for each in candidates))
+        return
+    max_size = _MAX_BATCH
+    if study.scorer.pooled:
+        n_rows = len(study.problem.truth) + _FOLD_OVERHEAD_ROWS * len(study.folds)
+        max_size = min(max_size, 1 + _MAX_POOLED_ROWS // n_rows)
+    waiting, size = iter(candidates), max_size if deadline == math.inf else 1
     while batch := list(islice(waiting, size)):
         start = monotonic()
-        yield from _round(study, workers, batch)
-        # Rounds grow only while the time left would cover one far slower than the last.
-        if deadline - monotonic() > _SPARE_ROUNDS * (monotonic() - start):
-            size = min(most, 4 * size)
-        else:
-            size = 1
+        yield from _try_batch(study, workers, batch)
+        # Batches grow only while the time left would cover one far slower than the last.
+        has_time = deadline - monotonic() > _TIME_SAFETY_FACTOR * (monotonic() - start)
+        size = min(max_size, 4 * size) if has_time else 1
 
 
-def _round(study: Study, workers: Workers, batch: list[Candidate]) -> Iterator[list[Trial]]:
+def refit_winner(study: Study, params: Params) -> FittedModel:
+    """Fit on all rows, without sorting them again where a shortcut allows."""
+    if not (_has_shortcuts(study) and GrowOnce.covers(study.estimator, params)):
+        return study.fit(params, None)
+    problem = study.problem
+    return FittedModel(_grow_once(study).fit(params), problem.rows.data, problem.y, problem.truth)
+
+
+def _grow_once(study: Study) -> GrowOnce:
+    cache, rows = study.cache, study.problem.rows
+    with cache.lock:
+        if cache.grow_once is None:
+            cache.grow_once = GrowOnce(study.estimator, rows.data, study.problem.y, rows.weights)
+        return cache.grow_once
+
+
+def _try_batch(study: Study, workers: Workers, batch: list[Candidate]) -> Iterator[list[Trial]]:
     if study.folds.kind == "loo":
-        asked, batch = batch, []
-        with closing(workers.map(_all_rows_out, [each.params for each in asked])) as stream:
-            for candidate, result in zip(asked, stream, strict=True):
+        declined = []
+        with closing(workers.map(_leave_one_out, [each.params for each in batch])) as stream:
+            for candidate, result in zip(batch, stream, strict=True):
                 if result is None:
-                    batch.append(candidate)
+                    declined.append(candidate)
                 else:
-                    yield [as_trial(study, candidate, [result])]
+                    yield [study.trial(candidate, [result])]
+        batch = declined
     families: dict[str, list[Candidate]] = defaultdict(list)
     others = []
     for each in batch:
-        if GrowOnce.covers(study.model.estimator, each.params):
-            growth = {name: value for name, value in each.params.items() if name not in _CUTS}
-            families[describe(growth)].append(each)
+        if GrowOnce.covers(study.estimator, each.params):
+            growth = {name: v for name, v in each.params.items() if name not in _PRUNING_PARAMS}
+            families[canonical(growth)].append(each)
         else:
-            others.append(each)
-    yield from _read_families(study, workers, list(families.values()))
+            others.append([each])
+    yield from try_families(study, workers, _score_family, families.values())
     if others:
-        yield from by_refitting(study, workers, others)
+        yield from try_families(study, workers, fit_and_score, others)
 
 
-def _read_families(
-    study: Study, workers: Workers, families: list[list[Candidate]]
-) -> Iterator[list[Trial]]:
-    n_folds = len(study.folds)
-    settings = [[each.params for each in family] for family in families]
-    tasks = ((params, fold) for params in settings for fold in range(n_folds))
-    waiting = iter(families)
-    with closing(workers.map(_read_fold, tasks)) as stream:
-        while by_fold := list(islice(stream, n_folds)):
-            by_candidate = zip(next(waiting), zip(*by_fold, strict=True), strict=True)
-            yield [as_trial(study, candidate, results) for candidate, results in by_candidate]
-
-
-def _read_fold(study: Study, task: tuple[list[Params], int]) -> list[FoldResult]:
-    candidates, fold = task
+def _score_family(study: Study, task: tuple[list[Params], int]) -> list[FoldResult]:
+    family, fold = task
     train, test = study.folds.pairs[fold]
-    score = _scorer(study, fold, test)
-    start, scoring_time = perf_counter(), 0.0
-    found = {}
+    summarise = _summariser(study, fold, test)
+    start, score_time = perf_counter(), 0.0
+    results = {}
     try:
-        for reading in study.grow_once().read(candidates, train, test):
-            read = perf_counter()
-            found[reading.candidate] = score(reading), reading.n_leaves
-            scoring_time += perf_counter() - read
+        for subtree in _grow_once(study).read(family, train, test):
+            score_start = perf_counter()
+            results[subtree.candidate] = summarise(subtree), subtree.n_leaves
+            score_time += perf_counter() - score_start
     except Exception as error:
-        return [failure(error)] * len(candidates)
-    times = (perf_counter() - start - scoring_time) / len(found), scoring_time / len(found)
-    return [FoldResult(*found[place], *times) for place in range(len(candidates))]
+        return [FoldResult.failed(error)] * len(family)
+    times = (perf_counter() - start - score_time) / len(family), score_time / len(family)
+    return [FoldResult(*results[index], *times) for index in range(len(family))]
 
 
-def _scorer(study: Study, fold: int, test: Indices) -> Callable[[CandidateTree], Any]:
-    """Scores the readings of one grown tree, each distinct one once."""
-    truth, metric = study.problem.target.take(test), study.scoring.metric
-    decided: dict[int, Any] = {}
-    pieces: dict[tuple[int, bytes], Any] = {}
+def _summariser(study: Study, fold: int, test: Indices) -> Callable[[CandidateTree], FoldSummary]:
+    """A function that scores the subtrees of one grown tree, each distinct one only once."""
+    truth, needs = study.problem.truth.take(test), study.scorer.metric.needs
+    node_predictions: dict[int, Any] = {}
+    summaries: dict[tuple[int, bytes], FoldSummary] = {}
 
-    def score(reading: CandidateTree) -> Any:
-        value = reading.value
-        if id(value) not in decided:  # `value` is kept so that its id stays its own.
-            decided[id(value)] = value, value.argmax(axis=1) if truth.classes else value[:, 0]
-        key = id(value), reading.splits.tobytes()
-        if key not in pieces:
-            nodes = reading.nodes
-            proba = value.take(nodes, axis=0) if metric.needs == "probabilities" else None
-            held_out = replace(
-                truth, predicted=decided[id(value)][1].take(nodes), proba=proba, _ranks={}
-            )
-            pieces[key] = study.scoring.reduce(fold, held_out)
-        return pieces[key]
+    def summarise(subtree: CandidateTree) -> FoldSummary:
+        value = subtree.value
+        if id(value) not in node_predictions:  # `value` is kept, so that its id is not reused.
+            by_node = value.argmax(axis=1) if truth.classes else value[:, 0]
+            node_predictions[id(value)] = by_node, value
+        key = id(value), subtree.splits.tobytes()
+        if key not in summaries:
+            nodes = subtree.nodes
+            predicted = node_predictions[id(value)][0].take(nodes)
+            proba = value.take(nodes, axis=0) if needs == "probabilities" else None
+            held_out = replace(truth, predicted=predicted, proba=proba, _ranks={})
+            summaries[key] = study.scorer.summarise(fold, held_out)
+        return summaries[key]
 
-    return score
+    return summarise
 
 
-def _all_rows_out(study: Study, params: Params) -> FoldResult | None:
+def _leave_one_out(study: Study, params: Params) -> FoldResult | None:
     start = perf_counter()
     try:
-        model = replace(study.model, estimator=configured(study.model.estimator, params))
-        plan = Plan(
-            problem=study.problem,
-            folds=study.folds,
-            models=[model],
-            metrics=[],
-            required=[],
-            n_trained=0,
-        )
-        found = leave_one_out(plan, model)
+        tree = clone_with(study.estimator, params)
+        held_out = leave_one_out_shortcut(tree, study.problem, study.folds, [study.scorer.metric])
     except Exception as error:
-        return failure(error)
-    return None if found is None else FoldResult(found.predictions, fit_time=perf_counter() - start)
+        return FoldResult.failed(error)
+    return None if held_out is None else FoldResult(held_out, fit_time=perf_counter() - start)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
+from sapwood.base.types import Estimator
 from sapwood.resampling.keys import ranks
-from sapwood.search.identity import describe
+from sapwood.search.fingerprints import canonical
 from sapwood.search.space import size_of
-from sapwood.search.trial import Trial
+from sapwood.search.study import Trial
 
 # Parameters of scikit-learn's models, the boosting libraries' and ours. None means no limit.
 _SIMPLER_WHEN_SMALL = {
@@ -26,7 +27,7 @@ _SIMPLER_WHEN_LARGE = {
 }
 
 
-def simplest_first(trials: Sequence[Trial], estimator: Any) -> list[Trial]:
+def simplest_first(trials: Sequence[Trial], estimator: Estimator) -> list[Trial]:
     """Order by leaves, then by what the parameters say, then by name: never by place in a grid."""
     params = [trial.candidate.params for trial in trials]
     complexity = np.zeros(len(trials))
@@ -36,24 +37,25 @@ def simplest_first(trials: Sequence[Trial], estimator: Any) -> list[Trial]:
     leaves = np.array([trial.leaves for trial in trials])
     if np.isnan(leaves).any():
         leaves[:] = 0
-    names = np.array([describe(each) for each in params])
+    names = np.array([canonical(each) for each in params])
     order = np.lexsort((names, complexity.round(9), leaves))
-    return [trials[place] for place in order]
+    return [trials[index] for index in order]
 
 
-def _direction(name: str, estimator: Any) -> int:
-    owner, _, own_name = name.rpartition("__")
-    if own_name == "gamma":  # A kernel's width in an SVM, but the price of a split in XGBoost.
+def _direction(name: str, estimator: Estimator) -> int:
+    """1 if a larger value makes a more complex model, -1 if a simpler one, and 0 if unknown."""
+    owner, _, bare_name = name.rpartition("__")
+    if bare_name == "gamma":  # A kernel's width in an SVM, but the price of a split in XGBoost.
         model = estimator.get_params().get(owner) if owner else estimator
         return -1 if hasattr(model, "get_booster") else 1
-    return (own_name in _SIMPLER_WHEN_SMALL) - (own_name in _SIMPLER_WHEN_LARGE)
+    return (bare_name in _SIMPLER_WHEN_SMALL) - (bare_name in _SIMPLER_WHEN_LARGE)
 
 
-def _relative_sizes(values: list[Any]) -> NDArray[np.float64]:
+def _relative_sizes(values: list[Any]) -> Floats:
     """Each value's rank from 0 to 1. One with no size, such as "sqrt", stands in the middle."""
     sizes = np.array([size_of(value) for value in values], dtype=np.float64)
     sized = ~np.isnan(sizes)
-    distinct, places = ranks(sizes[sized])
+    distinct, rank_of = ranks(sizes[sized])
     relative = np.full(len(values), 0.5)
-    relative[sized] = places / max(1, len(distinct) - 1)
+    relative[sized] = rank_of / max(1, len(distinct) - 1)
     return relative

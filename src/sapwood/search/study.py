@@ -1,131 +1,178 @@
-"""All that a search's candidates have in common: the rows, the folds and the way of scoring."""
+"""What a search's candidates have in common, and the plain way to try one: a fit for each fold."""
 
+import math
 import threading
-import warnings
-from dataclasses import dataclass, field
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from time import perf_counter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 from sklearn.pipeline import Pipeline
 
-from sapwood.base.notices import InputError
-from sapwood.data.schema import Encoded
-from sapwood.estimators.base import TreeEstimator
+from sapwood.base.arrays import Floats, Indices
+from sapwood.base.notices import InputError, Option
+from sapwood.base.types import Estimator, MetricLike
+from sapwood.data.target import Task
 from sapwood.estimators.grow_once import GrowOnce
-from sapwood.evaluation.estimates import Run
-from sapwood.evaluation.held_out import Model
-from sapwood.evaluation.problem import Problem
+from sapwood.evaluation.held_out import FittedModel, fit_model
+from sapwood.evaluation.metric_choice import TASK_METRICS, read_metrics
+from sapwood.evaluation.parallel import Workers
+from sapwood.evaluation.problem import Problem, needs_codes, prepared_copy
 from sapwood.metrics.metric import Metric
-from sapwood.metrics.registry import check_task, get_metric
 from sapwood.resampling.folds import Folds
-from sapwood.resampling.nesting import weight_argument
-from sapwood.results.evaluation import Fold
-from sapwood.search.identity import describe, digest
-from sapwood.search.scoring import Scoring
+from sapwood.search.scoring import BlockScorer, FoldSummary
+from sapwood.search.space import Candidate, Params, clone_with
 
-# Where a `score` method is plain accuracy or R².
-_PLAIN_SCORES = ("sklearn.base", "sklearn.dummy", "sklearn.neighbors._classification")
+# The modules whose `score` method is plain accuracy or R².
+_PLAIN_SCORE_MODULES = ("sklearn.base", "sklearn.dummy", "sklearn.neighbors._classification")
 
 
-class _Sorted:
-    """The table sorted for growing. It is cheaper to sort on each worker than to send."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Trial:
+    """A candidate that has been tried. Scores are signed so that greater is better."""
+
+    candidate: Candidate
+    fit_times: Floats
+    score_times: Floats
+    error: str | None = None  # A trial that failed has none of the fields below.
+    leaves: float = math.nan  # The mean over the folds, if the model is a tree.
+    score: float = math.nan
+    pooled: bool = False  # `score` is of all held-out rows together, not the mean of `folds`.
+    folds: Floats = field(default_factory=lambda: np.empty(0))
+    # What each block of rows would score alone. Weighted by size, they average to `score`.
+    blocks: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def has_score(self) -> bool:
+        return math.isfinite(self.score)
+
+
+class FoldResult(NamedTuple):
+    """One candidate on one fold, as a worker sends it back."""
+
+    summary: FoldSummary | None = None
+    leaves: float = math.nan
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    error: str | None = None
+
+    @classmethod
+    def failed(cls, error: Exception) -> Self:
+        return cls(error=f"{type(error).__name__}: {error}")
+
+
+class _WorkerCache:
+    """The table sorted for growing. It pickles as empty: sorting again is cheaper than sending."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.once: GrowOnce | None = None
+        self.grow_once: GrowOnce | None = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Sorted, ()
+        return _WorkerCache, ()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Study:
-    """It goes to each worker once."""
+    """The estimator, rows, folds and metric of a search. It is sent to each worker once."""
 
+    estimator: Any
     problem: Problem
-    model: Model
     folds: Folds
-    scoring: Scoring
-    seed: int | None  # For the parts that a candidate swaps in.
-    _sorted: _Sorted = field(default_factory=_Sorted)
+    scorer: BlockScorer
+    seed: int | None  # For the steps that a candidate swaps in.
+    cache: _WorkerCache = field(default_factory=_WorkerCache)
 
-    def __post_init__(self) -> None:
-        if self.problem.target.weight is not None:
-            weight_argument(self.model.estimator)  # One refusal, not a failure a candidate.
+    def fit(self, params: Params, train: Indices | None) -> FittedModel:
+        estimator, problem = clone_with(self.estimator, params), self.problem
+        if _holds_a_model(list(params.values())):
+            estimator = prepared_copy(estimator, problem.truth, self.seed)
+            if needs_codes(estimator, problem.truth):
+                problem = replace(problem, needs_codes=True)
+        return fit_model(estimator, problem, train)
 
-    @property
-    def has_shortcuts(self) -> bool:
-        """Whether the model is one of our trees, with a table that all candidates encode alike."""
-        return (
-            isinstance(self.model.estimator, TreeEstimator)
-            and isinstance(self.model.X, Encoded)
-            and self.scoring.metric.scorer is None
-        )
-
-    def grow_once(self) -> GrowOnce:
-        with self._sorted.lock:
-            if self._sorted.once is None:
-                model, weights = self.model, self.problem.target.weight
-                self._sorted.once = GrowOnce(model.estimator, model.X, model.y, weights)
-            return self._sorted.once
-
-    def made_from(self) -> dict[str, str]:
-        """A hash of each thing that scores depend on."""
-        problem, target = self.problem, self.problem.target
-        return {
-            "data": digest(problem.X, target.truth, repr(target.classes), target.weight),
-            "groups or time": digest(problem.groups, problem.time),
-            "folds (cv or random_state)": self.folds.fingerprint,
-            "estimator settings": digest(describe(self.model.estimator)),
-        }
+    def trial(self, candidate: Candidate, results: Sequence[FoldResult]) -> Trial:
+        summaries, leaves, fit_times, score_times, errors = zip(*results, strict=True)
+        times = np.array(fit_times), np.array(score_times)
+        if any(errors):
+            return Trial(candidate, *times, error=next(filter(None, errors)))
+        # Leave-one-out may grow no trees to count, and ties must not depend on whether it did.
+        size = math.nan if self.folds.kind == "loo" else sum(leaves) / len(leaves)
+        return Trial(candidate, *times, leaves=size, **self.scorer.combine(summaries)._asdict())
 
 
-def as_rows(X: Any, y: Any) -> tuple[Any, Any]:
-    """What scikit-learn's contract asks of every `fit`, in the words that it asks for."""
-    if y is None:
-        raise InputError("SearchCV requires y to be passed, but the target y is None.")
-    X, y = (
-        np.asarray(each) if hasattr(each, "__array__") and not hasattr(each, "__len__") else each
-        for each in (X, y)
-    )
-    if getattr(y, "shape", ())[1:] == (1,):
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-    if getattr(y, "shape", ())[:1] == (1,):
-        raise InputError("A search needs rows to hold out, and there is only 1 sample.")
-    return X, y
+def try_families(
+    study: Study,
+    workers: Workers,
+    score_fold: Callable[[Study, tuple[list[Params], int]], list[FoldResult]],
+    families: Iterable[list[Candidate]],
+) -> Iterator[list[Trial]]:
+    """Yield each family's trials as they end. Families are taken only as workers come free.
+
+    A family is the candidates that one call of `score_fold` scores together on one fold.
+    """
+    n_folds = len(study.folds)
+    started: deque[list[Candidate]] = deque()
+
+    def tasks() -> Iterator[tuple[list[Params], int]]:
+        for family in families:
+            started.append(family)
+            params = [candidate.params for candidate in family]
+            yield from ((params, fold) for fold in range(n_folds))
+
+    with closing(workers.map(score_fold, tasks())) as stream:
+        while by_fold := list(islice(stream, n_folds)):
+            by_candidate = zip(started.popleft(), zip(*by_fold, strict=True), strict=True)
+            yield [study.trial(candidate, results) for candidate, results in by_candidate]
 
 
-def true_values(problem: Problem, folds: Folds) -> Run:
-    """The folds with nothing predicted yet."""
-    target = problem.target
-    if folds.kind == "loo":
-        return Run(target, folds, [Fold(np.arange(len(target)), target)], [])
-    return Run(target, folds, [Fold(test, target.take(test)) for _, test in folds.pairs], [])
+def fit_and_score(study: Study, task: tuple[list[Params], int]) -> list[FoldResult]:
+    """The plain way to score a fold, for a family of one."""
+    [params], fold = task
+    train, test = study.folds.pairs[fold]
+    start = perf_counter()
+    try:
+        fitted = study.fit(params, train)
+        fit_end = perf_counter()
+        summary = study.scorer.summarise_model(fold, fitted, test)
+    except Exception as error:
+        return [FoldResult.failed(error)]
+    final = _last_step(fitted.estimator)
+    leaves = float(final.get_n_leaves()) if hasattr(final, "get_n_leaves") else math.nan
+    return [FoldResult(summary, leaves, fit_end - start, perf_counter() - fit_end)]
 
 
-def search_metric(scoring: Any, estimator: Any, classify: bool) -> Metric:
+def search_metric(scoring: MetricLike | None, estimator: Estimator, task: Task) -> Metric:
     """As in scikit-learn, no `scoring` means the estimator's own `score`."""
     if isinstance(scoring, list | tuple | set | dict):
         raise InputError(
-            "A search chooses by one metric. Give scoring that one, and measure the others with "
-            "evaluate(search, X, y, metrics=[...])."
+            "A search chooses by one metric. Give ",
+            Option("scoring"),
+            " that one, and measure the others with evaluate(search, X, y, metrics=[...]).",
         )
     if scoring is None:
-        own = getattr(last_step(estimator), "score", None)
-        is_plain = own is None or own.__module__ in _PLAIN_SCORES
-        scoring = ("accuracy" if classify else "r2") if is_plain else score
-    metric = get_metric(scoring)
-    check_task(metric, classify)
-    return metric
+        method = getattr(_last_step(estimator), "score", None)
+        is_plain = method is None or method.__module__ in _PLAIN_SCORE_MODULES
+        scoring = TASK_METRICS[task].reported[0] if is_plain else score
+    return read_metrics([scoring], task)[0]
 
 
 def score(estimator: Any, X: Any, y: Any, **weights: Any) -> float:
+    """The estimator's own score, as a scorer. A pickled search refers to it by this name."""
     return float(estimator.score(X, y, **weights))
 
 
-def last_step(estimator: Any) -> Any:
+def _last_step(estimator: Any) -> Any:
     while isinstance(estimator, Pipeline):
         estimator = estimator.steps[-1][1]
     return estimator
+
+
+def _holds_a_model(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_a_model, value))
+    return hasattr(value, "get_params")

@@ -1,4 +1,7 @@
-"""Telling whether two parameters, searches or tables are the same, across runs."""
+"""Telling whether two parameters, searches or tables are the same, across runs.
+
+Checkpoints store these hashes. A change to any output here stops the older files from resuming.
+"""
 
 import hashlib
 import re
@@ -12,32 +15,35 @@ import numpy as np
 from sapwood.data.schema import Encoded
 
 
-def _by_name(value: Any) -> str:
+def _stable_name(value: Any) -> str:
     """What stays the same about an object from one run to the next."""
     if isinstance(value, partial):
-        return describe((value.func, value.args, value.keywords))
+        return canonical((value.func, value.args, value.keywords))
     if hasattr(value, "__code__"):  # All lambdas share one name.
         literals = [each for each in value.__code__.co_consts if not hasattr(each, "co_code")]
-        return f"{value.__qualname__}{value.__code__.co_names}{describe(literals)}"
+        return f"{value.__qualname__}{value.__code__.co_names}{canonical(literals)}"
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-def describe(value: Any, other: Callable[[Any], object] = _by_name) -> str:
-    """Text that is equal for equal parameters. 1, 1.0 and True differ, as they do to a model."""
+def canonical(value: Any, fallback: Callable[[Any], object] = _stable_name) -> str:
+    """Text that is equal for equal parameters. 1, 1.0 and True differ, as they do to a model.
+
+    `fallback` names the objects that are neither plain data nor estimators.
+    """
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, str | int | float | range):
         return repr(value)
     if isinstance(value, Mapping):
-        entries = sorted(f"{key}={describe(each, other)}" for key, each in value.items())
+        entries = sorted(f"{key}={canonical(each, fallback)}" for key, each in value.items())
         return f"{{{', '.join(entries)}}}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(describe(each, other) for each in value)}]"
+        return f"[{', '.join(canonical(each, fallback) for each in value)}]"
     if hasattr(value, "get_params") and not isinstance(value, type):
         params = value.get_params(deep=False)
         kept = {name: each for name, each in params.items() if name not in ("n_jobs", "verbose")}
-        return type(value).__name__ + describe(kept, other)
-    return str(other(value))
+        return type(value).__name__ + canonical(kept, fallback)
+    return str(fallback(value))
 
 
 def digest(*parts: Any) -> str:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,17 +14,24 @@ from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 
 # A confusion matrix for each block and fold stays small up to here.
-_MOST_COUNTED_CLASSES = 30
+_MAX_COUNTED_CLASSES = 30
 
 
 @dataclass(frozen=True, slots=True)
 class Additive:
+    """A metric as `value(sums(rows))`. For the mean squared error the sums are Σw and Σw·e²."""
+
     sums: Callable[[Predictions, Indices, int], Floats]  # One row of sums for each of n parts.
     value: Callable[[Floats], Floats]  # Of the sums along the last axis.
 
+    def without_each_block(self, sums: Floats) -> Floats:
+        """The metric without each block in turn, and last with all of them."""
+        total = sums.sum(axis=-2, keepdims=True)
+        return self.value(np.concatenate([total - sums, total], axis=-2))
+
 
 def additive_form(metric: Metric, truth: Predictions) -> Additive | None:
-    if metric.of_counts is not None and truth.n_classes <= _MOST_COUNTED_CLASSES:
+    if metric.of_counts is not None and truth.n_classes <= _MAX_COUNTED_CLASSES:
         return Additive(_confusions, partial(_of_confusions, metric.of_counts, truth.positive))
     if metric.row_loss is not None:
         return Additive(partial(_losses, metric.row_loss), _mean)
@@ -42,7 +48,9 @@ def _confusions(data: Predictions, parts: Indices, n_parts: int) -> Floats:
     return cells.reshape(n_parts, k * k).astype(np.float64)
 
 
-def _of_confusions(of_counts: Any, positive: int | None, sums: Floats) -> Floats:
+def _of_confusions(
+    of_counts: Callable[[Floats, int | None], Floats], positive: int | None, sums: Floats
+) -> Floats:
     k = math.isqrt(sums.shape[-1])
     return of_counts(sums.reshape(*sums.shape[:-1], k, k), positive)
 
@@ -71,7 +79,8 @@ def _moments(centre: float, data: Predictions, parts: Indices, n_parts: int) -> 
 
 
 def _r2(sums: Floats) -> Floats:
-    weight, errors, first, second = np.moveaxis(sums, -1, 0)
-    spread = second - share(first * first, weight)
-    # What is left of a constant target's spread is rounding.
-    return 1 - share(errors, np.where(spread > 1e-12 * second, spread, 0.0))
+    """1 - Σw·e² / (Σw·y² - (Σw·y)² / Σw), with y centred to limit rounding."""
+    weight, errors, total, squares = np.moveaxis(sums, -1, 0)
+    variation = squares - share(total * total, weight)
+    # What is left of a constant target's variation is rounding.
+    return 1 - share(errors, np.where(variation > 1e-12 * squares, variation, 0.0))

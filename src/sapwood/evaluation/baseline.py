@@ -1,0 +1,43 @@
+"""The baseline: what a model without predictors predicts, and what that scores."""
+
+import math
+
+import numpy as np
+
+from sapwood.base.arrays import Floats
+from sapwood.metrics.metric import Metric
+from sapwood.metrics.predictions import Predictions, Undefined
+
+
+def prior_of(data: Predictions) -> Floats:
+    """All that a model without predictors can learn: the classes' shares, or the mean."""
+    if data.classes is None:
+        return np.array([data.mean(data.truth)])
+    return data.support / (data.support.sum() or 1.0)
+
+
+def baseline_predictions(data: Predictions, prior: Floats) -> Predictions:
+    """These rows, each predicted to be the prior's mean or its majority class."""
+    priors = np.broadcast_to(prior, (len(data), len(prior)))
+    if data.classes is None:
+        return Predictions(data.truth, priors[:, 0], weight=data.weight)
+    votes = prior.copy()
+    # A positive class among many is predicted only if it outnumbers all the rest together.
+    if data.positive is not None and data.n_classes > 2 and prior[data.positive] <= 0.5:
+        votes[data.positive] = -1
+    majority = np.full(len(data), votes.argmax())
+    return Predictions(data.truth, majority, priors, data.weight, data.classes, data.positive)
+
+
+def baseline_score(metric: Metric, baseline: Predictions) -> float:
+    """Where the majority has no score (it flags nobody), take what guessing at random scores."""
+    try:
+        value = metric(baseline)
+    except Exception:
+        if metric.scorer is None:
+            raise
+        return Undefined("this scorer needs a fitted model")
+    if math.isnan(value) and metric.of_counts is not None:
+        by_chance = np.outer(baseline.support, baseline.support)
+        return float(metric.of_counts(by_chance, baseline.positive))
+    return value

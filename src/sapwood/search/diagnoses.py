@@ -1,0 +1,127 @@
+"""What is wrong with a finished search: failed candidates, or a winner at the space's edge."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sapwood.base.arrays import Floats
+from sapwood.base.notices import InputError, Message, Notice, Option
+from sapwood.metrics.metric import Metric
+from sapwood.search.scoring import standard_error
+from sapwood.search.selection import tolerance
+from sapwood.search.space import TAIL, Dimension, Space, is_number, size_of
+from sapwood.search.study import Trial
+
+# The outer tenth of a distribution or of a long list is its edge, since draws seldom hit the end.
+_EDGE_WIDTH = 0.1
+
+# An edge is no fault where nothing lies beyond it: below 0, below a count of 1, below these
+# minimums, or above 1 for a parameter with one of these words in its name.
+_MINIMUMS = {"min_samples_split": 2, "max_leaf_nodes": 2, "num_leaves": 2}
+_FRACTIONS = ("subsample", "colsample", "l1_ratio", "max_features", "max_samples", "fraction")
+
+
+def require_a_winner(trials: Sequence[Trial], metric: Metric) -> None:
+    if any(trial.has_score for trial in trials):
+        return
+    if all(trial.error for trial in trials):
+        raise InputError(f"All {len(trials):,} candidate(s) failed. {_first_failure(trials)}")
+    raise InputError(
+        f"No candidate has a {metric.name}, so none can win: {metric.undefined_when}. "
+        "Choose another metric, or search other values."
+    )
+
+
+def trial_notices(trials: Sequence[Trial], metric: Metric) -> list[Notice]:
+    notices = []
+    if failed := sum(bool(trial.error) for trial in trials):
+        message = (
+            f"{failed:,} of {len(trials):,} candidates failed, and cv_results_['error'] says why. "
+            f"{_first_failure(trials)}"
+        )
+        notices.append(Notice("candidate-failed", message))
+    if undefined := sum(not trial.has_score and not trial.error for trial in trials):
+        message = (
+            f"{undefined:,} of {len(trials):,} candidates have no {metric.name} and could not "
+            f"win: {metric.undefined_when}. Another metric may rank them all."
+        )
+        notices.append(Notice("score-undefined", message))
+    return notices
+
+
+def stopped_notice(n_tried: int, n_planned: int) -> Notice:
+    message = Message(
+        f"Time ran out after {n_tried:,} of {n_planned:,} candidates, so the end of the grid is ",
+        Message("untried. Raise ", Option("time_limit"), ", or use ", Option("method", "random")),
+        ", which spreads over the whole grid.",
+    )
+    return Notice("search-stopped", message)
+
+
+def _first_failure(trials: Sequence[Trial]) -> str:
+    first = next(trial for trial in trials if trial.error)
+    return f"The first, {first.candidate.params}, raised {first.error}"
+
+
+def edge_notices(
+    best: Trial, trials: Sequence[Trial], space: Space, shares: Floats
+) -> list[Notice]:
+    """Speak up when the winner is at an edge and beats all away from it by more than noise."""
+    notices = []
+    for dim in space.grids[best.candidate.grid]:
+        value = best.candidate.params[dim.name]
+        for side, end, start in _edges(dim, space):
+            if (
+                not is_number(value)
+                or side * value < side * start
+                or _is_limit(dim.name, side, end)
+            ):
+                continue
+            inner = [t for t in trials if t.has_score and side * _size(t, dim.name) < side * start]
+            if inner and _clearly_beats(best, max(inner, key=lambda t: t.score), shares):
+                edge, beyond = ("top", "higher") if side > 0 else ("bottom", "lower")
+                message = (
+                    f"The best {dim.name}, {value:g}, is at the {edge} of the values searched, "
+                    f"and the score was still improving there. Search {beyond} values too."
+                )
+                notices.append(Notice("search-edge", message))
+    return notices
+
+
+def _edges(dim: Dimension, space: Space) -> list[tuple[int, float, float]]:
+    """For the bottom (-1) and the top (1): the last value, and where the edge begins."""
+    lists = [a.values for dims in space.grids for a in dims if a.name == dim.name and a.values]
+    if dim.quantile is not None:
+        low, high = dim.value(TAIL), dim.value(1 - TAIL)
+        # The tails that are cut off hide a true bound of 0 or 1.
+        low = 0 if 0 <= low < 10 * TAIL * dim.value(0.5) else low
+        return [(-1, low, dim.value(_EDGE_WIDTH)), (1, round(high, 4), dim.value(1 - _EDGE_WIDTH))]
+    values: Sequence[Any]
+    if len(lists) == 1 and isinstance(lists[0], range):
+        values = lists[0] if lists[0].step > 0 else lists[0][::-1]
+    else:
+        given = (math.inf if value is None else value for each in lists for value in each)
+        values = sorted(set(filter(is_number, given)))
+    if len(values) < 2:
+        return []
+    width = int(_EDGE_WIDTH * (len(values) - 1))
+    return [(-1, values[0], values[width]), (1, values[-1], values[-1 - width])]
+
+
+def _is_limit(name: str, side: int, end: float) -> bool:
+    bare_name = name.rpartition("__")[2]
+    if side > 0:
+        return end == math.inf or (end == 1 and any(word in bare_name for word in _FRACTIONS))
+    is_count = isinstance(end, int) and bare_name not in ("C", "alpha", "gamma")
+    return end == 0 or (is_count and end == _MINIMUMS.get(bare_name, 1))
+
+
+def _size(trial: Trial, name: str) -> float:
+    return size_of(trial.candidate.params.get(name, math.nan))
+
+
+def _clearly_beats(best: Trial, rival: Trial, shares: Floats) -> bool:
+    noise = standard_error(best.blocks - rival.blocks, shares) + tolerance(best.score)
+    # A gain can be certain, and still too small beside the score's own error to be worth a search.
+    negligible = standard_error(best.blocks, shares) / 2
+    return bool(best.score - rival.score > noise + negligible)

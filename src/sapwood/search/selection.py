@@ -1,0 +1,129 @@
+"""Choosing the winner, and estimating its score without the optimism that choosing adds."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Floats
+from sapwood.base.types import Estimator
+from sapwood.evaluation.estimates import OutOfFold, make_score, unseen_margin
+from sapwood.metrics.counts import cells_of
+from sapwood.metrics.metric import Metric
+from sapwood.metrics.predictions import Predictions
+from sapwood.metrics.uncertainty import percentiles, t_quantile
+from sapwood.results.evaluation import Score
+from sapwood.search.scoring import BlockScorer, standard_error
+from sapwood.search.simplicity import simplest_first
+from sapwood.search.study import Trial
+
+_N_RESAMPLES = 1000
+_MAX_CELLS = 2_000_000  # Resamples × candidates in memory.
+
+
+class Selection(NamedTuple):
+    winner: Trial
+    best: Trial  # The simplest with the highest score; the winner too under the rule "best".
+    optimism: float  # How far the winner's score is too high for having been chosen.
+    out_of_bag: Floats  # The score of each resample's winner, on the blocks that it left out.
+    n_candidates: int  # How many had a score.
+
+
+def select_winner(
+    trials: list[Trial], rule: str, estimator: Estimator, shares: Floats, rng: np.random.Generator
+) -> Selection:
+    """Take the simplest trial that ties the best, or under "one_se" is within its error.
+
+    The choice is then replayed on resamples of the blocks, and judged on the blocks left out
+    (bootstrap bias correction, Tsamardinos et al. 2018).
+    """
+    ordered = simplest_first([trial for trial in trials if trial.has_score], estimator)
+    scores = np.array([trial.score for trial in ordered])
+    margin = tolerance(scores.max())
+    best = ordered[_first_within(scores, margin)]
+    if rule == "one_se":
+        margin += _standard_error(best, shares)
+    winner = ordered[_first_within(scores, margin)]
+
+    used = np.flatnonzero(shares)
+    if len(used) < 2:
+        return Selection(winner, best, 0.0, np.empty(0), len(ordered))
+    blocks = np.array([trial.blocks[used] for trial in ordered])
+    in_bag, left_out = _bootstrap_weights(shares[used], rng)
+    batches = np.array_split(in_bag, math.ceil(len(in_bag) * len(ordered) / _MAX_CELLS))
+    picks = np.concatenate([_first_within(batch @ blocks.T, margin) for batch in batches])
+    out_of_bag = (left_out * blocks[picks]).sum(axis=1)
+    # Measured against the winner on the same blocks, a clear winner is corrected by exactly 0.
+    optimism = float(((left_out * winner.blocks[used]).sum(axis=1) - out_of_bag).mean())
+    return Selection(winner, best, max(optimism, 0.0), out_of_bag, len(ordered))
+
+
+def corrected_score(selection: Selection, scorer: BlockScorer, true_folds: OutOfFold) -> Score:
+    metric, winner = scorer.metric, selection.winner
+    value = metric.sign * (winner.score - selection.optimism)
+    value = min(max(value, metric.low), metric.high)
+    interval = _interval(value, selection, scorer, true_folds)
+    method = true_folds.describe(winner.pooled)
+    if selection.n_candidates > 1 and selection.out_of_bag.size:
+        method += f", corrected for choosing among {selection.n_candidates:,} candidates"
+    method += "; bootstrap and corrected t interval"
+    baseline = true_folds.baseline(metric, winner.pooled)
+    folds = () if true_folds.is_loo else tuple((metric.sign * winner.folds).tolist())
+    return make_score(metric, value, interval, baseline, method, folds=folds)
+
+
+def tolerance(score: Any) -> Any:
+    """Scores this close differ only by the order in which they were summed."""
+    return 1e-12 * np.abs(score)
+
+
+def _first_within(scores: Floats, margin: float) -> Any:
+    """The first index, along the last axis, whose score is within `margin` of the highest."""
+    return (scores >= scores.max(axis=-1, keepdims=True) - margin).argmax(axis=-1)
+
+
+def _standard_error(trial: Trial, shares: Floats) -> float:
+    if trial.pooled or len(trial.folds) < 2:
+        return standard_error(trial.blocks, shares)
+    return float(trial.folds.std(ddof=1)) / math.sqrt(len(trial.folds))
+
+
+def _bootstrap_weights(shares: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Each block's weight within each resample, and among the blocks that the resample missed."""
+    n_blocks = len(shares)
+    draws = rng.integers(n_blocks, size=(_N_RESAMPLES, n_blocks))
+    draws += n_blocks * np.arange(_N_RESAMPLES)[:, None]
+    counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+    counts = counts[(counts == 0).any(axis=1)]
+    drawn, missed = counts * shares, (counts == 0) * shares
+    return drawn / drawn.sum(axis=1, keepdims=True), missed / missed.sum(axis=1, keepdims=True)
+
+
+def _interval(
+    value: float, selection: Selection, scorer: BlockScorer, true_folds: OutOfFold
+) -> tuple[float, float]:
+    """The span of three intervals, each of which sees something that the others miss."""
+    metric = scorer.metric
+    if not selection.out_of_bag.size:
+        return metric.low, metric.high
+    # Folds share training rows, which widens the plain error (Nadeau and Bengio).
+    times_tested = np.bincount(true_folds.row_of)
+    overlap = true_folds.overlap / times_tested[times_tested > 0].mean()
+    error = standard_error(selection.winner.blocks, scorer.shares) * math.sqrt(1 + overlap)
+    margin = t_quantile(int(np.count_nonzero(scorer.shares)) - 1) * error
+    ends = [value - margin, value + margin, *percentiles(metric.sign * selection.out_of_bag)]
+    # A model that made no mistake on these rows may still make some.
+    if metric.ranks_only or metric.needs == "labels" or margin < 1e-12 * max(abs(value), 1.0):
+        unseen = unseen_margin(value, _relevant_rows(metric, true_folds.truth))
+        ends += [value - unseen, value + unseen]
+    return max(min(ends), metric.low), min(max(ends), metric.high)
+
+
+def _relevant_rows(metric: Metric, truth: Predictions) -> float:
+    """How many rows bear on a metric: for recall, say, only the positive ones."""
+    if truth.classes is None or metric.name == "accuracy":
+        return len(truth)
+    sizes = np.bincount(truth.truth).astype(np.float64)
+    if metric.rate is not None and truth.positive is not None:
+        return float(metric.rate(cells_of(np.diag(sizes)))[1][truth.positive])
+    return float(len(sizes) ** 2 / (1 / sizes).sum())
