@@ -1,6 +1,6 @@
 """One fit, from raw array to fitted tree, against scikit-learn and the boosting libraries.
 
-python -m benchmarks.engine [fits] [boosters] [predict] [threads] [memory] [scale] [loo]
+python -m benchmarks.engine [fits] [ordinary] [boosters] [predict] [threads] [memory] [scale] [loo]
 
 Each side has one thread unless said, the same parameters, and its compiled code warm.
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.common import as_codes, load, print_table, seconds
+from benchmarks.tables import unseen_tables
 from sapwood import TreeClassifier, TreeRegressor, evaluate
 from sapwood.base.threads import thread_map
 from sapwood.learn.sorting.columns import sort_columns
@@ -85,6 +87,22 @@ def fits() -> Iterator[Row]:
         times = versus(warm(partial(ours.fit, X, y)), seconds(partial(theirs.fit, X, y)))
         leaves = f"{ours.get_n_leaves():,} and {theirs.get_n_leaves():,}"
         yield [name, *times, leaves, f"{seconds(partial(sort_columns, X)) * 1e3:.0f} ms"]
+
+
+def ordinary() -> Iterator[Row]:
+    """A full tree on each unseen table, with its categories as integer codes for both sides."""
+    yield ["a full tree", "rows", "columns", "Sapwood", "scikit-learn", "ratio"]
+    ratios = []
+    for name, (frame, y, classify) in unseen_tables().items():
+        X, y = as_codes(frame), np.unique(y, return_inverse=True)[1] if classify else y
+        ours, theirs = (warm(partial(model.fit, X, y)) for model in pair(y))
+        ratios.append((len(y), theirs / ours))
+        times = f"{ours * 1e3:.2f} ms", f"{theirs * 1e3:.2f} ms", f"{theirs / ours:.2f}×"
+        yield [f"`{name}`", *X.shape, *times]
+    for least, most in ((300, 1999), (2000, 6000), (300, 6000)):
+        chosen = [ratio for n_rows, ratio in ratios if least <= n_rows <= most]
+        mean = f"{geometric_mean(chosen):.2f}×"
+        yield [f"geometric mean of {len(chosen)}", f"{least:,} to {most:,}", "", "", "", mean]
 
 
 def boosters() -> Iterator[Row]:
@@ -200,7 +218,8 @@ def loo() -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (fits, boosters, predict, threads, memory, scale, loo)}
+    every = fits, ordinary, boosters, predict, threads, memory, scale, loo
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         rows = parts[name]()
         print_table([str(title) for title in next(rows)], rows)

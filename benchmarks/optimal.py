@@ -2,6 +2,8 @@
 
 python -m benchmarks.optimal speed [--limit SECONDS] [TABLE ...]
 python -m benchmarks.optimal accuracy [--effort EFFORT] [--shuffles N] [TABLE ...]
+
+Speed is measured on the tables in ../shared/data, and accuracy on the unseen ones (see tables.py).
 """
 
 import argparse
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import as_codes, load, print_table, seconds, table_index
+from benchmarks.tables import unseen_tables
 from sapwood import OptimalTreeClassifier, TreeClassifier
 
 DEPTHS = (2, 3)
@@ -58,12 +61,12 @@ def speed(names: list[str], depths: list[int], limit: float) -> None:
 
 
 def held_out(model: Any, name: str, shuffles: int) -> tuple[float, float]:
-    """Mean accuracy, and the share of trees proved: on the shared folds, or on shuffled ones."""
-    X, y = load(name)
-    shared = np.arange(len(y)) % 5
-    dealings = [np.random.default_rng(seed).permutation(shared) for seed in range(shuffles)]
+    """Mean accuracy, and the share of trees proved: on five fixed folds, or on shuffled ones."""
+    X, y, _ = unseen_tables()[name]
+    fixed = np.arange(len(y)) % 5
+    dealings = [np.random.default_rng(seed).permutation(fixed) for seed in range(shuffles)]
     scores, proofs = [], []
-    for test in (folds == fold for folds in dealings or [shared] for fold in range(5)):
+    for test in (folds == fold for folds in dealings or [fixed] for fold in range(5)):
         scores.append(model.fit(X.filter(~test), y[~test]).score(X.filter(test), y[test]))
         proofs.append(getattr(model, "proved_optimal_", False))
     return 100 * statistics.fmean(scores), statistics.fmean(proofs)
@@ -94,15 +97,15 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=60, help="seconds for each fit in a race")
     parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--loss", choices=["error", "brier"], default="error")
-    parser.add_argument("--shuffles", type=int, default=0, help="in place of the shared folds")
+    parser.add_argument("--shuffles", type=int, default=0, help="in place of the fixed folds")
     given = parser.parse_intermixed_args()
-    names = given.tables or [
-        n for n, entry in table_index().items() if entry["task"] != "regression"
-    ]
+    depths = given.depth or DEPTHS
     if given.part == "speed":
-        speed(names, given.depth or DEPTHS, given.limit)
+        names = [name for name, entry in table_index().items() if entry["task"] != "regression"]
+        speed(given.tables or names, depths, given.limit)
     else:
-        accuracy(names, given.depth or DEPTHS, given.loss, given.effort, given.shuffles)
+        names = [name for name, (*_, classify) in unseen_tables().items() if classify]
+        accuracy(given.tables or names, depths, given.loss, given.effort, given.shuffles)
 
 
 if __name__ == "__main__":
