@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 PYTEST_FLAGS ?= -n auto --dist loadfile
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo: $(VENV)/has-sapwood
 	$(VENV)/bin/sapwood fit examples/penguins.csv --target species
+
+docs: $(VENV)/has-docs
+	$(VENV)/bin/mkdocs build --strict
+	@echo "Open build/manual/index.html"
 
 test: $(VENV)/has-test
 	$(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
@@ -23,6 +27,6 @@ $(VENV)/has-sapwood: pyproject.toml | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/has-test $(VENV)/has-lint: $(VENV)/has-%: pyproject.toml | $(VENV)/bin/python
+$(VENV)/has-docs $(VENV)/has-test $(VENV)/has-lint: $(VENV)/has-%: pyproject.toml | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install --quiet --editable ".[$*]"
 	touch $@

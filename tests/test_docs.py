@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its commands name benchmarks that exist."""
+"""The manual's links lead somewhere, its benchmarks exist, and it explains every warning."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: p.relative_to(ROOT).as_posix())
 
@@ -37,7 +37,7 @@ def test_named_benchmarks_exist(page):
 
 def test_every_warning_code_is_explained():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    manual = (ROOT / "docs/warnings.md").read_text(encoding="utf-8")
     codes = set(re.findall(r'(?:Notice|\.note)\(\s*"([a-z-]+)"', source))
     assert "overfit" in codes
     assert {code for code in codes if f"`{code}`" not in manual} == set()

@@ -1,0 +1,90 @@
+site_name: Sapwood
+site_description: Small, readable, tuned decision trees with scores that hold on new data
+site_dir: build/manual
+exclude_docs: hooks/
+
+nav:
+  - Start here: index.md
+  - A ten-minute tour: tour.md
+  - Guides:
+      - tables.md
+      - fitting.md
+      - goals.md
+      - evaluation.md
+      - resampling.md
+      - sealed-test.md
+      - scoring.md
+      - comparing.md
+      - search.md
+      - predicting.md
+      - exports.md
+      - report.md
+      - cluster.md
+      - tutorial-entropy.md
+      - tutorial-honest-scores.md
+  - Reference:
+      - command-line.md
+      - Python: python.md # The hook adds a page for each public name under this one.
+      - warnings.md
+      - metrics.md
+      - table-formats.md
+      - run-folder.md
+      - model-file.md
+  - Methods:
+      - trees.md
+      - tuning.md
+      - optimal-trees.md
+      - classic-trees.md
+      - intervals.md
+      - benchmarks.md
+      - engine.md
+      - architecture.md
+
+# The site must work from file:// with no network, so it names no font, CDN or repository.
+theme:
+  name: material
+  font: false
+  palette:
+    primary: teal
+    accent: teal
+  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.sections, search.highlight]
+extra:
+  generator: false
+  polyfills: [assets/iframe-worker.js]
+extra_css: [assets/manual.css]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight:
+      pygments_lang_class: true
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+hooks: [docs/hooks/reference.py]
+
+plugins:
+  - search:
+      separator: '[\s,:!=\[\]()"`/]+|\.(?!\d)|-(?![a-z])'
+  - offline
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_source: false
