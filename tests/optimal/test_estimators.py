@@ -14,7 +14,7 @@ from sapwood import (
     TreeClassifier,
     TreeRegressor,
 )
-from sapwood.learn.optimal.shallow import Shallow
+from sapwood.learn.optimal.depth_two_solver import DepthTwoSolver
 from tests.export.checks import check_exports
 from tests.optimal.exhaustive import tree_loss
 from tests.shared import PENGUINS
@@ -163,7 +163,7 @@ def test_the_time_limit_ends_a_search_that_effort_would_not():
 
 
 def test_ctrl_c_ends_an_endless_search_and_its_thread(monkeypatch):
-    searchers, root = [], Shallow.root
+    searchers, root = [], DepthTwoSolver.best_root
 
     def interrupting(*arguments, **options):
         if not searchers and threading.current_thread() is not threading.main_thread():
@@ -171,7 +171,7 @@ def test_ctrl_c_ends_an_endless_search_and_its_thread(monkeypatch):
             _thread.interrupt_main()
         return root(*arguments, **options)
 
-    monkeypatch.setattr(Shallow, "root", interrupting)
+    monkeypatch.setattr(DepthTwoSolver, "best_root", interrupting)
     with pytest.raises(KeyboardInterrupt):
         OptimalTreeRegressor(max_depth=5, effort=None).fit(*hard_table(2000, 20))
     searchers[0].join(60)
@@ -193,7 +193,7 @@ def test_no_proof_is_claimed_where_subsets_were_left_untried():
 
 def test_no_proof_is_claimed_where_thresholds_were_given_up(monkeypatch):
     X, y = hard_table(300, 4)
-    monkeypatch.setattr("sapwood.learn.optimal.views.MOST_SUMS", 400)
+    monkeypatch.setattr("sapwood.learn.optimal.features.MAX_SUMS", 400)
     model = OptimalTreeRegressor(max_depth=2).fit(X, y)
     assert not model.proved_optimal_
     assert model.score(X, y) > TreeRegressor(max_depth=2).fit(X, y).score(X, y)
@@ -227,7 +227,7 @@ def test_a_pruned_copy_claims_no_proof():
         ({"effort": -1}, "effort"),
         ({"effort": NAN}, "effort"),
         ({"time_limit": "1m"}, "time_limit"),
-        ({"max_depth": None}, "Set a smaller max_depth"),
+        ({"max_depth": None}, "Set a smaller `max_depth`"),
         ({"max_leaf_nodes": 1}, "max_leaf_nodes"),
     ],
 )

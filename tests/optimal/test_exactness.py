@@ -45,7 +45,7 @@ def test_the_loss_and_size_are_those_of_enumeration(loss, depth, n_seeds):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_passes_that_skip_subsets_are_repeated_until_none_is_skipped(monkeypatch, loss, depth):
-    monkeypatch.setattr("sapwood.learn.optimal.meter.FIRST_PATIENCE", 0.25)
+    monkeypatch.setattr("sapwood.learn.optimal.budget.FIRST_MAX_SUBSETS", 0.25)
     for seed in range(100, 110):
         check_against_enumeration(seed, loss, depth)
 

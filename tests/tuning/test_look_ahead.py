@@ -9,36 +9,37 @@ from sapwood.data.rows import Rows
 from sapwood.data.target import encode_numbers
 from sapwood.learn.greedy.growth import grow
 from sapwood.learn.lookahead import search
-from sapwood.learn.lookahead.bins import Hints, bin_columns, hints_of, lines_of
+from sapwood.learn.lookahead.bins import Hints, bin_columns, hints_of, row_stats_of
 from sapwood.learn.lookahead.effort import Effort, effort_for
-from sapwood.learn.lookahead.rollout import ANY_COLUMN, Roller
+from sapwood.learn.lookahead.rollout import ANY_COLUMN, Rollout
 from sapwood.learn.lookahead.smoothing import smoothed
 from sapwood.learn.settings import Settings
 from tests.export.checks import check_exports
 from tests.tuning.made import mixed_table, mixed_training
 
 NO_HINTS = Hints(np.empty(0, np.int32), np.empty(0))
-RIVALS = ((1, 0.0, 1.0), (2, 0.0, 1.0), (0, 0.0, 0.3), (0, 0.7, 1.0))
+ALTERNATIVES = ((1, 0.0, 1.0), (2, 0.0, 1.0), (0, 0.0, 0.3), (0, 0.7, 1.0))
 
 
-def explained(lines):
-    return (lines[:, 2:].sum(axis=0) ** 2).sum() / lines[:, 1].sum()
+def explained(stats):
+    return (stats[:, 2:].sum(axis=0) ** 2).sum() / stats[:, 1].sum()
 
 
 def training_loss(tree):
     return tree.weight[tree.is_leaf] @ tree.impurity[tree.is_leaf]
 
 
-def roll(training, size):
-    bins, lines = bin_columns(training.data, 200, NO_HINTS), lines_of(training)
-    roller, rows = Roller(bins, lines.shape[1], size), np.arange(len(lines), dtype=np.int32)
-    merit, _ = roller.roll(lines, np.arange(4), rows, size, size, ANY_COLUMN, 0.0, 1.0)
-    return roller, lines, merit
+def roll_out(training, size):
+    bins, stats = bin_columns(training.data, 200, NO_HINTS), row_stats_of(training)
+    rollout = Rollout(bins, stats.shape[1], size, Settings(criterion="squared_error"))
+    rows = np.arange(len(stats), dtype=np.int32)
+    score, _ = rollout.run(stats, np.arange(4), rows, size, size, ANY_COLUMN, 0.0, 1.0)
+    return rollout, stats, score
 
 
-def every_rule(cells, by_level):
+def every_rule(cells, is_category):
     missing, values = np.isnan(cells), np.unique(cells[~np.isnan(cells)])
-    if by_level:
+    if is_category:
         sets = (c for size in range(1, len(values) + 1) for c in combinations(values, size))
         sides = [np.isin(cells, chosen) for chosen in sets]
     else:
@@ -50,41 +51,41 @@ def every_rule(cells, by_level):
 @pytest.mark.parametrize("seed", range(6))
 def test_each_columns_best_rule_gains_as_much_as_brute_force(seed, n_classes):
     training = mixed_training(seed, 60, n_classes, weighted=seed % 2)
-    roller, lines, _ = roll(training, 2)
+    rollout, stats, _ = roll_out(training, 2)
     for j, cells in enumerate(training.data.values.T):
         rules = every_rule(cells, training.data.schema.is_category[j])
-        best = max(explained(lines[left]) + explained(lines[~left]) for left in rules)
-        assert roller.ranking[j] == pytest.approx(best - explained(lines))
+        best = max(explained(stats[left]) + explained(stats[~left]) for left in rules)
+        assert rollout.root_gains[j] == pytest.approx(best - explained(stats))
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
-def test_a_rollouts_merit_is_what_its_leaves_explain(n_classes):
-    roller, lines, merit = roll(mixed_training(1, 150, n_classes, weighted=True), 9)
-    leaves = np.unique(roller.leaf_of)
-    by_leaf = sum(explained(lines[roller.leaf_of == leaf]) for leaf in leaves)
+def test_a_rollouts_score_is_what_its_leaves_explain(n_classes):
+    rollout, stats, score = roll_out(mixed_training(1, 150, n_classes, weighted=True), 9)
+    leaves = np.unique(rollout.leaf_of_row)
+    by_leaf = sum(explained(stats[rollout.leaf_of_row == leaf]) for leaf in leaves)
     assert len(leaves) == 9
-    assert merit == pytest.approx(by_leaf - explained(lines))
+    assert score == pytest.approx(by_leaf - explained(stats))
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_with_no_rivals_the_search_is_greedy_and_rivals_never_lose(seed, monkeypatch):
-    monkeypatch.setattr(search, "_NUMBER_CAUTION", 0.0)
+def test_with_no_alternatives_the_search_is_greedy_and_with_them_no_worse(seed, monkeypatch):
+    monkeypatch.setattr(search, "_NUMBER_BIAS_PENALTY", 0.0)
     training = mixed_training(seed, 150, weighted=seed % 2)
-    growth = Settings(criterion="squared_error", max_leaves=8)
-    plain, ahead = (
-        search.look_ahead(training, growth, Effort(8, 200, 0, rivals), NO_HINTS).tree
-        for rivals in ((), RIVALS)
+    settings = Settings(criterion="squared_error", max_leaves=8)
+    greedy, ahead = (
+        search.look_ahead(training, settings, Effort(8, 200, 0, alternatives), NO_HINTS).tree
+        for alternatives in ((), ALTERNATIVES)
     )
-    assert training_loss(plain) == pytest.approx(training_loss(grow(training, growth).tree))
-    assert training_loss(ahead) <= training_loss(plain) + 1e-9
+    assert training_loss(greedy) == pytest.approx(training_loss(grow(training, settings).tree))
+    assert training_loss(ahead) <= training_loss(greedy) + 1e-9
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_search_keeps_every_limit(seed, n_classes):
     training = mixed_training(seed, 300, n_classes, weighted=seed % 2)
-    growth = Settings(criterion="gini", max_depth=4, min_leaf=7, min_split=25)
-    tree = search.look_ahead(training, growth, Effort(10, 16, 5, RIVALS), NO_HINTS).tree
+    settings = Settings(criterion="gini", max_depth=4, min_leaf=7, min_split=25)
+    tree = search.look_ahead(training, settings, Effort(10, 16, 5, ALTERNATIVES), NO_HINTS).tree
     assert 4 < tree.n_leaves <= 10
     assert tree.depth.max() <= 4
     assert tree.n_rows.min() >= 7
@@ -104,17 +105,17 @@ def test_looking_ahead_finds_an_interaction_that_a_decoy_hides():
 
 
 def test_a_pure_node_is_never_split():
-    training, growth = mixed_training(0, 150, 3), Settings(criterion="gini")
-    tree = search.look_ahead(training, growth, Effort(48, 32, 10, RIVALS), NO_HINTS).tree
+    training, settings = mixed_training(0, 150, 3), Settings(criterion="gini")
+    tree = search.look_ahead(training, settings, Effort(48, 32, 10, ALTERNATIVES), NO_HINTS).tree
     assert tree.impurity[~tree.is_leaf].min() > 0
 
 
 def test_coarse_bins_keep_the_greedy_trees_thresholds():
     x = np.arange(1000.0)[:, None]
     training = Rows(encode(x), encode_numbers(x[:, 0] > 123))
-    growth = Settings(criterion="squared_error")
-    hints = hints_of(grow(training, growth))
-    tree = search.look_ahead(training, growth, Effort(2, 4, 0, ()), hints).tree
+    settings = Settings(criterion="squared_error")
+    hints = hints_of(grow(training, settings))
+    tree = search.look_ahead(training, settings, Effort(2, 4, 0, ()), hints).tree
     assert tree.rule(0)[0][0] == 123.5
 
 
@@ -123,10 +124,12 @@ def test_smoothing_brings_targets_nearer_their_true_means():
     X = rng.normal(size=(1000, 4))
     truth = X[:, 0] + (X[:, 1] > 0)
     training = Rows(encode(X), encode_numbers(truth + rng.normal(size=1000)))
-    lines = lines_of(training)
-    calm = smoothed(bin_columns(training.data, 32, NO_HINTS), lines, 20, 0)
-    assert np.corrcoef(lines[:, 2], truth)[0, 1] < 0.8 < 0.88 < np.corrcoef(calm[:, 2], truth)[0, 1]
-    assert (calm[:, :2] == lines[:, :2]).all()
+    stats = row_stats_of(training)
+    smooth = smoothed(bin_columns(training.data, 32, NO_HINTS), stats, 20, 0)
+    assert (
+        np.corrcoef(stats[:, 2], truth)[0, 1] < 0.8 < 0.88 < np.corrcoef(smooth[:, 2], truth)[0, 1]
+    )
+    assert (smooth[:, :2] == stats[:, :2]).all()
 
 
 def test_a_column_of_very_many_levels_is_left_to_the_greedy_trees():
@@ -139,7 +142,7 @@ def test_a_column_of_very_many_levels_is_left_to_the_greedy_trees():
 def test_no_search_is_made_where_it_cannot_pay():
     assert effort_for(mixed_training(0, 50), 4, None) is None
     assert effort_for(mixed_training(0, 500), 400, None) is None
-    assert effort_for(mixed_training(0, 500), 12, 12).leaves == 12
+    assert effort_for(mixed_training(0, 500), 12, 12).max_leaves == 12
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])

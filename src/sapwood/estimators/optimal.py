@@ -1,32 +1,29 @@
 """The trees of least training loss for their size."""
 
-from typing import Any, ClassVar, Self
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sapwood.base.notices import InputError
 from sapwood.base.threads import thread_count
+from sapwood.base.types import ColumnLike, SeedLike, TableLike
 from sapwood.data.rows import Rows
 from sapwood.estimators.allowed import NONE, Allowed, number, one_of, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import SIZE_LIMITS, row_count
-from sapwood.learn.optimal.anytime import DEEPEST, OptimalSearch
+from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
 from sapwood.tree.fitted import Tree
 
 NO_LIMIT = Allowed("infinity", lambda value: isinstance(value, float) and value == np.inf) | NONE
 
 
-def depth_limit(max_depth: int | None, max_leaf_nodes: int | None) -> int:
-    depth = min(max_depth or np.inf, (max_leaf_nodes or np.inf) - 1)
-    if depth > DEEPEST:
-        raise InputError(
-            f"An optimal tree is at most {DEEPEST} deep, and proofs seldom reach past depth 3. "
-            "Set a smaller max_depth or max_leaf_nodes, or use a greedy tree."
-        )
-    return int(depth)
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTree(TreeEstimator):
+    """What the classifier and the regressor share: all but the choice of `loss`."""
+
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeEstimator._allowed,
         "max_depth": whole(1) | NONE,
@@ -37,36 +34,122 @@ class OptimalTree(TreeEstimator):
     }
     _saved: ClassVar[tuple[str, ...]] = ("proved_optimal_", "effort_spent_")
 
-    max_depth: int | None
-    max_leaf_nodes: int | None
-    min_samples_leaf: float
+    max_depth: int | None = 3
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: float = 1
     loss: str
-    effort: float | None
-    time_limit: float | None
+    effort: float | None = 1.0
+    time_limit: float | None = None
+    categorical_features: Literal["auto"] | ArrayLike | None = "auto"
+    random_state: SeedLike | None = 0
+    n_jobs: int | None = None
 
     def _learn(self, training: Rows) -> Tree:
-        depth = depth_limit(self.max_depth, self.max_leaf_nodes)
-        leaves = int(self.max_leaf_nodes or 2**depth)
-        min_leaf = row_count(self.min_samples_leaf, len(training.data))
-        search = OptimalSearch(training, self.loss, min_leaf, thread_count(self.n_jobs))
-        effort = np.inf if self.effort is None else float(self.effort)
-        outcome = search.best(depth, leaves, effort, self.time_limit)
-        self.proved_optimal_, self.effort_spent_ = outcome.proved, outcome.effort
-        return outcome.tree
+        settings = OptimalSettings(
+            criterion=self.loss,
+            max_depth=self.max_depth,
+            max_leaves=self.max_leaf_nodes,
+            min_leaf=row_count(self.min_samples_leaf, len(training)),
+            effort=self.effort,
+            time_limit=self.time_limit,
+        )
+        fit = AnytimeSearch(training, settings, thread_count(self.n_jobs)).fit(settings)
+        self.proved_optimal_, self.effort_spent_ = fit.proved, fit.effort_spent
+        return fit.tree
 
-    def prune(self, X: Any = None, y: Any = None, **options: Any) -> Self:
-        """Return a pruned copy, which keeps the proof only if it keeps every split."""
-        pruned = super().prune(X, y, **options)
+    def prune(
+        self,
+        X: TableLike | None = None,
+        y: ColumnLike | None = None,
+        *,
+        sample_weight: ColumnLike | None = None,
+        min_importance: float | None = None,
+    ) -> Self:
+        """Make a pruned copy of the tree, which keeps the proof only if it keeps every split.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns), optional
+            Validation rows. A split stays only if it lowers their error.
+        y : column of shape (n_rows,), optional
+            Their true classes or numbers.
+        sample_weight : column of shape (n_rows,), optional
+            How much each of them counts.
+        min_importance : float, optional
+            Cut every branch that starts on a column whose `feature_importances_` is lower.
+
+        Returns
+        -------
+        estimator
+            A fitted copy. This estimator is left as it is.
+        """
+        pruned = super().prune(X, y, sample_weight=sample_weight, min_importance=min_importance)
         pruned.proved_optimal_ &= pruned.get_n_leaves() == self.get_n_leaves()
         return pruned
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTreeClassifier(OptimalTree, BaseTreeClassifier):
-    """The tree with the least training `loss`, "error" or "brier", within a depth and leaf budget.
+    """The classification tree with the least training loss for its depth and number of leaves.
 
-    The search starts from the greedy tree. It stops at a proof, which sets `proved_optimal_`, or
-    when it has spent its `effort` (1 is a few seconds, and the result always repeats; None is no
-    limit), or after `time_limit` seconds.
+    A greedy tree takes the split that looks best now. This one searches whole trees by branch and
+    bound. It starts from the greedy tree, and never returns a worse one. It stops when it has
+    proved that no better tree exists, or at its `effort` or `time_limit`.
+
+    The least training loss is not always the best score on new rows. Optimal trees gain most where
+    leaves are few and rows are many.
+
+    Parameters
+    ----------
+    max_depth : int or None, default=3
+        The most questions that a row is asked, up to 32. Proofs seldom reach past 3. None leaves
+        the limit to `max_leaf_nodes`.
+    max_leaf_nodes : int, optional
+        The most leaves.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf, whatever their weights. A float is a fraction of all rows.
+    loss : {"error", "brier"}, default="error"
+        What the search minimises: the weight of the misclassified rows, or the Brier score, which
+        gives better probabilities.
+    effort : float or None, default=1.0
+        The budget of work, where 1 is a few seconds and None is no limit. Work is counted and not
+        timed, so the same effort always gives the same tree.
+    time_limit : float, optional
+        The most seconds of search. A search that this cuts short may differ from run to run.
+    categorical_features : "auto" or array-like, default="auto"
+        Text is always categorical. This adds columns of numeric codes, by name, position or mask.
+    random_state : int, RandomState or None, default=0
+        Unused, because the search draws no random numbers.
+    n_jobs : int, optional
+        The number of threads for the greedy start, or -1 for one a core. The search runs on one.
+
+    Attributes
+    ----------
+    proved_optimal_ : bool
+        Whether it is proved that no tree within the limits has a lower training loss.
+    effort_spent_ : float
+        The work done, in the units of `effort`. The last step can take it past the budget.
+    classes_ : ndarray
+        The classes, in sorted order.
+    n_classes_ : int
+        Their number.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    The class is whether the first two columns differ. The third misleads a greedy tree.
+
+    >>> from sapwood import OptimalTreeClassifier, TreeClassifier
+    >>> X = [[0, 0, 0], [0, 1, 1], [0, 1, 0], [1, 0, 1], [1, 1, 0], [1, 1, 1], [0, 0, 0], [1, 0, 1]]
+    >>> y = [0, 1, 1, 1, 0, 0, 0, 1]
+    >>> TreeClassifier(max_depth=2).fit(X, y).score(X, y)
+    0.75
+    >>> tree = OptimalTreeClassifier(max_depth=2).fit(X, y)
+    >>> tree.score(X, y), tree.proved_optimal_
+    (1.0, True)
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -74,57 +157,65 @@ class OptimalTreeClassifier(OptimalTree, BaseTreeClassifier):
         "loss": one_of("error", "brier"),
     }
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = 3,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 1,
-        loss: str = "error",
-        effort: float | None = 1.0,
-        time_limit: float | None = None,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_samples_leaf = min_samples_leaf
-        self.loss = loss
-        self.effort = effort
-        self.time_limit = time_limit
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: Literal["error", "brier"] = "error"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTreeRegressor(OptimalTree, BaseTreeRegressor):
-    """The tree with the least squared error. Its parameters are `OptimalTreeClassifier`'s."""
+    """The regression tree with the least squared error for its depth and number of leaves.
+
+    A greedy tree takes the split that looks best now. This one searches whole trees by branch and
+    bound. It starts from the greedy tree, and never returns a worse one. It stops when it has
+    proved that no better tree exists, or at its `effort` or `time_limit`.
+
+    Parameters
+    ----------
+    max_depth : int or None, default=3
+        The most questions that a row is asked, up to 32. Proofs seldom reach past 3. None leaves
+        the limit to `max_leaf_nodes`.
+    max_leaf_nodes : int, optional
+        The most leaves.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf, whatever their weights. A float is a fraction of all rows.
+    loss : {"squared_error"}, default="squared_error"
+        What the search minimises on the training rows.
+    effort : float or None, default=1.0
+        The budget of work, where 1 is a few seconds and None is no limit. Work is counted and not
+        timed, so the same effort always gives the same tree.
+    time_limit : float, optional
+        The most seconds of search. A search that this cuts short may differ from run to run.
+    categorical_features : "auto" or array-like, default="auto"
+        Text is always categorical. This adds columns of numeric codes, by name, position or mask.
+    random_state : int, RandomState or None, default=0
+        Unused, because the search draws no random numbers.
+    n_jobs : int, optional
+        The number of threads for the greedy start, or -1 for one a core. The search runs on one.
+
+    Attributes
+    ----------
+    proved_optimal_ : bool
+        Whether it is proved that no tree within the limits has a lower training loss.
+    effort_spent_ : float
+        The work done, in the units of `effort`. The last step can take it past the budget.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    >>> from sapwood import OptimalTreeRegressor
+    >>> X, y = [[1], [2], [3], [4], [5], [6]], [10, 12, 30, 32, 20, 22]
+    >>> tree = OptimalTreeRegressor(max_leaf_nodes=3).fit(X, y)
+    >>> tree.predict([[1], [4], [6]]).round(1).tolist()
+    [11.0, 31.0, 21.0]
+    >>> tree.proved_optimal_
+    True
+    """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **OptimalTree._allowed,
         "loss": one_of("squared_error"),
     }
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = 3,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 1,
-        loss: str = "squared_error",
-        effort: float | None = 1.0,
-        time_limit: float | None = None,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_samples_leaf = min_samples_leaf
-        self.loss = loss
-        self.effort = effort
-        self.time_limit = time_limit
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: Literal["squared_error"] = "squared_error"

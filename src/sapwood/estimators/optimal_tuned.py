@@ -1,24 +1,23 @@
 """Optimal trees whose depth, size and shrinkage are chosen by cross-validation. Internal."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_count
 from sapwood.data.rows import Rows
 from sapwood.data.target import Target
 from sapwood.estimators.allowed import Allowed, one_of
 from sapwood.estimators.greedy import row_count
-from sapwood.estimators.optimal import (
-    OptimalTree,
-    OptimalTreeClassifier,
-    OptimalTreeRegressor,
-    depth_limit,
-)
+from sapwood.estimators.optimal import OptimalTree, OptimalTreeClassifier, OptimalTreeRegressor
 from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV, TunedTree
-from sapwood.learn.optimal.tuning import sizes_within, tune_optimal
+from sapwood.learn.optimal.anytime import OptimalSettings
+from sapwood.learn.optimal.tuning import tune_optimal
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.tune import Tuned
 
-_NOT_OPTIONS = {
+# The inherited parameters that mean nothing here, and so must stay at their defaults.
+_GREEDY_ONLY = {
     "max_features": one_of(None),
     "min_samples_split": Allowed("2", lambda value: value == 2),
 }
@@ -29,14 +28,18 @@ class TunedOptimalTree(TunedTree):
 
     _learner: ClassVar[type[OptimalTree]]
 
-    def _tune(self, training: Rows, pairs: Any, objective: Objective) -> Tuned:
-        depth = depth_limit(self.max_depth or 3, self.max_leaf_nodes)
-        loss = self._default_criterion if self.criterion == "auto" else self.criterion
-        least = 1 if self.min_samples_leaf == "auto" else self.min_samples_leaf
-        sizes = sizes_within(depth, self.max_leaf_nodes, loss, row_count(least, len(training.data)))
-        tuned, self.proved_optimal_ = tune_optimal(
-            training, sizes, pairs, objective, thread_count(self.n_jobs)
+    def _tune(
+        self, training: Rows, pairs: Sequence[tuple[Indices, Indices]], objective: Objective
+    ) -> Tuned:
+        min_leaf = 1 if self.min_samples_leaf == "auto" else self.min_samples_leaf
+        settings = OptimalSettings(
+            criterion=self._default_criterion if self.criterion == "auto" else self.criterion,
+            max_depth=self.max_depth or 3,
+            max_leaves=self.max_leaf_nodes,
+            min_leaf=row_count(min_leaf, len(training)),
         )
+        threads = thread_count(self.n_jobs)
+        tuned, self.proved_optimal_ = tune_optimal(training, settings, pairs, objective, threads)
         return tuned
 
     def _conclude(self, tuned: Tuned, target: Target) -> None:
@@ -45,14 +48,12 @@ class TunedOptimalTree(TunedTree):
         self.best_params_ |= {"max_depth": size.max_depth, "max_leaf_nodes": size.max_leaves}
 
     @property
-    def best_estimator_(self) -> Any:
+    def best_estimator_(self) -> OptimalTree:
         """The chosen tree, held by the public learner of its size: this is what gets saved."""
-        chosen = self.best_params_
-        options = {
-            name: chosen[name] for name in ("max_depth", "max_leaf_nodes", "min_samples_leaf")
-        }
-        learner = self._learner().set_params(
-            loss=chosen["criterion"], categorical_features=self.categorical_features, **options
+        chosen: dict[str, Any] = self.best_params_
+        limits = {key: chosen[key] for key in ("max_depth", "max_leaf_nodes", "min_samples_leaf")}
+        learner = self._learner(
+            loss=chosen["criterion"], categorical_features=self.categorical_features, **limits
         )
         learner.proved_optimal_ = self.proved_optimal_
         return learner._adopt(self.tree_, getattr(self, "classes_", None))
@@ -64,7 +65,7 @@ class TunedOptimalTree(TunedTree):
 class OptimalTreeClassifierCV(TunedOptimalTree, TreeClassifierCV):
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeClassifierCV._allowed,
-        **_NOT_OPTIONS,
+        **_GREEDY_ONLY,
         "criterion": one_of("auto", "brier", "error"),
     }
     _default_criterion: ClassVar[str] = "brier"
@@ -74,7 +75,7 @@ class OptimalTreeClassifierCV(TunedOptimalTree, TreeClassifierCV):
 class OptimalTreeRegressorCV(TunedOptimalTree, TreeRegressorCV):
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeRegressorCV._allowed,
-        **_NOT_OPTIONS,
+        **_GREEDY_ONLY,
         "criterion": one_of("auto", "squared_error"),
     }
     _learner: ClassVar[type[OptimalTree]] = OptimalTreeRegressor

@@ -4,25 +4,25 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sapwood.base.arrays import Flags, Floats, Ints
+from sapwood.base.arrays import Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.assemble import assemble, level_order
 from sapwood.learn.greedy.growth import Grown
-from sapwood.learn.lookahead.bins import Bins, Hints, bin_columns, lines_of
+from sapwood.learn.lookahead.bins import Hints, bin_columns, row_stats_of
 from sapwood.learn.lookahead.effort import Effort
-from sapwood.learn.lookahead.rollout import ANY_COLUMN, TIE, Roller
+from sapwood.learn.lookahead.rollout import ANY_COLUMN, TOLERANCE, Rollout
 from sapwood.learn.lookahead.smoothing import smoothed
 from sapwood.learn.pruning import collapse_alphas
+from sapwood.learn.row_splits import split_of_rows
 from sapwood.learn.settings import Settings
 from sapwood.learn.splits import Split
-from sapwood.tree.thresholds import thresholds_between
 
-# How many times its luck each rule is charged.
-_CLASS_CAUTION, _NUMBER_CAUTION = 1.5, 0.5
+# A split's penalty, as a multiple of what its column would gain on pure noise.
+_CLASS_BIAS_PENALTY, _NUMBER_BIAS_PENALTY = 1.5, 0.5
 
 
 class Searched(Grown):
-    """Its `gain` is on the smoothed targets."""
+    """A look-ahead tree. Its `gain` is on the smoothed targets."""
 
     @cached_property
     def alphas(self) -> Floats:
@@ -35,99 +35,57 @@ class Searched(Grown):
         return np.where(alphas > 0, 1 / ranks, -1.0)
 
 
-def look_ahead(training: Rows, growth: Settings, effort: Effort, hints: Hints) -> Searched:
-    """A tree of at most `effort.leaves`, within `growth`'s limits on depth and rows."""
-    bins = bin_columns(training.data, effort.n_bins, hints)
-    lines = lines_of(training)
-    if effort.rounds:
-        lines = smoothed(bins, lines, effort.rounds, growth.seed)
-    search = _Search(training, bins, lines, growth, effort)
-    levels = min(growth.max_depth or effort.leaves, effort.leaves)
-    root = search.branch(np.arange(len(lines), dtype=np.int32), int(levels), effort.leaves)
+def look_ahead(training: Rows, settings: Settings, effort: Effort, hints: Hints) -> Searched:
+    """A tree of at most `effort.max_leaves`, within the limits of `settings` on depth and rows."""
+    search = _LookAhead(training, settings, effort, hints)
+    max_depth = int(min(settings.max_depth or effort.max_leaves, effort.max_leaves))
+    root = search.subtree(np.arange(len(training), dtype=np.int32), max_depth, effort.max_leaves)
     tree = assemble(root, training)
     gain = np.array([search.gains[split] if split else 0.0 for split in level_order(root)])
     return Searched(tree, np.zeros(tree.n_nodes, np.int32), gain, 1.0)
 
 
-class _Search:
-    def __init__(
-        self, training: Rows, bins: Bins, lines: Floats, growth: Settings, effort: Effort
-    ) -> None:
-        n_classes, most = training.target.n_classes, len(lines) + 1
-        self._training, self._codes, self._rivals = training, bins.codes, effort.rivals
-        self._roller = Roller(
-            bins,
-            lines.shape[1],
-            effort.leaves,
-            min_split=min(most, growth.min_split),
-            min_leaf=min(most, growth.min_leaf),
-            caution=_CLASS_CAUTION if n_classes else _NUMBER_CAUTION,
-            # A row classified right counts as much as a unit of Brier loss, of which two classes'
-            # one sum holds half.
-            bonus=1.0 if n_classes > 2 else 0.5 if n_classes else 0.0,
-        )
-        self._roll = partial(self._roller.roll, lines, np.arange(bins.codes.shape[1]))
+class _LookAhead:
+    def __init__(self, training: Rows, settings: Settings, effort: Effort, hints: Hints) -> None:
+        bins, row_stats = bin_columns(training.data, effort.n_bins, hints), row_stats_of(training)
+        if effort.boosting_rounds:
+            row_stats = smoothed(bins, row_stats, effort.boosting_rounds, settings.seed)
+        n_classes, width = training.target.n_classes, row_stats.shape[1]
+        penalty = _CLASS_BIAS_PENALTY if n_classes else _NUMBER_BIAS_PENALTY
+        # A row classified right counts as much as a unit of Brier loss. The one output of two
+        # classes holds half of that loss.
+        bonus = 1.0 if n_classes > 2 else 0.5 if n_classes else 0.0
+        self._training, self._codes, self._alternatives = training, bins.codes, effort.alternatives
+        self._rollout = Rollout(bins, width, effort.max_leaves, settings, penalty, bonus)
+        self._roll_out = partial(self._rollout.run, row_stats, np.arange(bins.codes.shape[1]))
         self.gains: dict[Split, float] = {}
 
-    def branch(self, rows: Ints, levels: int, size: int) -> Split | None:
-        """Take the split whose greedy branch does best, then search each side with its leaves."""
-        real = self._training.target.values[rows]
-        if size < 2 or (real == real[0]).all():  # Smoothed targets vary even where these do not.
+    def subtree(self, rows: Ints, max_depth: int, max_leaves: int) -> Split | None:
+        """Take the split whose rollout scores best, then search each side with its leaves."""
+        y, weights = self._training.target.values[rows], self._training.weights
+        if max_leaves < 2 or (y == y[0]).all():  # Smoothed targets vary even where these do not.
             return None
-        roller, root = self._roller, self._roller.nodes[0]
-        best, on_left = self._roll(rows, levels, size, ANY_COLUMN, 0.0, 1.0)
+        rollout, root = self._rollout, self._rollout.nodes[0]
+        best, n_left_splits = self._roll_out(rows, max_depth, max_leaves, ANY_COLUMN, 0.0, 1.0)
         if not root["child"]:
             return None
-        feature, gain, goes_right = int(root["feature"]), root["gain"], roller.goes_right[0].copy()
-        ranked = np.argsort(-roller.ranking.round(6), kind="stable").tolist()
-        n_useful = np.count_nonzero(roller.ranking > -np.inf) if size > 2 and levels > 1 else 0
-        for rank, low, high in self._rivals:
-            if rank < n_useful:
-                merit, left = self._roll(rows, levels, size, ranked[rank], low, high)
-                if merit > best + TIE and root["child"]:
-                    best, on_left, feature, gain = merit, left, ranked[rank], root["gain"]
-                    goes_right = roller.goes_right[0].copy()
-        side = goes_right[self._codes[rows, feature]]
+        feature, gain, by_bin = int(root["feature"]), root["gain"], rollout.goes_right[0].copy()
+        ranked = np.argsort(-rollout.root_gains.round(6), kind="stable").tolist()
+        can_look_ahead = max_leaves > 2 and max_depth > 1
+        n_splittable = np.count_nonzero(rollout.root_gains > -np.inf) if can_look_ahead else 0
+        for rank, *shares in self._alternatives:
+            if rank < n_splittable:
+                score, n_splits = self._roll_out(rows, max_depth, max_leaves, ranked[rank], *shares)
+                if score > best + TOLERANCE and root["child"]:
+                    best, n_left_splits, feature, gain = score, n_splits, ranked[rank], root["gain"]
+                    by_bin = rollout.goes_right[0].copy()
+        goes_right = by_bin[self._codes[rows, feature]]
         children = [
-            self.branch(rows[~side], levels - 1, on_left + 1),
-            self.branch(rows[side], levels - 1, size - 1 - on_left),
+            self.subtree(rows[~goes_right], max_depth - 1, n_left_splits + 1),
+            self.subtree(rows[goes_right], max_depth - 1, max_leaves - 1 - n_left_splits),
         ]
-        split = _split(self._training, feature, rows, side, children)
+        # Only the difference in weight matters. Its rounding decides between sides that tie.
+        sides = None if weights is None else [0.0, weights[rows] @ (2 * goes_right - 1)]
+        split = split_of_rows(self._training, feature, rows, goes_right, children, sides)
         self.gains[split] = gain
         return split
-
-
-def _split(
-    training: Rows, feature: int, rows: Ints, side: Flags, children: list[Split | None]
-) -> Split:
-    """The rule, in the column's own values, that parts `rows` as `side` does."""
-    schema, cells = training.data.schema, training.data.values[rows, feature]
-    lowest = np.fmin.reduce(cells)
-    if side[(cells == lowest).argmax()]:  # As in greedy trees, the lowest value goes left.
-        side, children = ~side, children[::-1]
-    missing = np.isnan(cells)
-    saw_missing = bool(missing.any())
-    if saw_missing:
-        missing_child = side[missing.argmax()]
-        cells, side = cells[~missing], side[~missing]
-    elif training.weights is None:
-        missing_child = 2 * np.count_nonzero(side) > len(side)
-    else:
-        missing_child = training.weights[rows] @ (2 * side - 1) > 0
-    if schema.is_category[feature]:
-        values, places = np.unique(cells, return_index=True)
-        sides = side[places]
-    elif side.any():
-        gap = cells[~side].max(keepdims=True), cells[side].min(keepdims=True)
-        values = np.append(thresholds_between(schema.columns[feature], *gap), np.inf)
-        sides = np.array([False, True])
-    else:
-        values, sides = np.array([np.inf]), np.array([False])
-    return Split(
-        feature=feature,
-        rule_value=values,
-        rule_child=sides,
-        children=children,
-        missing_child=int(missing_child),
-        saw_missing=saw_missing,
-    )

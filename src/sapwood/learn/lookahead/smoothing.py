@@ -1,4 +1,4 @@
-"""Calming the target before splits are chosen, with a short run of boosting.
+"""Taking noise out of the target before splits are chosen, with a short run of gradient boosting.
 
 A split chosen on raw targets is partly chosen by their noise. The smoothed targets only guide
 the search: what a leaf predicts always comes from the real ones.
@@ -7,29 +7,32 @@ the search: what a leaf predicts always comes from the real ones.
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.learn.lookahead.bins import Bins
-from sapwood.learn.lookahead.rollout import ANY_COLUMN, Roller
+from sapwood.learn.lookahead.bins import BinnedColumns
+from sapwood.learn.lookahead.rollout import ANY_COLUMN, Rollout
+from sapwood.learn.settings import Settings
 from sapwood.learn.sorting.levels import SUMS, WEIGHT
 
-LEAVES = 8
-_MIN_LEAF = 5
+_LEAVES = 8
+_BOOSTED_TREE = Settings(criterion="squared_error", min_leaf=5)
 _COLUMN_SHARE = 0.7  # Drawn afresh for each tree.
-_TOTAL_RATE = 5.0  # Over all rounds.
-_MOST_RATE = 0.35
-_MIX = 0.7  # The ensemble's share in a smoothed target.
+_TOTAL_LEARNING_RATE = 5.0  # Over all rounds.
+_MAX_LEARNING_RATE = 0.35
+_ENSEMBLE_SHARE = 0.7
 
 
-def smoothed(bins: Bins, lines: Floats, rounds: int, seed: int) -> Floats:
-    n_rows, n_columns = bins.codes.shape
-    roller = Roller(bins, lines.shape[1], LEAVES, min_leaf=_MIN_LEAF, caution=1.0)
-    weight, rows = lines[:, WEIGHT, None], np.arange(n_rows, dtype=np.int32)
-    rates = np.where(np.arange(lines.shape[1]) < SUMS, 0.0, min(_MOST_RATE, _TOTAL_RATE / rounds))
-    residuals, damping = lines.copy(), _MIN_LEAF * weight.mean()
-    residuals[:, SUMS:] -= weight * (lines[:, SUMS:].sum(axis=0) / weight.sum())
+def smoothed(bins: BinnedColumns, row_stats: Floats, rounds: int, seed: int) -> Floats:
+    """`row_stats` with each target y replaced by 0.3 y + 0.7 × the boosted trees' prediction."""
+    (n_rows, n_columns), width = bins.codes.shape, row_stats.shape[1]
+    rollout = Rollout(bins, width, _LEAVES, _BOOSTED_TREE, bias_penalty=1.0)
+    weight, rows = row_stats[:, WEIGHT, None], np.arange(n_rows, dtype=np.int32)
+    learning_rate = min(_MAX_LEARNING_RATE, _TOTAL_LEARNING_RATE / rounds)
+    rates = np.where(np.arange(width) < SUMS, 0.0, learning_rate)  # Counts and weights stay.
+    residuals, l2_penalty = row_stats.copy(), _BOOSTED_TREE.min_leaf * weight.mean()
+    residuals[:, SUMS:] -= weight * (row_stats[:, SUMS:].sum(axis=0) / weight.sum())
     shuffled = np.random.default_rng(seed).random((rounds, n_columns)).argsort(axis=1)
     for columns in np.sort(shuffled[:, : max(3, int(_COLUMN_SHARE * n_columns))]):
-        roller.roll(residuals, columns.copy(), rows, LEAVES, LEAVES, ANY_COLUMN, 0.0, 1.0)
-        steps = rates * roller.sums / (roller.sums[:, WEIGHT, None] + damping)
-        residuals -= weight * steps.take(roller.leaf_of, axis=0)
+        rollout.run(residuals, columns.copy(), rows, _LEAVES, _LEAVES, ANY_COLUMN, 0.0, 1.0)
+        leaf_values = rates * rollout.totals / (rollout.totals[:, WEIGHT, None] + l2_penalty)
+        residuals -= weight * leaf_values.take(rollout.leaf_of_row, axis=0)
     residuals[:, :SUMS] = 0.0
-    return lines - _MIX * residuals
+    return row_stats - _ENSEMBLE_SHARE * residuals

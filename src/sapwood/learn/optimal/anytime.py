@@ -1,4 +1,4 @@
-"""The whole search: from the greedy tree, in ever more patient passes, until a proof or a limit."""
+"""The whole search: from the greedy tree, in ever wider passes, until a proof or a limit."""
 
 import threading
 import time
@@ -10,135 +10,161 @@ from typing import TypeVar
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.notices import InputError, Option
 from sapwood.data.rows import Rows
+from sapwood.learn.assemble import assemble
 from sapwood.learn.greedy.growth import grow
-from sapwood.learn.optimal.branching import Search
-from sapwood.learn.optimal.meter import (
+from sapwood.learn.optimal.branch_and_bound import BranchAndBound
+from sapwood.learn.optimal.budget import (
     LIMIT,
-    PATIENCE,
+    MAX_SUBSETS,
     SPENT,
     STOPPED,
-    TRIMMED,
+    TRUNCATED,
     UNPROVABLE,
     WORK_PER_EFFORT,
     is_spent,
-    new_meter,
+    new_budget,
 )
-from sapwood.learn.optimal.objective import objective_of
-from sapwood.learn.optimal.plan import Plan, n_leaves, plan_of, tidied, tree_of
-from sapwood.learn.optimal.polish import Polisher
-from sapwood.learn.optimal.shallow import Shallow
-from sapwood.learn.optimal.views import views_of
+from sapwood.learn.optimal.depth_two_solver import DepthTwoSolver
+from sapwood.learn.optimal.features import features_of
+from sapwood.learn.optimal.losses import loss_of
+from sapwood.learn.optimal.refinement import refined
+from sapwood.learn.optimal.subtrees import Subtree, from_tree, n_leaves, pruned, to_split
 from sapwood.learn.settings import Settings
 from sapwood.tree.fitted import Tree
 
 Result = TypeVar("Result")
 
-DEEPEST = 32
+MAX_DEPTH = 32
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OptimalSettings(Settings):
+    """`criterion` names the training loss. A limit of None is no limit."""
+
+    effort: float | None = None
+    time_limit: float | None = None  # In seconds.
+
+    def __post_init__(self) -> None:
+        if self.depth > MAX_DEPTH:
+            raise InputError(
+                f"An optimal tree is at most {MAX_DEPTH} deep, and proofs seldom reach past "
+                "depth 3. Set a smaller ",
+                *(Option("max_depth"), " or ", Option("max_leaf_nodes"), ", or use a greedy tree."),
+            )
+
+    @property
+    def depth(self) -> int:
+        """The depth that `max_depth` and `max_leaves` allow together."""
+        too_deep = MAX_DEPTH + 1
+        return int(min(self.max_depth or too_deep, (self.max_leaves or too_deep + 1) - 1))
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class OptimalFit:
     tree: Tree
     proved: bool
-    effort: float  # How much was spent.
+    effort_spent: float
 
 
-class OptimalSearch:
-    """One table and loss, ready to be searched for trees of any size."""
+class AnytimeSearch:
+    """One table, with the loss and leaf minimum of `settings`, ready to be searched at any size."""
 
-    def __init__(self, training: Rows, loss: str, min_leaf: int = 1, threads: int = 1) -> None:
-        self._training, self._min_leaf, self._threads = training, min_leaf, threads
-        self._views, self._meter = views_of(training), new_meter(0.0)
-        objective = objective_of(training, loss, min_leaf)
-        smooth = objective_of(training, "brier", min_leaf) if loss == "error" else objective
-        shallow = Shallow(self._views, smooth.rules.n_sums, self._meter)
-        self._search = Search(shallow, objective, smooth)
-        self._rows = np.arange(len(training.data), dtype=np.int32)
-        self._earlier: list[tuple[int, Plan | None]] = []
+    def __init__(self, training: Rows, settings: Settings, threads: int = 1) -> None:
+        self._training, self._threads = training, threads
+        self._features, self._budget = features_of(training), new_budget(0.0)
+        loss = squared_loss = loss_of(training, settings)
+        if settings.criterion == "error":
+            squared_loss = loss_of(training, replace(settings, criterion="brier"))
+        solver = DepthTwoSolver(self._features, squared_loss.params.n_sums, self._budget)
+        self._search = BranchAndBound(solver, loss, squared_loss)
+        self._rows = np.arange(len(training), dtype=np.int32)
+        self._earlier: list[tuple[int, Subtree | None]] = []  # Each answer so far, by its depth.
         # Compile here, where Ctrl-C is heard and no time limit runs.
-        shallow.advice(shallow.only(self._views.order, self._rows[:1]), objective)
+        solver.greedy_stumps(solver.restrict(self._features.sorted_rows, self._rows[:1]), loss)
 
-    def best(
-        self, depth: int, leaves: int, effort: float, time_limit: float | None = None
-    ) -> Outcome:
-        """Search from the best of the greedy tree and the earlier answers that fit."""
-        depth, meter = min(depth, leaves - 1, len(self._rows) - 1), self._meter
-        leaves = min(leaves, 2**depth)
-        start = self._greedy(depth, leaves)
-        if fits := [
-            old for deep, old in self._earlier if deep <= depth and n_leaves(old) <= leaves
-        ]:
-            start = min(start, *fits, key=lambda plan: self._tidied(plan)[1])
-        meter[:] = new_meter(effort)
-        plan, proved = _until_stopped(lambda: self._run(start, depth, leaves), meter, time_limit)
-        plan, cost = self._tidied(plan)
-        self._earlier.append((depth, plan))
-        lossless = cost < (n_leaves(plan) + 0.5) * self._search.objective.rules.leaf_cost
-        proved = lossless or (proved and not self._views.coarse)
-        tree = tree_of(plan, self._views, self._training)
-        return Outcome(tree, bool(proved), float(meter[SPENT] / WORK_PER_EFFORT))
+    def fit(self, settings: OptimalSettings) -> OptimalFit:
+        """Search within these limits, from the best of the greedy tree and the earlier answers."""
+        depth, budget = min(settings.depth, len(self._rows) - 1), self._budget
+        max_leaves = int(min(settings.max_leaves or 2**depth, 2**depth))
+        start = self._greedy(settings, depth, max_leaves)
+        earlier = [old for at, old in self._earlier if at <= depth and n_leaves(old) <= max_leaves]
+        if earlier:
+            start = min(start, *earlier, key=lambda subtree: self._pruned(subtree, self._rows)[1])
+        budget[:] = new_budget(settings.effort)
+        best, proved = _run_stoppably(
+            lambda: self._run_passes(start, depth, max_leaves), budget, settings.time_limit
+        )
+        best, cost = self._pruned(best, self._rows)
+        self._earlier.append((depth, best))
+        lossless = cost < (n_leaves(best) + 0.5) * self._search.loss.params.leaf_penalty
+        proved = lossless or (proved and not self._features.pooled)
+        tree = assemble(to_split(best, self._features, self._training, self._rows), self._training)
+        return OptimalFit(tree, bool(proved), float(budget[SPENT] / WORK_PER_EFFORT))
 
-    def _greedy(self, depth: int, leaves: int) -> Plan | None:
+    def _greedy(self, settings: Settings, depth: int, max_leaves: int) -> Subtree | None:
         if depth == 0:
             return None
-        growth = Settings(
+        greedy = Settings(
             criterion="gini" if self._training.target.n_classes else "squared_error",
             max_depth=depth,
-            max_leaves=leaves if leaves < 2**depth else None,
-            min_leaf=self._min_leaf,
+            max_leaves=max_leaves if max_leaves < 2**depth else None,
+            min_leaf=settings.min_leaf,
         )
-        return plan_of(grow(self._training, growth, threads=self._threads).tree, self._views)
+        return from_tree(grow(self._training, greedy, threads=self._threads).tree, self._features)
 
-    def _tidied(self, plan: Plan | None) -> tuple[Plan | None, float]:
-        return tidied(plan, self._views, self._search.objective, self._rows)
+    def _pruned(self, subtree: Subtree | None, rows: Ints) -> tuple[Subtree | None, float]:
+        return pruned(subtree, self._features, self._search.loss, rows)
 
-    def _run(self, plan: Plan | None, depth: int, leaves: int) -> tuple[Plan | None, bool]:
-        plan, proved = self._passes(plan, depth, leaves)
-        if not proved or self._search.objective is not self._search.smooth:
-            plan = Polisher(self._search, self._training.target).polished(plan, self._views.order)
-        return plan, proved
+    def _run_passes(
+        self, best: Subtree | None, depth: int, max_leaves: int
+    ) -> tuple[Subtree | None, bool]:
+        """Improve on `best`. Return the new best, and whether it is proved optimal.
 
-    def _passes(self, plan: Plan | None, depth: int, leaves: int) -> tuple[Plan | None, bool]:
-        """Each pass searches the lowest subtrees first, which pay soonest, and ends at the root.
-
+        Each pass searches the lowest subtrees first, which pay soonest, and ends at the root.
         A search of the root that skips nothing is a proof.
         """
-        search, meter = self._search, self._meter
-        search.breadth = np.inf if depth <= 3 else 2
+        search, budget, sorted_rows = self._search, self._budget, self._features.sorted_rows
+        search.max_steps = np.inf if depth <= 3 else 2
         while True:
             for height in range(min(depth, 2), depth + 1):
-                meter[TRIMMED] = meter[UNPROVABLE] = 0.0
-                plan = self._improved(plan, self._views.order, depth, leaves, height)
-            if is_spent(meter) or not meter[TRIMMED]:
-                return plan, not is_spent(meter) and not meter[UNPROVABLE]
-            search.breadth *= 2
-            meter[PATIENCE] *= 8 if depth <= 3 else 2
+                budget[TRUNCATED] = budget[UNPROVABLE] = 0.0
+                best = self._improved(best, sorted_rows, depth, max_leaves, height)
+            if is_spent(budget) or not budget[TRUNCATED]:
+                break
+            search.max_steps *= 2
+            budget[MAX_SUBSETS] *= 8 if depth <= 3 else 2
+        proved = not is_spent(budget) and not budget[UNPROVABLE]
+        if not proved or search.loss is not search.squared_loss:
+            best = refined(best, sorted_rows, search, self._training.target)
+        return best, proved
 
     def _improved(
-        self, plan: Plan | None, order: Ints, depth: int, leaves: int, height: int
-    ) -> Plan | None:
+        self, subtree: Subtree | None, sorted_rows: Ints, depth: int, max_leaves: int, height: int
+    ) -> Subtree | None:
         """Search anew each subtree that has `height` levels to use, with the rest left as it is."""
-        search, meter = self._search, self._meter
-        if is_spent(meter):
-            return plan
+        search = self._search
+        if is_spent(self._budget):
+            return subtree
         if depth == height:
-            plan, cost = tidied(plan, self._views, search.objective, order[0])
-            found = search.solve(order, depth, leaves, cost, search.unknown())
-            return found.plan() if found.cost < cost - search.objective.rules.slack else plan
-        if plan is None:
+            subtree, cost = self._pruned(subtree, sorted_rows[0])
+            found = search.solve(sorted_rows, depth, max_leaves, cost, search.trivial_bound())
+            return found.subtree() if found.cost < cost - search.loss.params.tolerance else subtree
+        if subtree is None:
             return None
-        children = list(plan.children)
-        for side, rows in enumerate(plan.sides(self._views, order[0])):
-            below, room = search.shallow.only(order, rows), leaves - n_leaves(children[1 - side])
-            children[side] = self._improved(children[side], below, depth - 1, room, height)
-        return replace(plan, children=(children[0], children[1]))
+        children = list(subtree.children)
+        for side, (child, rows) in enumerate(subtree.branches(self._features, sorted_rows[0])):
+            child_rows = search.solver.restrict(sorted_rows, rows)
+            child_leaves = max_leaves - n_leaves(children[1 - side])
+            children[side] = self._improved(child, child_rows, depth - 1, child_leaves, height)
+        return replace(subtree, children=children)
 
 
-def _until_stopped(work: Callable[[], Result], meter: Floats, seconds: float | None) -> Result:
+def _run_stoppably(work: Callable[[], Result], budget: Floats, seconds: float | None) -> Result:
     """Run `work` in a thread, so that this one hears Ctrl-C and can watch the clock.
 
-    Either lowers the meter's limit, which the kernels read between steps.
+    Either lowers the budget's limit, which the kernels read between steps.
     """
     result: Future[Result] = Future()
 
@@ -152,9 +178,9 @@ def _until_stopped(work: Callable[[], Result], meter: Floats, seconds: float | N
     worker = threading.Thread(target=run, name="sapwood-optimal")
     try:
         worker.start()
-        while worker.is_alive() and (left := deadline - time.monotonic()) > 0:
-            worker.join(min(left, 0.2))
+        while worker.is_alive() and (remaining := deadline - time.monotonic()) > 0:
+            worker.join(min(remaining, 0.2))
     finally:
         if not result.done():
-            meter[LIMIT] = STOPPED
+            budget[LIMIT] = STOPPED
     return result.result()

@@ -1,8 +1,8 @@
-"""The best tree of depth two, by branch and bound over its root.
+"""The kernel that finds the best tree of depth two, by branch and bound over its root.
 
-Adding rows never lowers the cost of the best stump on a view. So if some rows surely go left and
-others surely go right, their costs bound every root that agrees. The bound is kept for each view,
-and as the root narrows, all but a few views drop out of the work.
+Adding rows never lowers the cost of the best stump on a feature. So if some rows surely go left
+and others surely go right, their costs are a lower bound for every root that agrees. The bound is
+kept for each feature, and as the root narrows, all but a few features are pruned.
 
 That holds only with no leaf minimum. Bounds therefore ignore the minimum, and it is applied to
 the roots that pass them.
@@ -12,138 +12,134 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, unsigned
+from sapwood.learn.optimal.budget import LIMIT, SPENT
+from sapwood.learn.optimal.features import CATEGORICAL, TARGET_ORDERED
 from sapwood.learn.optimal.histograms import (
-    WHOLE,
+    PARENT,
     Histograms,
     best_stump,
-    build,
+    build_histograms,
+    cache_miss_factor,
     copy,
     leaf_cost,
-    price,
-    remoteness,
+    update_costs,
 )
-from sapwood.learn.optimal.meter import LIMIT, SPENT
-from sapwood.learn.optimal.objective import MASS, REACH, Objective
-from sapwood.learn.optimal.root_cuts import try_cuts
-from sapwood.learn.optimal.root_subsets import try_subsets
-from sapwood.learn.optimal.stumps import Pad, clear
-from sapwood.learn.optimal.trail import (
-    A_LEAF,
-    CODE,
+from sapwood.learn.optimal.losses import BASE_LOSS, MAX_LOSS, Loss
+from sapwood.learn.optimal.root_splits import (
+    FEATURE,
+    LAST_CODE,
     LEFT_LEAVES,
-    NOTHING,
+    NO_SPLIT,
+    NOT_FOUND,
     RIGHT_LEAVES,
-    VIEW,
-    Trail,
+    RootSearch,
+    search_subsets,
+    search_thresholds,
 )
-from sapwood.learn.optimal.views import GUIDE, SUBSETS
+from sapwood.learn.optimal.stumps import Scratch, clear
 
 
 @lean_kernel
-def solve(
+def solve_depth_two(
     codes: Ints,
-    order: Ints,
-    objective: Objective,
+    sorted_rows: Ints,
+    loss: Loss,
     hists: Histograms,
-    trail: Trail,
-    pad: Pad,
-    leaves: int,
-    roots: Ints,
-    floors: Floats,
-    cutoff: float,
+    state: RootSearch,
+    scratch: Scratch,
+    max_leaves: int,
+    root_features: Ints,
+    lower_bounds: Floats,
+    upper_bound: float,
 ) -> float:
-    """Return the least cost below `cutoff` with 2 to 4 `leaves`, and set `trail.choice`.
+    """Return the least cost below `upper_bound` with at most 2 to 4 leaves.
 
-    `floors[v]` bounds the cost of trees whose root is on view v, on these rows or any superset.
-    The search raises them. It tries the views in the order of `roots`.
+    The root of that tree is left in `state.incumbent`. The `root_features` are tried in turn.
+    `lower_bounds[f]` bounds the cost of the trees whose root is on feature f, on these rows or any
+    superset of them, and the search raises it.
     """
-    rules, n_views = objective.rules, len(order)
-    pad.meter[SPENT] += build(hists, codes, order, objective)
-    mass, whole = 0.0, trail.costs[-1, 0]
-    for row in order[0]:
-        mass += objective.facts[MASS, row]
-    clear(whole)
-    stump_floor = price(hists, WHOLE, mass, rules, whole, pad)
-    best = _choose_stump(codes, order, objective, hists, trail, pad, mass, cutoff, leaves == 2)
-    if leaves == 2:
-        copy(whole[:n_views], floors)
+    params, budget, incumbent = loss.params, scratch.budget, state.incumbent
+    budget[SPENT] += build_histograms(hists, codes, sorted_rows, loss)
+    base_loss, n_features = 0.0, len(sorted_rows)
+    for row in sorted_rows[0]:
+        base_loss += loss.row_stats[BASE_LOSS, row]
+    hists.base_loss[PARENT] = base_loss
+    clear(state.parent_costs)
+    stump_bound = update_costs(hists, PARENT, params, state.parent_costs, scratch)
+
+    # The first incumbent is a leaf or a stump.
+    incumbent[FEATURE], incumbent[LEFT_LEAVES], incumbent[RIGHT_LEAVES] = NOT_FOUND, 1, 1
+    best, cost = upper_bound, leaf_cost(hists, PARENT, params)
+    if cost < best - params.tolerance:
+        best, incumbent[FEATURE] = cost, NO_SPLIT
+    for feature in range(n_features):
+        if max_leaves > 2 and state.parent_costs[feature] >= best - params.tolerance:
+            continue
+        cost, last = best_stump(hists, PARENT, feature, best, params, scratch)
+        ends = hists.bin_end[hists.first_bin[feature] : hists.first_bin[feature + 1]]
+        state.stump_n_left[feature], rows = ends[last], sorted_rows[feature]
+        if cost < best - params.tolerance:
+            best, incumbent[FEATURE] = cost, feature
+            incumbent[LAST_CODE] = codes[feature, rows[ends[last] - 1]]
+            for b in range(len(ends) if hists.feature_kind[feature] == CATEGORICAL else 0):
+                state.goes_left[codes[feature, rows[ends[b] - 1]]] = scratch.goes_left[b]
+    if max_leaves == 2:
+        copy(state.parent_costs[:n_features], lower_bounds)
         return best
-    for view in roots:
-        if max(floors[view], 3 * rules.leaf_cost) >= best - rules.slack:
+
+    for root in root_features:
+        if max(lower_bounds[root], 3 * params.leaf_penalty) >= best - params.tolerance:
             continue
-        n_cuts = _find_cuts(codes[view], order[view], objective, trail)
-        pad.meter[SPENT] += 3 * order.shape[1] * remoteness(codes.shape[1])
-        floor = stump_floor  # On these rows, a superset's root may send all one way.
-        for left_leaves in range(leaves - 2, 3):
-            _open(hists, trail, left_leaves, leaves - left_leaves, rules.leaf_cost)
-            job = codes[view], order[view], objective, hists, trail, pad, n_cuts, best
-            found, low = try_subsets(*job) if hists.role[view] == SUBSETS else try_cuts(*job)
-            floor = min(floor, low, found)
-            if found < best:
-                best, trail.choice[VIEW] = found, view
-                trail.choice[LEFT_LEAVES] = left_leaves
-                trail.choice[RIGHT_LEAVES] = leaves - left_leaves
-        if pad.meter[SPENT] > pad.meter[LIMIT]:
+        n_cuts = _find_cuts(codes[root], sorted_rows[root], loss, state)
+        budget[SPENT] += 3 * sorted_rows.shape[1] * cache_miss_factor(codes.shape[1])
+        categorical = hists.feature_kind[root] == CATEGORICAL
+        lower_bound = stump_bound  # On these rows, a superset's root may send all one way.
+        for left_leaves in range(max_leaves - 2, 3):
+            right_leaves = max_leaves - left_leaves
+            _push_extreme_cuts(hists, state, left_leaves, right_leaves, params.leaf_penalty)
+            inputs = codes[root], sorted_rows[root], loss, hists, state, scratch, n_cuts, best
+            cost, bound = search_subsets(*inputs) if categorical else search_thresholds(*inputs)
+            lower_bound = min(lower_bound, bound, cost)
+            if cost < best:
+                best, incumbent[FEATURE] = cost, root
+                incumbent[LEFT_LEAVES], incumbent[RIGHT_LEAVES] = left_leaves, right_leaves
+        if budget[SPENT] > budget[LIMIT]:
             break
-        floors[view] = max(floors[view], floor)
-    for view in range(n_views):
-        floors[view] = max(floors[view], min(stump_floor, 3 * rules.leaf_cost))
+        lower_bounds[root] = max(lower_bounds[root], lower_bound)
+    for root in range(n_features):
+        lower_bounds[root] = max(lower_bounds[root], min(stump_bound, 3 * params.leaf_penalty))
     return best
 
 
 @inline
-def _choose_stump(
-    codes: Ints,
-    order: Ints,
-    objective: Objective,
-    hists: Histograms,
-    trail: Trail,
-    pad: Pad,
-    mass: float,
-    best: float,
-    every_view: bool,
-) -> float:
-    rules, choice = objective.rules, trail.choice
-    choice[VIEW], choice[LEFT_LEAVES], choice[RIGHT_LEAVES] = NOTHING, 1, 1
-    leaf = leaf_cost(hists, WHOLE, mass, rules)
-    if leaf < best - rules.slack:
-        best, choice[VIEW] = leaf, A_LEAF
-    for view in range(len(order)):
-        if not every_view and trail.costs[-1, 0, view] >= best - rules.slack:
-            continue
-        cost, last = best_stump(hists, WHOLE, view, mass, best, rules, pad)
-        ends = hists.bin_end[hists.start[view] : hists.start[view + 1]]
-        trail.stump_rows[view] = ends[last]
-        if cost < best - rules.slack:
-            best, choice[VIEW], choice[CODE] = cost, view, codes[view, order[view, ends[last] - 1]]
-            for b in range(len(ends) if hists.role[view] == SUBSETS else 0):
-                trail.goes_left[codes[view, order[view, ends[b] - 1]]] = pad.goes_left[b]
-    return best
-
-
-@inline
-def _find_cuts(codes: Ints, rows: Ints, objective: Objective, trail: Trail) -> int:
-    """Fill `ends` and `running`. Cut 0 sends no row left, and the cut returned sends all."""
-    cut, previous, mass, reach = 1, codes[rows[0]], 0.0, 0.0
-    trail.ends[0], trail.running[0, 0], trail.running[0, 1] = 0, 0.0, 0.0
+def _find_cuts(codes: Ints, rows: Ints, loss: Loss, state: RootSearch) -> int:
+    """Fill `n_left` and `left_totals`. Cut 0 sends no row left, and the cut returned sends all."""
+    n_left, totals = state.n_left, state.left_totals
+    cut, previous, base_loss, max_loss = 1, codes[rows[0]], 0.0, 0.0
+    n_left[0], totals[0, 0], totals[0, 1] = 0, 0.0, 0.0
     for place in range(len(rows)):
         row = unsigned(rows[place])
         cut += codes[row] != previous
-        mass, reach = mass + objective.facts[MASS, row], reach + objective.facts[REACH, row]
+        base_loss += loss.row_stats[BASE_LOSS, row]
+        max_loss += loss.row_stats[MAX_LOSS, row]
         at, previous = unsigned(cut), codes[row]
-        trail.ends[at], trail.running[at, 0], trail.running[at, 1] = place + 1, mass, reach
+        n_left[at], totals[at, 0], totals[at, 1] = place + 1, base_loss, max_loss
     return cut
 
 
 @inline
-def _open(
-    hists: Histograms, trail: Trail, left_leaves: int, right_leaves: int, empty: float
+def _push_extreme_cuts(
+    hists: Histograms, state: RootSearch, left_leaves: int, right_leaves: int, empty_cost: float
 ) -> None:
-    """Put on the stack the costs of sending no row left, and of sending all."""
-    n_views, first, whole = len(hists.role), trail.costs[0], trail.costs[-1, 0]
-    for view in range(n_views + 1):
+    """Start the stack with the costs of sending no row left, and of sending all.
+
+    The empty side is then LEFT_BEFORE (0) or RIGHT_AFTER (3), and the full side LEFT_AFTER (2) or
+    RIGHT_BEFORE (1). A side that may have only one leaf starts with every stump pruned.
+    """
+    kind, costs = hists.feature_kind, state.costs[0]
+    for feature in range(len(kind) + 1):
         for side in range(2):
-            may_split = (right_leaves if side else left_leaves) == 2
-            usable = view == n_views or (may_split and hists.role[view] != GUIDE)
-            first[3 * side, view] = empty if usable else np.inf
-            first[2 - side, view] = whole[view] if usable else np.inf
+            splits = (right_leaves if side else left_leaves) == 2
+            kept = feature == len(kind) or (splits and kind[feature] != TARGET_ORDERED)
+            costs[3 * side, feature] = empty_cost if kept else np.inf
+            costs[2 - side, feature] = state.parent_costs[feature] if kept else np.inf

@@ -1,54 +1,64 @@
-"""The best single split of one histogram, which is flat: `width` sums for each bin."""
+"""The best stump, or single split, on one feature's histogram.
+
+A histogram is flat, with `width` sums for each bin, and `total` holds the sums of all its bins.
+Scores are those that `losses` defines: the higher, the lower the loss.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, step, unsigned
-from sapwood.learn.optimal.meter import PATIENCE, SPENT, TRIMMED, UNPROVABLE
-from sapwood.learn.optimal.objective import BRIER, ERRORS, SIGNED, SQUARED, Rules
+from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.learn.optimal.budget import MAX_SUBSETS, SPENT, TRUNCATED, UNPROVABLE
+from sapwood.learn.optimal.losses import (
+    BINARY_ERROR,
+    MULTI_BRIER,
+    MULTI_ERROR,
+    SQUARED_ERROR,
+    LossParams,
+)
 
 # Where no ordering is known to hold the best subset, all are tried, up to this many categories.
-MOST_ENUMERATED = 20
-_TINY = 1e-300  # Added to weights, so that an empty side has merit 0.
+MAX_ENUMERATED = 20
+_TINY = 1e-300  # Added to weights, so that an empty side scores 0.
 
 
-class Pad(NamedTuple):
-    """Scratch space for splits into subsets."""
+class Scratch(NamedTuple):
+    """Working arrays for the search of one stump, and the budget that it is charged to."""
 
-    sums: Floats
-    present: Ints
-    key: Floats
-    goes_left: Flags  # The answer, by bin.
-    meter: Floats
+    left: Floats  # The sums of the left side.
+    present: Ints  # The bins that hold rows.
+    sort_key: Floats
+    goes_left: Flags  # The best subset, by bin.
+    budget: Floats
 
 
 @inline
-def split_merit(left: Floats, total: Floats, rules: Rules) -> float:
-    """The merit of two leaves. With `left` as `total`, that of one."""
-    if rules.kind == SIGNED:
+def split_score(left: Floats, total: Floats, params: LossParams) -> float:
+    """The score of two leaves. With `total` as `left`, it is that of one leaf."""
+    if params.kind == BINARY_ERROR:
         return abs(left[0]) + abs(total[0] - left[0])
-    if rules.kind == SQUARED:
-        rest = total[0] - left[0]
-        return left[0] * left[0] / (left[1] + _TINY) + rest * rest / (total[1] - left[1] + _TINY)
-    on_left = on_right = 0.0
-    if rules.kind == ERRORS:
-        for k in range(unsigned(rules.n_sums)):
-            on_left, on_right = max(on_left, left[k]), max(on_right, total[k] - left[k])
-        return on_left + on_right
+    if params.kind == SQUARED_ERROR:
+        right = total[0] - left[0]
+        return left[0] * left[0] / (left[1] + _TINY) + right * right / (total[1] - left[1] + _TINY)
+    left_score = right_score = 0.0
+    if params.kind == MULTI_ERROR:
+        for k in range(unsigned(params.n_sums)):
+            left_score, right_score = max(left_score, left[k]), max(right_score, total[k] - left[k])
+        return left_score + right_score
     left_weight = right_weight = 0.0
-    for k in range(unsigned(rules.n_sums)):
-        rest = total[k] - left[k]
-        on_left, on_right = on_left + left[k] * left[k], on_right + rest * rest
-        left_weight, right_weight = left_weight + left[k], right_weight + rest
-    return on_left / (left_weight + _TINY) + on_right / (right_weight + _TINY)
+    for k in range(unsigned(params.n_sums)):
+        right = total[k] - left[k]
+        left_score, right_score = left_score + left[k] * left[k], right_score + right * right
+        left_weight, right_weight = left_weight + left[k], right_weight + right
+    return left_score / (left_weight + _TINY) + right_score / (right_weight + _TINY)
 
 
 @inline
-def _fits(left: Floats, total: Floats, rules: Rules, min_leaf: int) -> bool:
-    count = left[unsigned(rules.width - 1)]
-    return min_leaf == 1 or min(count, total[unsigned(rules.width - 1)] - count) >= min_leaf
+def _has_enough_rows(left: Floats, total: Floats, params: LossParams, min_leaf: int) -> bool:
+    n_left = left[unsigned(params.width - 1)]
+    return min_leaf == 1 or min(n_left, total[unsigned(params.width - 1)] - n_left) >= min_leaf
 
 
 @inline
@@ -65,10 +75,15 @@ def clear(values: Floats) -> None:
 
 
 @inline
-def signed_merit(hist: Floats, total: Floats, width: int, subsets: bool) -> float:
-    """The best merit with no leaf minimum. It needs only the extremes of the running sum."""
+def best_binary_score(hist: Floats, total: Floats, width: int, categorical: bool) -> float:
+    """A faster `best_cut` or `best_subset` for BINARY_ERROR with no leaf minimum.
+
+    A cut with d on the left and D in all scores |d| + |D - d| = max(|D|, |2d - D|), so only the
+    extremes of the running sum matter: bins (2, -3, 2) run (2, -1, 1), and score 2 × 2 - 1 = 3.
+    Categories each go to the side of their sign, and score 2 + 3 + 2.
+    """
     running = highest = lowest = 0.0
-    if subsets:
+    if categorical:
         for at in range(0, len(hist), width):
             running += abs(hist[unsigned(at)])
         return running
@@ -79,30 +94,35 @@ def signed_merit(hist: Floats, total: Floats, width: int, subsets: bool) -> floa
 
 
 @inline
-def squared_merit(hist: Floats, total: Floats, width: int) -> float:
-    """The best merit of a cut with no leaf minimum, at one division a bin."""
-    amount = weight = best = 0.0
-    whole, whole_weight = total[0], total[1]
+def best_squared_score(hist: Floats, total: Floats, width: int) -> float:
+    """A faster `best_cut` for SQUARED_ERROR with no leaf minimum, at one division a bin.
+
+    With sum s and weight w on the left, and S and W in all, a cut scores
+
+        s² / w + (S - s)² / (W - w) = (S² + (sW - Sw)² / (w (W - w))) / W
+    """
+    left_sum = left_weight = best = 0.0
+    total_sum, total_weight = total[0], total[1]
     for at in range(0, len(hist), width):
-        amount, weight = amount + hist[unsigned(at)], weight + hist[unsigned(at + 1)]
-        gap = amount * whole_weight - whole * weight
-        best = max(best, gap * gap / (weight * (whole_weight - weight) + _TINY))
-    return (best + whole * whole) / (whole_weight + _TINY)
+        left_sum, left_weight = left_sum + hist[unsigned(at)], left_weight + hist[unsigned(at + 1)]
+        gap = left_sum * total_weight - total_sum * left_weight
+        best = max(best, gap * gap / (left_weight * (total_weight - left_weight) + _TINY))
+    return (best + total_sum * total_sum) / (total_weight + _TINY)
 
 
 @step
 def best_cut(
-    hist: Floats, total: Floats, rules: Rules, min_leaf: int, sums: Floats
+    hist: Floats, total: Floats, params: LossParams, min_leaf: int, left: Floats
 ) -> tuple[float, int]:
-    """Return (merit, last bin on the left): the middle one, if several in a row are as good."""
-    clear(sums)
+    """Return (score, last bin on the left): the middle one, if several in a row are as good."""
+    clear(left)
     best, first, last = -np.inf, 0, 0
-    for b in range(len(hist) // rules.width - 1):
-        _add_bin(sums, hist, b, 1.0)
-        merit = split_merit(sums, total, rules)
-        if merit >= best and _fits(sums, total, rules, min_leaf):
-            if merit > best:
-                best, first, last = merit, b, b
+    for b in range(len(hist) // params.width - 1):
+        _add_bin(left, hist, b, 1.0)
+        score = split_score(left, total, params)
+        if score >= best and _has_enough_rows(left, total, params, min_leaf):
+            if score > best:
+                best, first, last = score, b, b
             elif last == b - 1:
                 last = b
     return best, (first + last) // 2
@@ -110,114 +130,121 @@ def best_cut(
 
 @step
 def best_subset(
-    hist: Floats, total: Floats, rules: Rules, min_leaf: int, needed: float, pad: Pad
+    hist: Floats, total: Floats, params: LossParams, min_leaf: int, to_beat: float, scratch: Scratch
 ) -> float:
-    """Return the best merit, and mark its bins in `pad.goes_left`.
+    """Return the best score of any set of categories, and mark them in `scratch.goes_left`.
 
-    The meter is told if a subset with a merit above `needed` may have been missed.
+    A few categories are enumerated. More are sorted and cut, and enumerated only if that may have
+    missed a score above `to_beat`. If they are then too many, the budget records the omission.
     """
-    n_present = 0
-    for b in range(len(hist) // rules.width):
-        pad.goes_left[b], pad.present[n_present], filled = False, b, False
-        for k in range(rules.width):
-            filled |= hist[b * rules.width + k] != 0
-        n_present += filled
+    n_present, budget = 0, scratch.budget
+    for b in range(len(hist) // params.width):
+        scratch.goes_left[b], scratch.present[n_present], has_rows = False, b, False
+        for k in range(params.width):
+            has_rows |= hist[b * params.width + k] != 0
+        n_present += has_rows
     if n_present < 2:
         return -np.inf
-    present, best = pad.present[:n_present], -np.inf
+    present, best = scratch.present[:n_present], -np.inf
     n_subsets = 1 << min(n_present - 1, 40)
-    if n_subsets > (rules.n_sums + 2) * n_present // 2:
-        best, ceiling = _best_of_orderings(hist, total, rules, min_leaf, present, pad)
-        if ceiling <= max(best, needed) + rules.slack:
+    if n_subsets > (params.n_sums + 2) * n_present // 2:
+        best, upper_bound = _best_sorted_cut(hist, total, params, min_leaf, present, scratch)
+        if upper_bound <= max(best, to_beat) + params.tolerance:
             return best
-        if n_present > MOST_ENUMERATED or n_subsets > 8 * pad.meter[PATIENCE]:
-            pad.meter[UNPROVABLE if n_present > MOST_ENUMERATED else TRIMMED] = 1.0
+        if n_present > MAX_ENUMERATED or n_subsets > 8 * budget[MAX_SUBSETS]:
+            budget[UNPROVABLE if n_present > MAX_ENUMERATED else TRUNCATED] = 1.0
             return best
-    clear(pad.sums)
-    members = chosen = 0
-    for turn in range(1, n_subsets):  # A Gray code: one category changes sides each turn.
+    clear(scratch.left)
+    # A subset has a bit for each category. In Gray code (001, 011, 010, 110...) each differs from
+    # the last by one category: that of the lowest bit set in the count.
+    subset = winner = 0
+    for count in range(1, n_subsets):
         moved = 0
-        while not turn >> moved & 1:
+        while not count >> moved & 1:
             moved += 1
-        members ^= 1 << moved
-        sign = 1.0 if members >> moved & 1 else -1.0
-        _add_bin(pad.sums, hist, np.intp(present[moved]), sign)  # type: ignore[arg-type]
-        merit = split_merit(pad.sums, total, rules)
-        if merit > best and _fits(pad.sums, total, rules, min_leaf):
-            best, chosen = merit, members
-    for place in range(n_present if chosen else 0):
-        pad.goes_left[present[place]] = chosen >> place & 1
-    pad.meter[SPENT] += n_subsets * (6 + 1.5 * rules.width)
+        subset ^= 1 << moved
+        _add_bin(scratch.left, hist, signed(present[moved]), 1.0 if subset >> moved & 1 else -1.0)
+        score = split_score(scratch.left, total, params)
+        if score > best and _has_enough_rows(scratch.left, total, params, min_leaf):
+            best, winner = score, subset
+    for place in range(n_present if winner else 0):
+        scratch.goes_left[present[place]] = winner >> place & 1
+    budget[SPENT] += n_subsets * (6 + 1.5 * params.width)
     return best
 
 
 @inline
-def _best_of_orderings(
-    hist: Floats, total: Floats, rules: Rules, min_leaf: int, present: Ints, pad: Pad
+def _best_sorted_cut(
+    hist: Floats, total: Floats, params: LossParams, min_leaf: int, present: Ints, scratch: Scratch
 ) -> tuple[float, float]:
-    """Return the best merit found by cutting sorted categories, and a ceiling on any subset's.
+    """Return the best score of a cut in the sorted categories, and an upper bound on any subset's.
 
-    With no leaf minimum, one ordering holds the best subset for every loss but BRIER.
+    With no leaf minimum, one ordering holds the best subset (Breiman's theorem) for every loss but
+    MULTI_BRIER, which tries an ordering for each class.
     """
-    best = ceiling = -np.inf
-    first, second = _best_pair(hist, total, rules, present) if rules.kind == ERRORS else (0, 0)
-    n_orderings = rules.n_sums if rules.kind == BRIER else 1
+    best = upper_bound = -np.inf
+    kind, width = params.kind, params.width
+    first, second = _best_pair(hist, total, params, present) if kind == MULTI_ERROR else (0, 0)
+    n_orderings = params.n_sums if kind == MULTI_BRIER else 1
     for ordering in range(n_orderings):
         for b in present:
-            pad.key[b] = _key(hist[b * rules.width :], rules, first + ordering, second)
-        sort_by(present, pad.key)
-        clear(pad.sums)
+            scratch.sort_key[b] = _sort_key(hist[b * width :], params, first + ordering, second)
+        sort_by(present, scratch.sort_key)
+        clear(scratch.left)
         n_left = 0
         for place in range(len(present) - 1):
-            _add_bin(pad.sums, hist, np.intp(present[place]), 1.0)  # type: ignore[arg-type]
-            merit = split_merit(pad.sums, total, rules)
-            ceiling = max(ceiling, merit)
-            if merit > best and _fits(pad.sums, total, rules, min_leaf):
-                best, n_left = merit, place + 1
+            _add_bin(scratch.left, hist, signed(present[place]), 1.0)
+            score = split_score(scratch.left, total, params)
+            upper_bound = max(upper_bound, score)
+            if score > best and _has_enough_rows(scratch.left, total, params, min_leaf):
+                best, n_left = score, place + 1
         for place in range(len(present) if n_left else 0):
-            pad.goes_left[present[place]] = place < n_left
-    pad.meter[SPENT] += len(present) * n_orderings * (25 + 2 * rules.width)
-    if rules.kind == ERRORS:
-        pad.meter[SPENT] += len(present) * rules.n_sums**2 / 2
-    if rules.kind == BRIER:  # Two leaves cannot beat a leaf for each category.
-        ceiling = 0.0
+            scratch.goes_left[present[place]] = place < n_left
+    scratch.budget[SPENT] += len(present) * n_orderings * (25 + 2 * width)
+    if kind == MULTI_ERROR:
+        scratch.budget[SPENT] += len(present) * params.n_sums**2 / 2
+    if kind == MULTI_BRIER:  # Two leaves cannot beat a leaf for each category.
+        upper_bound = 0.0
         for b in present:
-            ceiling += split_merit(hist[b * rules.width :], hist[b * rules.width :], rules)
-    return best, ceiling
+            upper_bound += split_score(hist[b * width :], hist[b * width :], params)
+    return best, upper_bound
 
 
 @inline
-def _key(sums: Floats, rules: Rules, first: int, second: int) -> float:
-    if rules.kind == SIGNED:
+def _sort_key(sums: Floats, params: LossParams, first_class: int, second_class: int) -> float:
+    if params.kind == BINARY_ERROR:
         return sums[0]
-    if rules.kind == SQUARED:
+    if params.kind == SQUARED_ERROR:
         return sums[0] / sums[1]
-    if rules.kind == ERRORS:
-        return sums[first] - sums[second]
+    if params.kind == MULTI_ERROR:
+        return sums[first_class] - sums[second_class]
     weight = 0.0
-    for k in range(rules.n_sums):
+    for k in range(params.n_sums):
         weight += sums[k]
-    return sums[first] / weight
+    return sums[first_class] / weight
 
 
 @inline
-def _best_pair(hist: Floats, total: Floats, rules: Rules, present: Ints) -> tuple[int, int]:
-    """The two classes that get most rows right when each category takes the better of them."""
+def _best_pair(hist: Floats, total: Floats, params: LossParams, present: Ints) -> tuple[int, int]:
+    """The two classes that get most rows correct when each category takes the better of them."""
     best, pair = -1.0, (0, 0)
-    for first in range(rules.n_sums):
+    for first in range(params.n_sums):
         for second in range(first):
             if total[first] + total[second] > best:
-                right = 0.0
+                correct = 0.0
                 for b in present:
-                    right += max(hist[b * rules.width + first], hist[b * rules.width + second])
-                if right > best:
-                    best, pair = right, (first, second)
+                    correct += max(hist[b * params.width + first], hist[b * params.width + second])
+                if correct > best:
+                    best, pair = correct, (first, second)
     return pair
 
 
 @step
 def sort_by(items: Ints, key: Floats) -> None:
-    """Shell's sort: Numba's own sorts allocate, and take seconds to compile."""
+    """Shell sort: Numba's own sorts allocate, and take seconds to compile.
+
+    The greedy trees' sort of levels orders equal keys differently, so it would give other trees.
+    """
     gap = len(items)
     while gap > 1:
         gap = gap // 3 + 1 if gap > 8 else 1

@@ -5,65 +5,57 @@ their pruned and shrunk forms.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
-from sapwood.learn.optimal.anytime import OptimalSearch, Outcome
-from sapwood.learn.settings import Settings
+from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
 from sapwood.learn.tuning.fold_trees import joined, planted
 from sapwood.learn.tuning.folds import as_grown, hold_out
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.tune import Tuned, choose
 
-# Shared by all the searches of the cross-validation, and then given to the chosen size alone.
-TRIAL_EFFORT = 0.7
-FINAL_EFFORT = 0.5
-
-
-def sizes_within(depth: int, max_leaves: int | None, loss: str, min_leaf: int) -> list[Settings]:
-    """Full trees of each depth, and three lopsided ones. Pruning gives the sizes between."""
-    shapes = [(2, 3), (3, 4), (3, 6), *((deep, 2**deep) for deep in range(1, depth + 1))]
-    most = max_leaves or 2**depth
-    capped = {(deep, min(leaves, most)) for deep, leaves in shapes if deep <= depth}
-    return [
-        Settings(criterion=loss, max_depth=deep, max_leaves=leaves, min_leaf=min_leaf)
-        for deep, leaves in sorted(capped)
-    ]
+TRIAL_EFFORT = 0.7  # Shared by all the searches of the cross-validation.
+FINAL_EFFORT = 0.5  # For the chosen size alone.
 
 
 def tune_optimal(
     training: Rows,
-    sizes: Sequence[Settings],
+    settings: OptimalSettings,
     pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
     threads: int,
 ) -> tuple[Tuned, bool]:
-    """Also return whether the chosen tree's splits are proved optimal for its size."""
-    loss, min_leaf = sizes[0].criterion, sizes[0].min_leaf
+    """Choose a size within `settings`. Also return whether that tree is proved optimal."""
+    sizes = _sizes_within(settings)
     effort = TRIAL_EFFORT / (len(pairs) + 1) / max(len(sizes) - 1, 1)  # A stump is nearly free.
+    trials = [replace(settings, max_depth=d, max_leaves=n, effort=effort) for d, n in sizes]
 
-    def best(search: OptimalSearch, size: Settings, effort: float) -> Outcome:
-        return search.best(size.max_depth or 1, size.max_leaves or 2, effort)
-
-    def on_fold(fold: int) -> list:
-        train, test = pairs[fold]
-        search = OptimalSearch(training.take(train), loss, min_leaf)
-        trees = [as_grown(best(search, size, effort).tree) for size in sizes]
+    def on_fold(pair: tuple[Indices, Indices]) -> list:
+        train, test = pair
+        search = AnytimeSearch(training.take(train), settings)
+        trees = [as_grown(search.fit(trial).tree) for trial in trials]
         return [planted(hold_out(tree, training, test), False) for tree in trees]
 
-    search = OptimalSearch(training, loss, min_leaf, threads)
-    outcomes = [best(search, size, effort) for size in sizes]
-    by_size = zip(*thread_map(on_fold, range(len(pairs)), threads), strict=True)
-    forests = [joined(parts) for parts in by_size]
+    search = AnytimeSearch(training, settings, threads)
+    fits = [search.fit(trial) for trial in trials]
+    by_size = zip(*thread_map(on_fold, pairs, threads), strict=True)
+    fold_trees = [joined(trees) for trees in by_size]
 
-    def chosen() -> Tuned:
-        wholes = [as_grown(outcome.tree) for outcome in outcomes]
-        return choose(sizes, wholes, forests, objective, None)
+    def choose_size() -> Tuned:
+        return choose(trials, [as_grown(fit.tree) for fit in fits], fold_trees, objective, None)
 
-    tuned = chosen()
-    if not outcomes[at := tuned.choice.setting].proved and tuned.tree.n_leaves > 1:
-        outcomes[at] = best(search, sizes[at], FINAL_EFFORT)
-        tuned = chosen()
-    outcome = outcomes[tuned.choice.setting]
-    return tuned, outcome.proved and outcome.tree.n_leaves == tuned.tree.n_leaves
+    tuned = choose_size()
+    if not fits[at := tuned.choice.setting].proved and tuned.tree.n_leaves > 1:
+        fits[at] = search.fit(replace(trials[at], effort=FINAL_EFFORT))
+        tuned = choose_size()
+    fit = fits[tuned.choice.setting]
+    return tuned, fit.proved and fit.tree.n_leaves == tuned.tree.n_leaves
+
+
+def _sizes_within(settings: OptimalSettings) -> list[tuple[int, int]]:
+    """(depth, leaves) of the full trees and three lopsided ones. Pruning gives those between."""
+    sizes = [(2, 3), (3, 4), (3, 6), *((depth, 2**depth) for depth in range(1, settings.depth + 1))]
+    cap = settings.max_leaves or 2**settings.depth
+    return sorted({(depth, min(leaves, cap)) for depth, leaves in sizes if depth <= settings.depth})
