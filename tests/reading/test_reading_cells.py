@@ -74,15 +74,15 @@ def test_a_spelling_gives_its_value_without_remark(cells, values):
         (["1.5", "-inf"], [1.5, None], "infinite-value", "line 3"),
         (["$2", "∞"], [2, None], "infinite-value", "line 3"),
         (["Male", "F", "male"], ["Male", "F", "male"], "case-twins", "'male' on line 4"),
-        (["0", "1", "3+"] * 4, ["0", "1", "3+"] * 4, "mixed-column", "--numeric x"),
+        (["0", "1", "3+"] * 4, ["0", "1", "3+"] * 4, "mixed-column", "numeric=['x']"),
         (["$1", "€2"], [1, 2], "mixed-units", "'€2' on line 3"),
         (["12%", "0.5"], [12, 0.5], "mixed-units", "'0.5' on line 3"),
-        (["1.5 kg", "2.5 kg"], [1.5, 2.5], "unit-in-cells", "--categorical x"),
-        (["1.234", "5"], [1.234, 5], "ambiguous-number", "--decimal"),
-        (["03.02.2024"], DAYS[1:], "ambiguous-date", "--date-order"),
+        (["1.5 kg", "2.5 kg"], [1.5, 2.5], "unit-in-cells", "categorical=['x']"),
+        (["1.234", "5"], [1.234, 5], "ambiguous-number", "decimal=','"),
+        (["03.02.2024"], DAYS[1:], "ambiguous-date", "date_order='dmy'"),
         (["31/01/24", "03/02/24"], DAYS, "two-digit-year", "2024-01-31"),
         (["2024-01-31", "2024-02-03", "2024-02-30"], [*DAYS, None], "unreadable-cells", "line 4"),
-        (["", "NA"], [None, None], "empty-column", "--drop"),
+        (["", "NA"], [None, None], "empty-column", "`drop`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -95,7 +95,7 @@ def test_a_doubtful_column_is_never_silent(cells, values, code, words):
 
 def test_day_and_month_that_could_swap_need_the_option():
     text = one_column(["01/01/2024", "03/02/2024"])
-    with pytest.raises(InputError, match=r"'x' has '03/02/2024' on line 3.*--date-order"):
+    with pytest.raises(InputError, match=r"'x' has '03/02/2024' on line 3.*date_order='dmy'"):
         load(text)
     assert load(text, date_order="dmy").frame["x"][1] == date(2024, 2, 3)
     assert load(text, date_order="mdy").frame["x"][1] == date(2024, 3, 2)
@@ -118,7 +118,7 @@ def test_year_first_does_not_settle_dates_whose_year_is_last():
 
 def test_a_comma_that_could_be_either_needs_the_option_or_other_columns():
     text = one_column(["5", "1,234"])
-    with pytest.raises(InputError, match=r"'x' has '1,234' on line 3.*--decimal"):
+    with pytest.raises(InputError, match=r"'x' has '1,234' on line 3.*decimal=','"):
         load(text)
     assert load(text, decimal=".").frame["x"][1] == 1234
     assert load(text, decimal=",").frame["x"][1] == 1.234

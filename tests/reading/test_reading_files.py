@@ -114,7 +114,7 @@ def test_paths_and_standard_input_are_read_by_content(form, tmp_path, monkeypatc
         ("Measures,,Labels,\n" + CLEAN, "rows-above-header", "line 1"),
         ("Exported,2024-01-01\nBy,Ann\n" + CLEAN, "rows-above-header", "line 3"),
         (TABLE.to_pandas().to_csv(), "unnamed-column", "first column"),
-        (workbook(data=ROWS, more=ROWS), "several-sheets", "--sheet"),
+        (workbook(data=ROWS, more=ROWS), "several-sheets", "`sheet`"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
@@ -143,18 +143,18 @@ def test_rows_that_only_resemble_totals_or_units_stay():
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cell.*column 3"),
         ('a,b,c\n"x,\ny",2,3\n4,5\n', "line 4 has 2 cell"),
         ("a,b\n1,2\nnote\n3,4\n", "line 3 has 1 cell"),
-        ("a\n1,5\n2,5\n3,5\n", "line 2 has 2 cell.*--separator"),
+        ("a\n1,5\n2,5\n3,5\n", "line 2 has 2 cell.*`separator`"),
         ("a\nx\ny, z\n", "line 3 has 2 cell"),
         ('[{"a": 1, "b": 2}]', "JSON"),
         ("a,b,a\n1,2,3\n", "line 1 .*columns 1 and 3 are both 'a'"),
         ('a,b\n1,2\n3,"x\n4,y\n', "quote opens on line 3"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "quote opens on line 2"),
-        (CLEAN.encode("cp1252"), "line 2, column 8.*--encoding gbk.*--encoding cp1252"),
-        (CLEAN.replace("ö", "o").encode("utf-16-le"), "--encoding utf-16-le"),
+        (CLEAN.encode("cp1252"), "line 2, column 8.*encoding='gbk'.*encoding='cp1252'"),
+        (CLEAN.replace("ö", "o").encode("utf-16-le"), "encoding='utf-16-le'"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (workbook(data=ROWS)[:900], "workbook"),
         (parquet(TABLE)[:-20], "Parquet"),
-        (parquet(pl.DataFrame({"a": [[1]]})), "'a' holds List.*--drop"),
+        (parquet(pl.DataFrame({"a": [[1]]})), "'a' holds List.*`drop`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -170,7 +170,7 @@ def test_a_broken_file_names_the_cause(content, message):
         ({"encoding": "hex"}, "no encoding 'hex'"),
         ({"sheet": "a"}, "not a workbook"),
         ({"header": 40}, "line 40"),
-        ({"decimal": "x"}, "--decimal must be"),
+        ({"decimal": "x"}, "`decimal` must be"),
         ({"drop": ["twon"]}, "Did you mean .*'town'"),
         ({"numeric": ["size"], "categorical": ["SIZE"]}, "two types"),
     ],
@@ -209,7 +209,7 @@ def test_chinese_is_the_same_from_xlsx_utf8_and_gbk():
     assert_frame_equal(load(text).frame, table)
     assert_frame_equal(load(text.encode("gbk"), encoding="gbk").frame, table)
     assert_frame_equal(load(workbook(表=[table.columns, *table.rows()])).frame, table)
-    with pytest.raises(InputError, match="--encoding gbk"):
+    with pytest.raises(InputError, match="encoding='gbk'"):
         load(text.encode("gbk"))
 
 

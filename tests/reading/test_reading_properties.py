@@ -74,14 +74,14 @@ def test_polars_splits_a_block_as_the_csv_module_does(pieces):
     def split():
         splitter = delimited._Splitter(",", Header(0, ["a", "b", "c"]), set(), [])
         try:
-            ((cells, lines),) = splitter.grids(iter([(1, "".join([*pieces, "\n"]).encode())]))
+            ((cells, lines),) = splitter.split(iter([(1, "".join([*pieces, "\n"]).encode())]))
         except InputError as error:
             return str(error)
         rows = zip(lines, cells.fill_null("").rows(), strict=True)
         return [(line, row) for line, row in rows if any(row)]
 
     fast = split()
-    with mock.patch.object(delimited._Splitter, "_regular", return_value=None):
+    with mock.patch.object(delimited._Splitter, "_split_with_polars", return_value=None):
         assert fast == split()
 
 

@@ -30,7 +30,7 @@ def find_column(name: str, names: Sequence[str]) -> str:
 
 
 def missing_words(arguments: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
-    """Each column's own words for a gap, from arguments that are `WORD` or `COLUMN=WORD`."""
+    """Each column's words for a missing value, from arguments that are `WORD` or `COLUMN=WORD`."""
     words: dict[str, list[str]] = {name: [] for name in names}
     for argument in arguments:
         name, equals, word = argument.partition("=")

@@ -1,27 +1,17 @@
-"""Finding the header among the first rows of a file, and naming the columns."""
+"""Finding the header among the first rows of a file, and naming the columns after it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
-from sapwood.base.notices import InputError, Notice
-from sapwood.reading.tidy import GAPS, is_figure, shortened, tidy
+from sapwood.base.notices import InputError, Message, Notice, Option
+from sapwood.reading.cell_text import MISSING_MARKERS, clean_text, is_blank, is_number_like
+from sapwood.reading.sheets import CellBlock, RawTable, TextRow
 
-HEAD_ROWS = 200
-
-
-class Record(NamedTuple):
-    line: int
-    cells: Sequence[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
-
-    def cell(self, place: int) -> str:
-        return self.cells[place].strip() if place < len(self.cells) else ""
+HEAD_ROWS = 200  # How far down the header is looked for.
 
 
 class Header(NamedTuple):
@@ -29,95 +19,150 @@ class Header(NamedTuple):
     labels: list[str]  # Empty where a column has no name.
 
 
-def usual_width(records: Sequence[Record]) -> tuple[int, int]:
-    """The commonest number of cells, titles aside, and how many records have it."""
-    widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
+def usual_width(rows: Sequence[TextRow]) -> tuple[int, int]:
+    """The commonest number of cells, titles aside, and how many rows have it."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
 def find_header(
-    records: Sequence[Record], line: int | None, unit: str, notices: list[Notice]
+    rows: Sequence[TextRow], line: int | None, line_noun: str, notices: list[Notice]
 ) -> Header:
-    """Choose the header among records that are not blank, unless the user gave its line."""
-    if not records:
+    """Choose the header among rows that are not blank, unless the user gave its `line`."""
+    if not rows:
         raise InputError("The file is empty: it has no header and no rows. Export it again.")
     if line == 0:
-        return Header(0, [f"column_{place + 1}" for place in range(usual_width(records)[0])])
+        return Header(0, [f"column_{position + 1}" for position in range(usual_width(rows)[0])])
     if line is None:
-        place = _header_place(records)
-        notices.extend(_doubts(records, place, unit))
-        record = records[place]
-    elif chosen := [record for record in records if record.line == line]:
-        record = chosen[0]
-    else:
-        raise InputError(f"There are no column names on {unit} {line}. Give --header another.")
-    labels = tidy(pl.Series(record.cells, dtype=pl.String)).str.replace_all(r"\s+", " ").to_list()
-    return Header(record.line, labels)
+        index = _guess_header(rows)
+        notices.extend(_header_notices(rows, index, line_noun))
+        line = rows[index].line
+    cells = next((row.cells for row in rows if row.line == line), None)
+    if cells is None:
+        problem = f"There are no column names on {line_noun} {line}."
+        raise InputError(problem, " Give ", Option("header"), " another.")
+    labels = clean_text(pl.Series(cells, dtype=pl.String)).str.replace_all(r"\s+", " ")
+    return Header(line, labels.to_list())
 
 
-def _header_place(records: Sequence[Record]) -> int:
-    """The first record that fills most of the table's width, or a fuller row of labels below."""
-    width = usual_width(records)[0]
-    sizes = [len(record.filled) for record in records]
+def _guess_header(rows: Sequence[TextRow]) -> int:
+    """The index of the first row that fills most of the width, or of fuller labels below it."""
+    width = usual_width(rows)[0]
+    sizes = [len(row.filled) for row in rows]
     fullest = min(max(sizes), width)
-    place = next(place for place, size in enumerate(sizes) if 2 * size > fullest)
-    for later in range(place + 1, len(records) - 1):
-        if sizes[place] < sizes[later] <= width:
-            if looks_like_data(records[later], records[later + 1 :]):
+    index = next(index for index, size in enumerate(sizes) if 2 * size > fullest)
+    for later in range(index + 1, len(rows) - 1):
+        if sizes[index] < sizes[later] <= width:
+            if looks_like_data(rows[later], rows[later + 1 :]):
                 break
-            place = later
-    below = records[place + 1 :]
-    if sum(len(record.cells) == 1 for record in below) * 2 > len(below) or not below:
-        return 0 if len(records[0].cells) == 1 else place  # One column, with a stray separator.
-    # A lone name over rows of data is the header of a ragged table, and no title.
-    if place == 1 and _heads_figures(records[1], records[2:]) and not _has_label(records[1]):
-        return 0
-    return place
+            index = later
+    below = rows[index + 1 :]
+    if sum(len(row.cells) == 1 for row in below) * 2 > len(below) or not below:
+        return 0 if len(rows[0].cells) == 1 else index  # One column, with a stray separator.
+    # A lone name over rows of numbers is the header of a ragged table, not a title.
+    if index == 1 and _has_numbers_like(rows[1], below):
+        return 0 if all(map(is_number_like, rows[1].filled)) else 1
+    return index
 
 
-def _has_label(record: Record) -> bool:
-    return not all(map(is_figure, record.filled))
-
-
-def looks_like_data(record: Record, others: Sequence[Record]) -> bool:
-    """Whether a record has a figure, or a cell that other rows have in the same column."""
-    cells = [(place, record.cell(place)) for place in range(len(record.cells))]
+def looks_like_data(row: TextRow, others: Sequence[TextRow]) -> bool:
+    """Whether a row has a number or date, or a cell that other rows have in the same column."""
     return any(
-        is_figure(cell) or any(other.cell(place) == cell for other in others)
-        for place, cell in cells
-        if cell not in GAPS and cell != "-"
+        is_number_like(cell) or any(other.cell(position) == cell for other in others)
+        for position, cell in present_cells(row)
     )
 
 
-def figure_columns(records: Sequence[Record], width: int) -> list[int]:
-    """The places of the columns that hold mostly numbers or dates."""
+def present_cells(row: TextRow) -> list[tuple[int, str]]:
+    """The position and text of each cell that is neither missing nor a dash."""
+    cells = enumerate(map(str.strip, row.cells))
+    return [(at, cell) for at, cell in cells if cell not in MISSING_MARKERS and cell != "-"]
+
+
+def number_columns(rows: Sequence[TextRow], width: int) -> list[int]:
+    """The positions of the columns that hold mostly numbers or dates."""
     columns = (
-        [cell for record in records[:20] if (cell := record.cell(place)) not in GAPS]
-        for place in range(width)
+        [is_number_like(cell) for row in rows[:20] if (cell := row.cell(at)) not in MISSING_MARKERS]
+        for at in range(width)
     )
-    return [at for at, cells in enumerate(columns) if 2 * sum(map(is_figure, cells)) > len(cells)]
+    return [at for at, numbers in enumerate(columns) if 2 * sum(numbers) > len(numbers)]
 
 
-def _heads_figures(record: Record, below: Sequence[Record]) -> bool:
-    places = figure_columns(below, len(record.cells))
-    return bool(places) and all(is_figure(record.cell(place)) for place in places)
+def _has_numbers_like(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Whether a row has a number or date in each column where the rows below have them."""
+    positions = number_columns(below, len(row.cells))
+    return bool(positions) and all(is_number_like(row.cell(at)) for at in positions)
 
 
-def _doubts(records: Sequence[Record], place: int, unit: str) -> list[Notice]:
-    header, notices = records[place], []
-    # A title fills one cell, and needs no remark.
-    if skipped := [record for record in records[:place] if len(record.filled) > 1]:
-        message = (
-            f"The column names were taken from {unit} {header.line}, and {unit} {skipped[0].line} "
-            f"({shortened(', '.join(skipped[0].filled))!r}) was left out. If that is wrong, give "
-            f"the {unit} of the names with --header."
+def _header_notices(rows: Sequence[TextRow], index: int, line_noun: str) -> Iterator[Notice]:
+    header = rows[index]
+    # A title fills one cell, and needs no notice.
+    if skipped := [row for row in rows[:index] if len(row.filled) > 1]:
+        text = (
+            f"The column names were taken from {line_noun} {header.line}, and {line_noun} "
+            f"{skipped[0].line} ({skipped[0].preview()}) was left out. If that is wrong, give the "
+            f"{line_noun} of the names with "
         )
-        notices.append(Notice("rows-above-header", message))
-    if _heads_figures(header, records[place + 1 :]):
-        message = (
-            f"The header on {unit} {header.line} ({shortened(', '.join(header.filled))!r}) looks "
-            f"like data. Use --header 0 if the columns have no names, or --header {header.line} "
-            "if these are the names."
+        yield Notice("rows-above-header", Message(text, Option("header"), "."))
+    if _has_numbers_like(header, rows[index + 1 :]):
+        message = Message(
+            f"The header on {line_noun} {header.line} ({header.preview()}) looks like data. Use ",
+            Option("header", 0),
+            " if the columns have no names, or ",
+            Option("header", header.line),
+            " if these are the names.",
         )
-        notices.append(Notice("header-like-data", message))
-    return notices
+        yield Notice("header-like-data", message)
+
+
+def name_columns(
+    header: Header,
+    blocks: Iterator[CellBlock],
+    notices: list[Notice],
+    point_columns: Collection[str] = (),
+) -> RawTable:
+    """Give the header's names to blocks whose columns are called "0", "1" and so on.
+
+    A column with no label, and no cell in the first block, is left out.
+    """
+    first = next(blocks)
+    names: dict[str, str] = {}
+    by_label: dict[str, dict[int, str]] = {}
+    for position, label in enumerate(header.labels):
+        if not label and is_blank(first.cells.to_series(position)).all():
+            continue
+        name = label
+        if not label or label in by_label:
+            name = f"{label or 'column'}_{position + 1}"
+            while name in header.labels or name in names.values():
+                name += "_"
+        names[str(position)] = name
+        by_label.setdefault(label, {})[position + 1] = name
+    if not names:
+        raise InputError(
+            "The header has no column names. Give its line with ", Option("header"), "."
+        )
+    unnamed = by_label.pop("", {})
+    return RawTable(
+        names=list(names.values()),
+        blocks=(_renamed(block, names) for block in chain([first], blocks)),
+        notices=notices,
+        point_columns={name for position, name in names.items() if position in point_columns},
+        free_form=True,
+        header_line=header.line,
+        unnamed=list(unnamed.values()),
+        duplicates={label: copies for label, copies in by_label.items() if len(copies) > 1},
+    )
+
+
+def _renamed(block: CellBlock, names: dict[str, str]) -> CellBlock:
+    cells, lines = block
+    for position in set(cells.columns) - set(names):
+        if len(stray := lines.filter(~is_blank(cells[position]))):
+            raise InputError(
+                f"Column {int(position) + 1} has no name, but it has a value on line {stray[0]}. "
+                "Name the column, or remove the value."
+            )
+    kept = cells if len(names) == cells.width else cells[list(names)]
+    kept.columns = list(names.values())
+    return CellBlock(kept, lines)

@@ -1,24 +1,29 @@
 """Reading a whole table, or a sample of its rows, into typed columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any, Literal
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.notices import InputError, Notice, listed, warn
+from sapwood.base.notices import InputError, Message, Notice, Option, listed, warn
 from sapwood.base.threads import thread_map
-from sapwood.reading.column_names import find_column, missing_words
-from sapwood.reading.columns import typed
-from sapwood.reading.columns.conventions import Conventions
-from sapwood.reading.columns.levels import categories
-from sapwood.reading.columns.typed import ColumnType
-from sapwood.reading.columns.wording import Wording
+from sapwood.base.types import PathLike
+from sapwood.reading.column_names import find_column
+from sapwood.reading.columns.conversion import convert_as_requested, requested_types
+from sapwood.reading.columns.inference import infer_values
+from sapwood.reading.columns.text_column import TableContext, TextColumn
+from sapwood.reading.columns.typed import ColumnType, describe_column
+from sapwood.reading.formats.registry import open_table
 from sapwood.reading.formats.source import Source
 from sapwood.reading.non_data_rows import data_rows, unlabelled_total
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import CellBlock, Sheet, joined, open_sheet
+from sapwood.reading.sampling import sample_rows
+from sapwood.reading.sheets import RawTable, concat_blocks
+from sapwood.reading.training_notes import write_notes
 
 _ROWS_WORTH_THREADS = 20_000
 
@@ -32,7 +37,7 @@ class LoadedTable:
     unit: str  # What `lines` count: "line" in a text file, else "row".
     rows_read: int  # More than the frame has, after sampling.
     names: tuple[str, ...]  # Every column of the file, in the frame or not.
-    settled: dict[str, Any]  # For `read_batches`, so that new files are read the same way.
+    settled: dict[str, Any]  # The training notes, with which `read_batches` reads new files alike.
 
     def find(self, name: str) -> str:
         """The name of a column of the frame, given in any letter case."""
@@ -43,24 +48,87 @@ class LoadedTable:
 
 
 def read_table(
-    path: Source,
+    path: PathLike | IO[bytes],
     encoding: str | None = None,
     sheet: str | int | None = None,
     *,
     separator: str | None = None,
     header: int | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
-    categorical: str | Sequence[str] = (),
-    numeric: str | Sequence[str] = (),
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    categorical: str | Iterable[str] = (),
+    numeric: str | Iterable[str] = (),
     ordered: Mapping[str, Sequence[object]] | None = None,
-    missing: str | Sequence[str] = (),
-    drop: str | Sequence[str] = (),
+    missing: str | float | Iterable[str | float] = (),
+    drop: str | Iterable[str] = (),
 ) -> pl.DataFrame:
-    """Read CSV, TSV (gzipped or not), xlsx or Parquet as the command line does.
+    """Read a CSV, TSV, Excel or Parquet file into a table with typed columns.
 
-    What is doubtful raises a `SapwoodWarning`, and what cannot be read an `InputError`. Each names
-    the option that settles it: `--date-order dmy` is `date_order="dmy"` here, and so on.
+    This is the reader that the command line uses. It recognises the format by the file's content,
+    finds the header, and leaves out titles, totals and notes. Each column becomes numbers, dates,
+    booleans or categories. Column names in the arguments match in any letter case.
+
+    Parameters
+    ----------
+    path : str, path or binary file
+        The file, which may be gzipped. `"-"` reads standard input.
+    encoding : str, default=None
+        The encoding of a text file, such as `"gbk"` or `"cp1252"`. The default is UTF-8. A
+        byte-order mark overrides either, and an encoding is never guessed.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by its position counted from 1. The default is the first
+        visible sheet that holds a table.
+    separator : str, default=None
+        The character between the cells of a text file, or `"tab"`. By default it is chosen among
+        the comma, semicolon, tab and vertical bar.
+    header : int, default=None
+        The line of the column names, counted from 1. By default it is found from the first rows.
+        With 0 there is no header, and the columns are called `column_1`, `column_2` and so on.
+    decimal : {".", ","}, default=None
+        The decimal mark, for columns whose own cells do not show it, as with `1,234`.
+    date_order : {"dmy", "mdy", "ymd"}, default=None
+        The order of day, month and year, for columns whose own cells do not show it, as with
+        `03/02/2024`. `"ymd"` is for years of two digits, as in `24/01/31`.
+    categorical : str or list of str, default=()
+        Columns to read as categories, even if they hold numbers.
+    numeric : str or list of str, default=()
+        Columns to read as numbers. Other cells in them become missing, with a warning.
+    ordered : dict of str to list, default=None
+        Columns to read as ordered categories, each with its levels from lowest to highest. An
+        empty list orders a column of numbers by value.
+    missing : str, number or list of these, default=()
+        Further cells that mean a missing value, besides the empty cell, `NA`, `?`, `null` and the
+        like. `"-999"` applies to every column, and `"age=0"` to the column `age` only.
+    drop : str or list of str, default=()
+        Columns to leave out. They are not typed, so their cells cause no warning or error.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table. Numbers are `Int64` or `Float64`, dates `Date` or `Datetime` (in UTC),
+        categories `String`, ordered categories `Enum`, and missing values null.
+
+    Raises
+    ------
+    InputError
+        If the file is broken, or could be read in two ways and nothing in it says which. The
+        message names the cause and the remedy.
+
+    Warns
+    -----
+    SapwoodWarning
+        If a row was left out, a cell could not be read, or a reading is in doubt.
+
+    Examples
+    --------
+    >>> import io
+    >>> import sapwood
+    >>> file = io.BytesIO(b"day;dose;ward\\n03/02/2024;1,5;7\\n04/02/2024;-999;12\\n")
+    >>> table = sapwood.read_table(file, date_order="dmy", categorical=["ward"], missing=[-999])
+    >>> table.dtypes
+    [Date, Float64, String]
+    >>> table.rows()
+    [(datetime.date(2024, 2, 3), 1.5, '7'), (datetime.date(2024, 2, 4), None, '12')]
     """
     options = ReadOptions(
         encoding=encoding,
@@ -69,185 +137,101 @@ def read_table(
         header=header,
         decimal=decimal,
         date_order=date_order,
-        categorical=_words(categorical),
-        numeric=_words(numeric),
+        categorical=_as_strings(categorical),
+        numeric=_as_strings(numeric),
         ordered=ordered or {},
-        missing=_words(missing),
-        drop=_words(drop),
+        missing=_as_strings(missing),
+        drop=_as_strings(drop),
     )
     table = load_table(path, options)
     warn(table.notices)
     return table.frame
 
 
-def _words(given: object) -> list[str]:
-    if given is None:
-        return []
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return [str(given)]
-    return [str(item) for item in given]
+def _as_strings(argument: object) -> list[str]:
+    if isinstance(argument, Iterable) and not isinstance(argument, str):
+        return [str(item) for item in argument]
+    return [] if argument is None else [str(argument)]
 
 
 def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTable:
     options = options or ReadOptions()
-    with open_sheet(source, options, keep_text=False) as sheet:
-        wanted = _wanted_columns(sheet, options)
-        stated = _stated_types(sheet.names, options)
-        parts = data_rows(sheet, keep_all=False)
+    with open_table(source, options, keep_text=False) as table:
+        names = _select_columns(table, options)
+        requested = requested_types(table.names, options)
+        blocks = data_rows(table, keep_all=False)
         if options.sample is None:
-            rows = joined(list(parts))
-            rows_read = len(rows.lines)
+            block = concat_blocks(list(blocks))
+            rows_read = len(block.lines)
         else:
-            rows, rows_read = _sample(parts, options.sample, options.seed)
+            block, rows_read = sample_rows(blocks, options.sample, options.seed)
     if not rows_read:
         raise InputError(
-            f"The table has no rows below its header ({listed(sheet.names)}). Export it again "
+            f"The table has no rows below its header ({listed(table.names)}). Export it again "
             "with its data."
         )
-    conventions = Conventions(sheet, rows.cells, options)
-    gaps = missing_words(options.missing, sheet.names)
+    context = TableContext(table, block, options)
 
-    def read(name: str) -> tuple[pl.Series, ColumnType, Wording]:
-        column = Wording(typed.plain_cells(rows.cells[name]), rows.lines, sheet.unit, gaps[name])
-        values = _read_column(column, rows.cells[name].dtype, stated.get(name), conventions)
-        return values, typed.column_type(values, column), column
+    def read(name: str) -> tuple[pl.Series, ColumnType, TextColumn]:
+        column, kind = TextColumn(context, name), requested.get(name)
+        values = infer_values(column) if kind is None else convert_as_requested(column, kind)
+        return values, describe_column(values, column), column
 
-    threads = pl.thread_pool_size() if len(rows.lines) > _ROWS_WORTH_THREADS else 1
-    results = thread_map(read, wanted, threads)
-    results = [result for result in results if not _is_row_number(result[0], sheet, len(wanted))]
-    frame = pl.DataFrame([values for values, _, _ in results])
-    columns = [column for _, _, column in results]
-    notices = [*sheet.notices, *(notice for column in columns for notice in column.notices)]
+    threads = pl.thread_pool_size() if len(block.lines) > _ROWS_WORTH_THREADS else 1
+    results = thread_map(read, names, threads)
+    results = [result for result in results if _keeps_column(result[0], table, len(names))]
+    values, types, columns = zip(*results, strict=True)
+    frame = pl.DataFrame(list(values))
     return LoadedTable(
         frame=frame,
         notices=(
-            *notices,
-            *_empty_columns(frame),
-            *unlabelled_total(frame, rows.lines, sheet.unit),
+            *table.notices,
+            *(notice for column in columns for notice in column.notices),
+            *_empty_column_notices(frame),
+            *unlabelled_total(frame, block.lines, table.line_noun),
         ),
-        types=tuple(kind for _, kind, _ in results),
-        lines=rows.lines.to_numpy(),
-        unit=sheet.unit,
+        types=types,
+        lines=block.lines.to_numpy(),
+        unit=table.line_noun,
         rows_read=rows_read,
-        names=tuple(sheet.names),
-        settled=_settled(columns, options),
+        names=tuple(table.names),
+        settled=write_notes({column.name: column.notation for column in columns}, options),
     )
 
 
-def _wanted_columns(sheet: Sheet, options: ReadOptions) -> list[str]:
-    names = sheet.names
-    chosen = {find_column(name, names) for name in options.columns} or set(names)
-    chosen -= {find_column(name, names) for name in options.drop}
-    sheet.refuse_duplicates(chosen)
-    chosen -= {name for copies in sheet.repeated.values() for name in copies.values()}
+def _select_columns(table: RawTable, options: ReadOptions) -> list[str]:
+    chosen = {find_column(name, table.names) for name in options.columns} or set(table.names)
+    chosen -= {find_column(name, table.names) for name in options.drop}
+    table.refuse_duplicates(chosen)
+    chosen -= {name for copies in table.duplicates.values() for name in copies.values()}
     if not chosen:
-        raise InputError("Every column was dropped. Give --drop fewer columns.")
-    return [name for name in names if name in chosen]
+        raise InputError("Every column was dropped. Give ", Option("drop"), " fewer columns.")
+    return [name for name in table.names if name in chosen]
 
 
-def _stated_types(names: list[str], options: ReadOptions) -> dict[str, str | list[object]]:
-    """For each column that the user typed, its flag, or its levels if it is ordered."""
-    stated: dict[str, str | list[object]] = {}
-    requests: list[tuple[str, str | list[object]]] = [
-        *((name, "--categorical") for name in options.categorical),
-        *((name, "--numeric") for name in options.numeric),
-        *((name, list(levels)) for name, levels in options.ordered.items()),
-    ]
-    for name, kind in requests:
-        if stated.setdefault(find_column(name, names), kind) != kind:
-            raise InputError(
-                f"Column {name!r} was given two types. Name it in only one of --categorical, "
-                "--numeric and --ordered."
-            )
-    return stated
-
-
-def _read_column(
-    column: Wording,
-    stored: pl.DataType,
-    stated: str | list[object] | None,
-    conventions: Conventions,
-) -> pl.Series:
-    if stated is None and isinstance(stored, pl.Enum):
-        return column.cells.set(column.cells.is_in(column.missing).fill_null(False), None).cast(
-            stored
-        )
-    if stated is None:
-        return categories(column) if stored == pl.Categorical else typed.infer(column, conventions)
-    column.facts["reason"] = "as asked"
-    if stated == "--numeric":
-        values = typed.as_numbers(column, conventions, "Mend them, or confirm each with --missing.")
-        if column.notices and not values.count():
-            raise InputError(
-                f"Column {column.name!r} has no numbers: its first cell is {column.at(0)}. Leave "
-                f"out {column.flag('--numeric')}."
-            )
-        return values
-    column.cells = column.cells.cast(pl.String)
-    if isinstance(stated, list):
-        return typed.as_ordered(column, stated)
-    return categories(column, as_codes=True)
-
-
-def _sample(parts: Iterator[CellBlock], size: int, seed: int) -> tuple[CellBlock, int]:
-    """Give every row a random key and keep the smallest, in file order. Return the count too."""
-    random = np.random.default_rng(seed)
-    held: list[CellBlock] = []
-    keys, bar, count = np.empty(0), 1.0, 0
-    for rows in parts:
-        drawn = random.random(len(rows.lines))
-        count += len(drawn)
-        held.append(_copied(rows.where(pl.Series(drawn < bar))))
-        keys = np.concatenate([keys, drawn[drawn < bar]])
-        if len(keys) > 2 * size:
-            bar = np.partition(keys, size)[size]
-            held, keys = [_copied(joined(held).where(pl.Series(keys < bar)))], keys[keys < bar]
-    chosen = np.zeros(len(keys), dtype=bool)
-    chosen[np.argsort(keys, kind="stable")[:size]] = True
-    return joined(held).where(pl.Series(chosen)), count
-
-
-def _copied(rows: CellBlock) -> CellBlock:
-    """Filtered text still points into its whole block, and would keep that in memory."""
-    return CellBlock(rows.cells.with_columns(pl.col(pl.String) + ""), rows.lines)
-
-
-def _is_row_number(values: pl.Series, sheet: Sheet, n_columns: int) -> bool:
-    """Note a column without a name. pandas and R write their row numbers so, in front."""
-    if values.name not in sheet.unnamed:
-        return False
-    counts_rows = (
-        values.name == sheet.names[0]
+def _keeps_column(values: pl.Series, table: RawTable, n_columns: int) -> bool:
+    """Note a column without a name, and reject it if it is the row index of pandas or R."""
+    if values.name not in table.unnamed:
+        return True
+    is_index = (
+        values.name == table.names[0]
         and n_columns > 1
         and len(values) > 2
         and values.dtype == pl.Int64
         and values.n_unique() == values.count() == len(values)
     )
+    remedy = Message("Name it in the file, or leave it out with ", Option("drop", [values.name]))
     message = (
         "The first column has no name and looks like row numbers, so it was left out. To use it, "
         "name it in the file."
-        if counts_rows
-        else f"A column has no name, so it is called {values.name!r}. Name it in the file, or "
-        f"leave it out with --drop {values.name}."
+        if is_index
+        else Message(f"A column has no name, so it is called {values.name!r}. ", remedy, ".")
     )
-    sheet.notices.append(Notice("unnamed-column", message))
-    return counts_rows
+    table.notices.append(Notice("unnamed-column", message))
+    return not is_index
 
 
-def _empty_columns(frame: pl.DataFrame) -> list[Notice]:
+def _empty_column_notices(frame: pl.DataFrame) -> list[Notice]:
     empty = [values.name for values in frame if not values.count()]
-    message = f"Column {listed(empty)} has no values. Fill it in, or leave it out with --drop."
-    return [Notice("empty-column", message)] if empty else []
-
-
-def _settled(columns: Sequence[Wording], options: ReadOptions) -> dict[str, Any]:
-    facts = {
-        column.name: {key: value for key, value in column.facts.items() if key != "reason"}
-        for column in columns
-    }
-    given = {"decimal": options.decimal, "date_order": options.date_order}
-    return {
-        "missing": list(options.missing),
-        "options": {key: value for key, value in given.items() if value},
-        "columns": {name: found for name, found in facts.items() if found},
-    }
+    text = f"Column {listed(empty)} has no values. Fill it in, or leave it out with "
+    return [Notice("empty-column", Message(text, Option("drop"), "."))] if empty else []

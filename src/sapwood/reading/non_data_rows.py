@@ -6,155 +6,159 @@ from collections.abc import Iterator
 import polars as pl
 
 from sapwood.base.notices import Notice, listed
-from sapwood.reading.header import Record, figure_columns, looks_like_data
-from sapwood.reading.sheets import CellBlock, Sheet, joined
-from sapwood.reading.tidy import GAPS, blank_rows, is_figure, shortened
+from sapwood.reading.cell_text import MISSING_MARKERS, blank_rows, is_number_like
+from sapwood.reading.header import looks_like_data, number_columns, present_cells
+from sapwood.reading.sheets import CellBlock, RawTable, TextRow, concat_blocks
 
-_CONTEXT_ROWS = 200
-_LAST_ROWS = 6
+_CONTEXT_ROWS = 200  # How many neighbours a first or last row is compared with.
+_MAX_FOOTER_ROWS = 6
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?totals?( \w+)?|sum|average|mean|totale|totaal|summe|gesamt\w*"
     r"|итого|всего|[合总總小共]\s*[计計]|平均值?|합계",
     re.IGNORECASE,
 )
 
+# A notice's code, what the row looks like, and the row.
+_Suspect = tuple[str, str, TextRow]
 
-def data_rows(sheet: Sheet, *, keep_all: bool) -> Iterator[CellBlock]:
-    """Yield a sheet's rows, and note the odd ones. They are left out unless `keep_all` is set."""
-    if sheet.format == "parquet":
-        yield from sheet.parts
+
+def data_rows(table: RawTable, *, keep_all: bool) -> Iterator[CellBlock]:
+    """Yield a table's blocks, noting rows that are not data. Only `keep_all` leaves those in."""
+    if not table.free_form:
+        yield from table.blocks
         return
-    fate = "It was kept" if keep_all else "It was left out"
-    for rows, blank, first, last in _with_ends(sheet.parts):
-        filled = rows.where(~blank)
-        odd = [
-            *(_units(filled) if first else ()),
+    outcome = "It was kept" if keep_all else "It was left out"
+    for block, blank, is_first, is_last in _with_context(table.blocks):
+        filled = block.filter(~blank)
+        suspects = [
+            *(_units_row(filled) if is_first else ()),
             *_repeated_headers(filled),
-            *(_closing_rows(filled) if last else ()),
+            *(_footer_rows(filled) if is_last else ()),
         ]
-        for code, what, record in odd:
+        for code, description, row in suspects:
             message = (
-                f"{sheet.unit.capitalize()} {record.line} "
-                f"({shortened(', '.join(record.filled))!r}) looks like {what}, not data. {fate}. "
-                "Delete it from the file, or fill it in like the other rows."
+                f"{table.line_noun.capitalize()} {row.line} ({row.preview()}) looks like "
+                f"{description}, not data. {outcome}. Delete it from the file, or fill it in like "
+                "the other rows."
             )
-            sheet.notices.append(Notice(code, message))
-        if keep_all and sheet.format == "workbook" and len(sheet.names) > 1:
-            yield filled  # An empty row is a workbook's blank line.
-        elif keep_all:
-            yield _with_inner_blanks(sheet, rows, blank, last)
+            table.notices.append(Notice(code, message))
+        if not keep_all:
+            lines = [row.line for _, _, row in suspects]
+            yield filled.filter(~filled.lines.is_in(lines)) if suspects else filled
+        elif table.separator is None and len(table.names) > 1:
+            yield filled  # Without separators, an empty row is the same as a blank line.
         else:
-            lines = [record.line for _, _, record in odd]
-            yield filled.where(~filled.lines.is_in(lines)) if odd else filled
+            yield _drop_trailing_blanks(table, block, blank, is_last)
 
 
-def _with_ends(parts: Iterator[CellBlock]) -> Iterator[tuple[CellBlock, pl.Series, bool, bool]]:
-    """Yield (rows, which are blank, first, last), with enough rows at each end to judge by."""
-    held, first = next(parts), True
-    blank = blank_rows(held.cells)
-    for rows in parts:
-        more = blank_rows(rows.cells)
-        if min((~blank).sum(), (~more).sum()) < _CONTEXT_ROWS:
-            held, blank = joined([held, rows]), pl.concat([blank, more])
+def _with_context(blocks: Iterator[CellBlock]) -> Iterator[tuple[CellBlock, pl.Series, bool, bool]]:
+    """Yield (block, its blank rows, is first, is last), merging blocks too short to judge by."""
+    pending, is_first = next(blocks), True
+    blank = blank_rows(pending.cells)
+    for block in blocks:
+        next_blank = blank_rows(block.cells)
+        if min((~blank).sum(), (~next_blank).sum()) < _CONTEXT_ROWS:
+            pending, blank = concat_blocks([pending, block]), pl.concat([blank, next_blank])
             filled = (~blank).arg_true()
             if len(filled) < 2 * _CONTEXT_ROWS:
                 continue
             cut = filled[-_CONTEXT_ROWS]
-            held, blank, rows, more = held.part(0, cut), blank[:cut], held.part(cut), blank[cut:]
-        yield held, blank, first, False
-        held, blank, first = rows, more, False
-    yield held, blank, first, True
+            block, next_blank = pending.slice(cut), blank[cut:]
+            pending, blank = pending.slice(0, cut), blank[:cut]
+        yield pending, blank, is_first, False
+        pending, blank, is_first = block, next_blank, False
+    yield pending, blank, is_first, True
 
 
-def _with_inner_blanks(sheet: Sheet, rows: CellBlock, blank: pl.Series, last: bool) -> CellBlock:
-    """Keep the empty rows above the last filled one, so that no row changes its place."""
+def _drop_trailing_blanks(
+    table: RawTable, block: CellBlock, blank: pl.Series, is_last: bool
+) -> CellBlock:
+    """Empty rows above the last filled one stay, so that no row changes its position."""
     filled = (~blank).arg_true()
-    end = filled[-1] + 1 if last and len(filled) else len(blank)
-    if len(inner := rows.lines[:end].filter(blank[:end])):
+    end = filled[-1] + 1 if is_last and len(filled) else len(blank)
+    if len(inner := block.lines[:end].filter(blank[:end])):
         message = (
-            f"{sheet.unit.capitalize()} {inner[0]} is an empty row. Empty rows keep their place, "
-            "with every value missing. Delete them if they are not cases."
+            f"{table.line_noun.capitalize()} {inner[0]} is an empty row. Empty rows keep their "
+            "place, with every value missing. Delete them if they are not cases."
         )
-        sheet.notices.append(Notice("empty-row", message))
-    if end < len(blank) and len(sheet.names) > 1:
+        table.notices.append(Notice("empty-row", message))
+    if end < len(blank) and len(table.names) > 1:
         message = (
-            f"The rows from {sheet.unit} {rows.lines[end]} on are empty, and were left out. If "
-            "they are cases, give each an id or another value."
+            f"The rows from {table.line_noun} {block.lines[end]} on are empty, and were left out. "
+            "If they are cases, give each an id or another value."
         )
-        sheet.notices.append(Notice("empty-last-rows", message))
-    return rows.part(0, end)
+        table.notices.append(Notice("empty-last-rows", message))
+    return block.slice(0, end)
 
 
-def _units(rows: CellBlock) -> Iterator[tuple[str, str, Record]]:
-    records = rows.part(0, _CONTEXT_ROWS).records()
-    if len(records) < 2 or looks_like_data(records[0], records[1:]):
+def _units_row(block: CellBlock) -> Iterator[_Suspect]:
+    """The first row, if it has words above the columns of numbers."""
+    rows = block.slice(0, _CONTEXT_ROWS).text_rows()
+    if len(rows) < 2 or looks_like_data(rows[0], rows[1:]):
         return
-    places = figure_columns(records[1:], rows.cells.width)
-    if any(records[0].cell(place) not in GAPS for place in places):
-        yield "units-row", "a row of units", records[0]
+    positions = number_columns(rows[1:], block.cells.width)
+    if any(rows[0].cell(position) not in MISSING_MARKERS for position in positions):
+        yield "units-row", "a row of units", rows[0]
 
 
-def _repeated_headers(rows: CellBlock) -> Iterator[tuple[str, str, Record]]:
-    # In a narrow table, or under figures for names, such a row may well be data.
-    names = rows.cells.columns
-    if len(names) < 2 or pl.Float64 in rows.cells.dtypes or any(map(is_figure, names)):
+def _repeated_headers(block: CellBlock) -> Iterator[_Suspect]:
+    # With one column, or with numbers for names, a row equal to the header may well be data.
+    names = block.cells.columns
+    if len(names) < 2 or pl.Float64 in block.cells.dtypes or any(map(is_number_like, names)):
         return
-    for cells in rows.cells:
-        rows = rows.where((rows.cells[cells.name] == cells.name).fill_null(False))
-        if not len(rows.lines):
+    for name in names:
+        block = block.filter((block.cells[name] == name).fill_null(False))
+        if not len(block.lines):
             return
-    for record in rows.records():
-        yield "repeated-header", "the header again", record
+    for row in block.text_rows():
+        yield "repeated-header", "the header again", row
 
 
-def _closing_rows(rows: CellBlock) -> Iterator[tuple[str, str, Record]]:
+def _footer_rows(block: CellBlock) -> Iterator[_Suspect]:
     """Totals and notes, from the last row up to the first that is neither."""
-    records = rows.part(-_CONTEXT_ROWS).records()
-    for _ in range(min(_LAST_ROWS, len(records) - 2)):
-        record = records.pop()
-        words = [
-            (place, cell)
-            for place in range(len(record.cells))
-            if (cell := record.cell(place)) not in GAPS and cell != "-" and not is_figure(cell)
-        ]
+    rows = block.slice(-_CONTEXT_ROWS).text_rows()
+    for _ in range(min(_MAX_FOOTER_ROWS, len(rows) - 2)):
+        row = rows.pop()
+        words = [(at, cell) for at, cell in present_cells(row) if not is_number_like(cell)]
         if not words:
             return
-        place, label = words[0]
-        if (rows.cells.to_series(place).cast(pl.String).str.strip_chars() == label).sum() > 1:
+        position, label = words[0]
+        if (block.cells.to_series(position).cast(pl.String).str.strip_chars() == label).sum() > 1:
             return  # A category that happens to be called Total or Average.
-        others = [record.cell(at) for at, _ in words[1:]]
-        named_total = _TOTAL.fullmatch(label.rstrip(":： "))
-        in_figures = named_total and place in figure_columns(records, len(record.cells))
-        if named_total and (not others or _has_sum(rows, record) or in_figures):
-            yield "totals-row", "a totals row", record
-        elif len(record.filled) == 1 and place == 0 and len(record.cells) > 2:
-            yield "footnote", "a note", record
+        if _TOTAL.fullmatch(label.rstrip(":： ")) and (
+            len(words) == 1
+            or _has_column_sum(block, row)
+            or position in number_columns(rows, len(row.cells))
+        ):
+            yield "totals-row", "a totals row", row
+        elif len(row.filled) == 1 and position == 0 and len(row.cells) > 2:
+            yield "footnote", "a note", row
         else:
             return
 
 
-def _has_sum(rows: CellBlock, record: Record) -> bool:
-    above = rows.where(rows.lines < record.line).cells
-    own = pl.Series(record.cells).cast(pl.Float64, strict=False)
+def _has_column_sum(block: CellBlock, row: TextRow) -> bool:
+    above = block.filter(block.lines < row.line).cells
+    values = pl.Series(row.cells).cast(pl.Float64, strict=False)
     return any(
-        value and is_sum(value, cells.cast(pl.Float64, strict=False))
-        for value, cells in zip(own, above, strict=True)
+        value and _is_sum(value, cells.cast(pl.Float64, strict=False))
+        for value, cells in zip(values, above, strict=True)
     )
 
 
-def is_sum(value: float, others: pl.Series) -> bool:
-    """Whether a value adds up the others, in a way that chance would hardly bring about."""
+def _is_sum(value: float, others: pl.Series) -> bool:
+    """Whether a value is the sum of the others, with enough terms to rule out chance."""
     return abs(float(others.sum()) - value) < 1e-6 * abs(value) and (others != 0).sum() > 2
 
 
-def unlabelled_total(frame: pl.DataFrame, lines: pl.Series, unit: str) -> list[Notice]:
+def unlabelled_total(frame: pl.DataFrame, lines: pl.Series, line_noun: str) -> list[Notice]:
     """Note a last row that sums the others in most numeric columns, though it does not say so."""
-    numbers = [values for values in frame if values.dtype.is_numeric() and values[-1]]
-    sums = [v.name for v in numbers if is_sum(v[-1], v[:-1].cast(pl.Float64))]
-    if 2 * len(sums) <= len(numbers):
+    numeric = [values for values in frame if values.dtype.is_numeric() and values[-1]]
+    sums = [values.name for values in numeric if _is_sum(values[-1], values[:-1].cast(pl.Float64))]
+    if 2 * len(sums) <= len(numeric):
         return []
     message = (
-        f"{unit.capitalize()} {lines[-1]} looks like a totals row: in column {listed(sums)} it is "
-        "the sum of the rows above. It was kept. Delete it from the file if it is not data."
+        f"{line_noun.capitalize()} {lines[-1]} looks like a totals row: in column {listed(sums)} "
+        "it is the sum of the rows above. It was kept. Delete it from the file if it is not data."
     )
     return [Notice("totals-row", message)]

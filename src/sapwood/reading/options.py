@@ -1,18 +1,20 @@
-"""What a user can say about a file, where the file cannot say it."""
+"""The options with which a user says how a file is to be read."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sapwood.base.notices import InputError, listed
+from sapwood.base.notices import InputError, Option, listed
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-DECIMAL_MARKS = (".", ",")
+_CHOICES = {"date_order": ("dmy", "mdy", "ymd"), "decimal": (".", ",")}
+_MINIMUMS = {"header": 0, "sample": 1, "seed": 0}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReadOptions:
+    """The arguments of `read_table`, which describes them, and `columns`, `sample` and `seed`."""
+
     encoding: str | None = None
-    sheet: str | int | None = None  # A name, or a place counted from 1.
+    sheet: str | int | None = None  # A name, or a position counted from 1.
     separator: str | None = None
     header: int | None = None  # The line of the column names; 0 if there is none.
     categorical: Sequence[str] = ()
@@ -24,29 +26,23 @@ class ReadOptions:
     # Columns that are left out are never typed, so nothing in them can stop a run.
     drop: Sequence[str] = ()
     columns: Sequence[str] = ()  # Only these; none means all.
-    sample: int | None = None
+    sample: int | None = None  # Read only this many rows, drawn at random with `seed`.
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_choice("--date-order", self.date_order, DATE_ORDERS)
-        _check_choice("--decimal", self.decimal, DECIMAL_MARKS)
-        for flag, value, least in (
-            ("--header", self.header, 0),
-            ("--sample", self.sample, 1),
-            ("--seed", self.seed, 0),
-        ):
-            if value is not None and value < least:
-                raise InputError(f"{flag} must be at least {least}, not {value}.")
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) is not None and value not in choices:
+                raise InputError(Option(name), f" must be one of {listed(choices)}, not {value!r}.")
+        for name, minimum in _MINIMUMS.items():
+            if (value := getattr(self, name)) is not None and value < minimum:
+                raise InputError(Option(name), f" must be at least {minimum}, not {value}.")
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0' or mark.isalnum()):
-            raise InputError(f"--separator must be one mark, such as ';' or 'tab', not {mark!r}.")
-
-
-def _check_choice(flag: str, value: str | None, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
-        raise InputError(f"{flag} must be one of {listed(choices)}, not {value!r}.")
+            raise InputError(
+                Option("separator"), f" must be one mark, such as ';' or 'tab', not {mark!r}."
+            )
 
 
 def parse_ordered(arguments: Iterable[str]) -> dict[str, list[str]]:

@@ -1,156 +1,142 @@
-"""Settling what a cell alone cannot: the decimal mark, and whether day or month comes first.
+"""Deciding what one cell cannot show: the decimal mark, and whether day or month comes first.
 
-In order of weight: the column's own cells, the user's option, what was settled before (in
-training, or in an earlier batch), and the table's other columns.
+The evidence, from strongest to weakest, is the column's own cells, the user's option, the
+column's notation in training or in an earlier batch, and the table's other columns. Each answer
+is stored in `column.notation`.
 """
-
-from functools import cached_property
 
 import polars as pl
 
-from sapwood.base.notices import InputError
-from sapwood.reading.columns.dates import orders_shown, spelled_moments
-from sapwood.reading.columns.numbers import marks_shown, spelled_numbers
-from sapwood.reading.columns.wording import Wording
-from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import Sheet
-from sapwood.reading.tidy import narrow, tidy
+from sapwood.base.notices import Message, Option
+from sapwood.reading.columns.dates import order_evidence
+from sapwood.reading.columns.numbers import mark_evidence
+from sapwood.reading.columns.text_column import TextColumn
 
-_EVIDENCE_CELLS = 50_000
-_MARK_NAMES = {".": "point", ",": "comma"}
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_MARK_NAMES = {".": "point", ",": "comma"}
+_EITHER_MARK = Message(Option("decimal", "."), " or ", Option("decimal", ","))
+_EITHER_ORDER = Message(Option("date_order", "dmy"), " or ", Option("date_order", "mdy"))
 
 
-class Conventions:
-    """How one table writes its numbers and dates. Each column's answer goes in `column.facts`."""
+def choose_decimal_mark(column: TextColumn, numbers: pl.DataFrame) -> str:
+    """`numbers` holds the column's tokens under each mark, as `parse_numbers` gives them."""
+    proven, requested = mark_evidence(numbers), column.context.options.decimal
+    if proven:
+        mark = requested if requested in proven else max(proven, key=lambda mark: proven[mark])
+        if mark == "," and column.context.table.separator == "," and not requested:
+            _note_commas_among_points(column, numbers)
+    elif not (ambiguous := (numbers["."] != numbers[","]).fill_null(False)).any():
+        return "."
+    elif column.name in column.context.table.point_columns:
+        mark = "."
+    else:
+        mark = requested or _mark_from_context(column, ambiguous)
+    column.notation["decimal"] = mark
+    thousands = "." if mark == "," else ","
+    parsed = column.tokens.filter(numbers[mark].is_not_null())
+    if parsed.str.contains(thousands, literal=True).any():
+        column.notation["thousands"] = thousands
+    return mark
 
-    def __init__(self, sheet: Sheet, cells: pl.DataFrame, options: ReadOptions) -> None:
-        self._sheet, self._cells, self._options = sheet, cells, options
-        self.allows_commas = sheet.separator != "," or options.decimal == ","
-        self.year_first = options.date_order == "ymd"
 
-    @cached_property
-    def _evidence(self) -> pl.Series:
-        head = self._cells.head(max(10, _EVIDENCE_CELLS // self._cells.width))
-        texts = [cells for cells in head if cells.dtype == pl.String]
-        text = pl.concat([pl.Series(dtype=pl.String), *texts])
-        return narrow(tidy(text.drop_nulls().unique()))
+def point_is_decimal(column: TextColumn) -> bool:
+    """Whether nothing at all suggests that the point in `1.234` marks thousands."""
+    context = column.context
+    marks = (context.options.decimal, column.notation.get("decimal"), *context.decimal_marks)
+    return context.table.separator != ";" and "," not in marks
 
-    @cached_property
-    def _table_marks(self) -> dict[str, int]:
-        parsed = self._sheet.format == "text" and pl.Float64 in self._cells.dtypes
-        return ({".": 1} if parsed else {}) | marks_shown(spelled_numbers(self._evidence))
 
-    @cached_property
-    def _table_orders(self) -> list[str]:
-        return list(orders_shown(spelled_moments(self._evidence)))
-
-    def decimal_mark(self, column: Wording, numbers: pl.DataFrame) -> str:
-        shown, given = marks_shown(numbers), self._options.decimal
-        if shown:
-            mark = given if given in shown else max(shown, key=lambda mark: shown[mark])
-            if mark == "," and self._sheet.separator == "," and not given:
-                self._doubt_commas(column, numbers)
-        elif not (doubtful := (numbers["."] != numbers[","]).fill_null(False)).any():
-            return "."
-        elif column.name in self._sheet.pointed:
-            mark = "."
-        else:
-            mark = given or self._borrow_mark(column, doubtful)
-        column.facts["decimal"] = mark
-        group = "." if mark == "," else ","
-        if column.text.filter(numbers[mark].is_not_null()).str.contains(group, literal=True).any():
-            column.facts["thousands"] = group
-        return mark
-
-    def is_plain(self, column: Wording) -> bool:
-        """Whether nothing at all suggests that the point in `1.234` marks thousands."""
-        marks = (self._options.decimal, column.facts.get("decimal"), *self._table_marks)
-        return self._sheet.separator != ";" and "," not in marks
-
-    def _doubt_commas(self, column: Wording, numbers: pl.DataFrame) -> None:
-        if "." in self._table_marks and column.facts.get("decimal") != ",":
-            where = column.first(numbers["."].is_null() & numbers[","].is_not_null())
-            column.note(
-                "ambiguous-number",
-                f"has {where}, read with a decimal comma though other columns have points. "
-                "Confirm it with --decimal ',', or use --categorical if it is a list.",
-            )
-
-    def _borrow_mark(self, column: Wording, doubtful: pl.Series) -> str:
-        written = "," if "," in column.text.filter(doubtful)[0] else "."
-        doubt = f"has {column.first(doubtful)}, whose {_MARK_NAMES[written]} could mark thousands"
-        remedy = "Say which is the decimal mark with --decimal '.' or --decimal ','."
-        shown, separator = self._table_marks, self._sheet.separator
-        before = column.facts.get("decimal")
-        if written == "." and separator == "," and "," not in shown:
-            mark, sure = ".", column.facts.get("thousands") != "."
-        elif before and (before in shown or not shown):
-            mark, sure = before, written in (before, column.facts.get("thousands"))
-        elif len(shown) == 1:
-            mark = next(iter(shown))
-            sure = mark == written
-        elif written == ".":
-            mark, sure = ".", separator != ";" and not shown
-        elif separator == "," or column.text.str.contains("[$£¥]").any():
-            mark, sure = ".", False
-        else:
-            raise InputError(f"Column {column.name!r} {doubt} or decimals. {remedy}")
-        if not sure:
-            reading = "decimals" if mark == written else "thousands"
-            column.note(
-                "ambiguous-number", f"{doubt} or decimals. It was read as {reading}. {remedy}"
-            )
-        return mark
-
-    def date_order(self, column: Wording, moments: pl.DataFrame) -> str:
-        shown = orders_shown(moments)
-        given = self._options.date_order or column.facts.get("date_order")
-        doubtful = (moments["dmy"] != moments["mdy"]).fill_null(False)
-        if given == "ymd":
-            order = given
-            in_full = ~moments["short_year"]
-            swappable = doubtful & in_full
-            if swappable.any() and "dmy" not in orders_shown(moments.filter(in_full)):
-                column.note(
-                    "ambiguous-date",
-                    f"has {column.first(swappable)}, with the year last, so --date-order ymd does "
-                    "not say whether day or month comes first. It was read day first. If that is "
-                    "wrong, write these dates with the year first.",
-                )
-        elif len(shown) == 1:
-            order = next(iter(shown))
-            if given not in (None, order):
-                column.note(
-                    "ambiguous-date",
-                    f"has {column.at(shown[order])}, so it was read {ORDER_NAMES[order]} there, "
-                    f"not {ORDER_NAMES[given]}. Check its dates, and give --date-order {order}.",
-                )
-        elif given:
-            order = given
-        elif shown:
-            raise InputError(
-                f"Column {column.name!r} has the day first in {column.at(shown['dmy'])} and the "
-                f"month first in {column.at(shown['mdy'])}. Spell them one way, or choose with "
-                "--date-order dmy or --date-order mdy, and the others will be missing."
-            )
-        elif doubtful.any():
-            order = self._borrow_order(column, doubtful, moments["dotted"].all())
-        else:
-            return "dmy"
-        column.facts["date_order"] = order
-        return order
-
-    def _borrow_order(self, column: Wording, doubtful: pl.Series, dotted: bool) -> str:
-        doubt = f"has {column.first(doubtful)}, where day and month could swap"
-        remedy = "Say which comes first with --date-order dmy or --date-order mdy."
-        if len(self._table_orders) == 1:
-            order, reason = self._table_orders[0], "like the table's other dates"
-        elif dotted:
-            order, reason = "dmy", "as dates with points are"
-        else:
-            raise InputError(f"Column {column.name!r} {doubt}. {remedy}")
+def _note_commas_among_points(column: TextColumn, numbers: pl.DataFrame) -> None:
+    if "." in column.context.decimal_marks and column.notation.get("decimal") != ",":
+        example = column.cite_first(numbers["."].is_null() & numbers[","].is_not_null())
         column.note(
-            "ambiguous-date", f"{doubt}. It was read {ORDER_NAMES[order]}, {reason}. {remedy}"
+            "ambiguous-number",
+            f"has {example}, read with a decimal comma though other columns have points. ",
+            Message("Confirm it with ", Option("decimal", ",")),
+            Message(", or use ", Option("categorical"), " if it is a list."),
         )
-        return order
+
+
+def _mark_from_context(column: TextColumn, ambiguous: pl.Series) -> str:
+    """The decimal mark of a column whose only marks are in cells like `1,234` or `1.234`."""
+    written = "," if "," in column.tokens.filter(ambiguous)[0] else "."
+    problem = (
+        f"has {column.cite_first(ambiguous)}, whose {_MARK_NAMES[written]} could mark thousands or "
+        "decimals."
+    )
+    remedy = Message(" Say which is the decimal mark with ", _EITHER_MARK, ".")
+    in_table, separator = column.context.decimal_marks, column.context.table.separator
+    earlier, thousands = column.notation.get("decimal"), column.notation.get("thousands")
+    if written == "." and separator == "," and "," not in in_table:
+        mark, sure = ".", thousands != "."
+    elif earlier and (earlier in in_table or not in_table):
+        mark, sure = earlier, written in (earlier, thousands)
+    elif len(in_table) == 1:
+        mark = next(iter(in_table))
+        sure = mark == written
+    elif written == ".":
+        mark, sure = ".", separator != ";" and not in_table
+    elif separator == "," or column.tokens.str.contains("[$£¥]").any():
+        mark, sure = ".", False
+    else:
+        raise column.error(problem, remedy)
+    if not sure:
+        reading = "decimals" if mark == written else "thousands"
+        column.note("ambiguous-number", f"{problem} It was read as {reading}.", remedy)
+    return mark
+
+
+def choose_date_order(column: TextColumn, dates: pl.DataFrame) -> str:
+    """`dates` holds the column's tokens under each order, as `parse_datetimes` gives them."""
+    proven = order_evidence(dates)
+    expected = column.context.options.date_order or column.notation.get("date_order")
+    ambiguous = (dates["dmy"] != dates["mdy"]).fill_null(False)
+    if expected == "ymd":
+        order = expected
+        full_year = ~dates["short_year"]
+        swappable = ambiguous & full_year
+        if swappable.any() and "dmy" not in order_evidence(dates.filter(full_year)):
+            column.note(
+                "ambiguous-date",
+                f"has {column.cite_first(swappable)}, with the year last, so ",
+                Option("date_order", "ymd"),
+                " does not say whether day or month comes first. It was read day first. If that is "
+                "wrong, write these dates with the year first.",
+            )
+    elif len(proven) == 1:
+        order = next(iter(proven))
+        if expected not in (None, order):
+            column.note(
+                "ambiguous-date",
+                f"has {column.cite(proven[order])}, so it was read {ORDER_NAMES[order]} there, "
+                f"not {ORDER_NAMES[expected]}. ",
+                Message("Check its dates, and give ", Option("date_order", order), "."),
+            )
+    elif expected:
+        order = expected
+    elif proven:
+        raise column.error(
+            f"has the day first in {column.cite(proven['dmy'])} and the month first in "
+            f"{column.cite(proven['mdy'])}. Spell them one way, or choose with ",
+            _EITHER_ORDER,
+            ", and the others will be missing.",
+        )
+    elif ambiguous.any():
+        order = _order_from_context(column, ambiguous, dates["dotted"].all())
+    else:
+        return "dmy"
+    column.notation["date_order"] = order
+    return order
+
+
+def _order_from_context(column: TextColumn, ambiguous: pl.Series, dotted: bool) -> str:
+    problem = f"has {column.cite_first(ambiguous)}, where day and month could swap."
+    remedy = Message(" Say which comes first with ", _EITHER_ORDER, ".")
+    if len(column.context.date_orders) == 1:
+        order, reason = column.context.date_orders[0], "like the table's other dates"
+    elif dotted:
+        order, reason = "dmy", "as dates with points are"
+    else:
+        raise column.error(problem, remedy)
+    column.note("ambiguous-date", f"{problem} It was read {ORDER_NAMES[order]}, {reason}.", remedy)
+    return order

@@ -1,1 +1,1 @@
-"""A module for each file format, which turns its bytes into cells."""
+"""A module for each file format. `registry` lists them, and states what a format must provide."""

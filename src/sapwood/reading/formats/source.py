@@ -8,33 +8,38 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 import webencodings
 
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Message, Option
+from sapwood.base.types import PathLike
 
-Source = str | os.PathLike[str] | IO[bytes]
+Source = PathLike | IO[bytes]
 
 BLOCK_BYTES = 4 << 20
 # Decoding copies its text twice. Copies this small stay in the cache, and need no fresh memory.
-_PIECE_BYTES = 128 << 10
+_CHUNK_BYTES = 128 << 10
 _GZIP = b"\x1f\x8b"
-_SIGNATURES = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1\x15": "parquet"}
 
 
-class Opened(NamedTuple):
-    format: str  # text, workbook or parquet
-    pieces: Iterator[bytes]
+class InputFile(NamedTuple):
+    """An open file, already decompressed. Its content can be read once."""
+
+    head: bytes  # Its start, by which a format recognises it. `chunks` includes these bytes.
+    chunks: Iterator[bytes]
     path: Path | None  # Set where a library can read the same bytes from disk.
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks)
 
 
 @contextmanager
-def opened(source: Source) -> Iterator[Opened]:
-    """Open a path, `-` for standard input, or a binary file. Its first bytes give its format."""
+def open_file(source: Source) -> Iterator[InputFile]:
+    """Open a path, `-` for standard input, or a binary file."""
     with ExitStack() as stack:
         path = None
         if source == "-":
@@ -54,15 +59,16 @@ def opened(source: Source) -> Iterator[Opened]:
         first = file.read(8)
         stream: IO[bytes] | gzip.GzipFile = file
         if first.startswith(_GZIP):
-            stream = stack.enter_context(gzip.open(io.BufferedReader(_Rejoined(first, file))))
+            stream = stack.enter_context(gzip.open(io.BufferedReader(_PrefixedStream(first, file))))
             first, path = _read(stream, 8), None
-        kind = next((kind for mark, kind in _SIGNATURES.items() if first.startswith(mark)), "text")
-        size = min(_PIECE_BYTES, BLOCK_BYTES)
-        pieces = chain([first], iter(lambda: _read(stream, size), b""))
-        yield Opened(kind, pieces, path.absolute() if path and path.is_file() else None)
+        size = min(_CHUNK_BYTES, BLOCK_BYTES)
+        rest = iter(lambda: _read(stream, size), b"")
+        head = [first, *islice(rest, 1)]
+        on_disk = path.absolute() if path and path.is_file() else None
+        yield InputFile(b"".join(head), chain(head, rest), on_disk)
 
 
-class _Rejoined(io.RawIOBase):
+class _PrefixedStream(io.RawIOBase):
     """A stream with its first bytes put back, since a pipe cannot seek."""
 
     def __init__(self, first: bytes, rest: IO[bytes]) -> None:
@@ -84,57 +90,58 @@ def _read(stream: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
         raise InputError(f"The file is damaged or cut short ({error}). Save it again.") from None
 
 
-def text_blocks(pieces: Iterator[bytes], encoding: str | None) -> Iterator[tuple[int, bytes]]:
-    """Yield (number of the first line, UTF-8 text). Every line ends with a line feed."""
+def text_blocks(chunks: Iterator[bytes], encoding: str | None) -> Iterator[tuple[int, bytes]]:
+    """Yield blocks of whole lines, as (number of the first line, UTF-8 text with line feeds)."""
     label = encoding or "utf-8"
     try:
         "".encode(label)  # Unlike a lookup, this refuses codecs that are not for text.
     except (LookupError, ValueError):
-        raise InputError(
-            f"There is no encoding {label!r}. Give --encoding a name such as gbk or cp1252."
-        ) from None
+        remedy = Message("Give ", Option("encoding"), " a name such as gbk or cp1252.")
+        raise InputError(f"There is no encoding {label!r}. ", remedy) from None
     decoder = webencodings.IncrementalDecoder(
         webencodings.Encoding(label, codecs.lookup(label)), errors="strict"
     )
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    held: list[bytes] = []
+    pending: list[bytes] = []
     line, n_lines = 1, 0
-    wanted = BLOCK_BYTES // 4  # The first block is short, since it is read the slow way.
-    for piece in chain(pieces, [b""]):
+    bytes_to_go = BLOCK_BYTES // 4  # The first block is short, since it is parsed as text only.
+    for chunk in chain(chunks, [b""]):
         try:
-            text = line_ends.decode(decoder.decode(piece, not piece), not piece).encode()
+            text = line_ends.decode(decoder.decode(chunk, not chunk), not chunk).encode()
         except UnicodeError as error:
-            held_back = line_ends.decode("", final=True).replace("\n", "\r")  # May be half of CRLF.
-            before = b"".join(held).decode() + held_back
+            line_end = line_ends.decode("", final=True).replace("\n", "\r")  # May be half of CRLF.
+            before = b"".join(pending).decode() + line_end
             raise _undecodable(error, decoder.encoding, line, before) from None
-        wanted -= len(piece)
+        bytes_to_go -= len(chunk)
         n_lines += count_bytes(text, "\n")
-        if wanted <= 0 and (end := text.rfind(b"\n") + 1):
-            yield line, b"".join([*held, text[:end]])
-            held, line, n_lines, wanted = [text[end:]], line + n_lines, 0, BLOCK_BYTES
+        if bytes_to_go <= 0 and (end := text.rfind(b"\n") + 1):
+            yield line, b"".join([*pending, text[:end]])
+            pending, line, n_lines, bytes_to_go = [text[end:]], line + n_lines, 0, BLOCK_BYTES
         else:
-            held.append(text)
-    if rest := b"".join(held):
+            pending.append(text)
+    if rest := b"".join(pending):
         yield line, rest if rest.endswith(b"\n") else rest + b"\n"
 
 
 def count_bytes(content: bytes, mark: str) -> int:
-    """Three times as fast as `bytes.count`."""
+    """Count one ASCII character, three times as fast as `bytes.count` does."""
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(mark)))
 
 
 def _undecodable(
-    error: UnicodeError, encoding: webencodings.Encoding, line: int, rest: str
+    error: UnicodeError, encoding: webencodings.Encoding, line: int, decoded: str
 ) -> InputError:
-    place = ""
+    """Locate the bad byte. `decoded` is the text from `line` up to the chunk that holds it."""
+    location = ""
     if isinstance(error, UnicodeDecodeError):
-        before = rest + error.object[: error.start].decode(encoding.codec_info.name, "replace")
+        before = decoded + error.object[: error.start].decode(encoding.codec_info.name, "replace")
         lines = before.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        place = (
+        location = (
             f": line {line + len(lines) - 1}, column {len(lines[-1]) + 1} has the byte "
             f"0x{error.object[error.start]:02x}"
         )
     return InputError(
-        f"The file is not {encoding.name.upper()} text{place}. Name its encoding, such as "
-        "--encoding gbk (Chinese Windows) or --encoding cp1252 (Western Windows)."
+        f"The file is not {encoding.name.upper()} text{location}. Name its encoding, such as ",
+        Message(Option("encoding", "gbk"), " (Chinese Windows) or "),
+        Message(Option("encoding", "cp1252"), " (Western Windows)."),
     )

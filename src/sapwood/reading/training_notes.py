@@ -1,0 +1,43 @@
+"""The record of how a training table was read, which the model file keeps for reading new rows.
+
+It is a stored format, with these keys:
+
+    {"missing": ["-999"],
+     "options": {"date_order": "dmy"},
+     "columns": {"pay": {"decimal": ",", "thousands": ".", "unit": "€"}}}
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sapwood.base.notices import InputError
+from sapwood.reading.options import ReadOptions
+
+# How a column is written. Its keys, each optional, are decimal, thousands, unit and date_order.
+Notation = dict[str, str]
+
+
+def write_notes(notations: Mapping[str, Notation], options: ReadOptions) -> dict[str, Any]:
+    defaults = {"decimal": options.decimal, "date_order": options.date_order}
+    return {
+        "missing": list(options.missing),
+        "options": {key: value for key, value in defaults.items() if value},
+        "columns": {name: notation for name, notation in notations.items() if notation},
+    }
+
+
+def read_notes(
+    notes: Mapping[str, Any], names: Iterable[str]
+) -> tuple[list[str], dict[str, Notation]]:
+    """Return the words for a missing value, and a copy of each named column's notation."""
+    try:
+        missing = [word.strip() for word in notes.get("missing", ())]
+        defaults, columns = {"unit": "", **notes.get("options", {})}, notes.get("columns", {})
+        notations = {name: defaults | columns.get(name, {}) for name in names}
+        for notation in notations.values():  # `ReadOptions` checks the values.
+            ReadOptions(decimal=notation.get("decimal"), date_order=notation.get("date_order"))
+    except (AttributeError, TypeError, InputError):
+        raise InputError(
+            "The model's record of how its table was read is damaged. Fit the model again."
+        ) from None
+    return missing, notations
