@@ -1,1 +1,1 @@
-"""Splits and folds."""
+"""Splitting rows into training and test sets or into folds, by stratum, group or time."""

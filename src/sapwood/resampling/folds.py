@@ -12,24 +12,18 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, listed
-from sapwood.resampling.dealing import cut_time, deal_groups
-from sapwood.resampling.given import Pair, given_pairs, leak_notices
-from sapwood.resampling.keys import (
-    generator,
-    group_codes,
-    quantile_bins,
-    ranks,
-    shuffled_by_stratum,
-    time_ranks,
-)
+from sapwood.base.types import ColumnLike, SeedLike
+from sapwood.resampling.keys import generator, group_codes, quantile_bins, ranks, time_ranks
+from sapwood.resampling.partition import partition_groups, partition_times, shuffle_within_strata
+from sapwood.resampling.user_folds import Pair, leak_notices, user_pairs
 
 DEFAULT_FOLDS = 5
 
-Kind = Literal["k-fold", "group", "time", "loo", "given"]
+FoldKind = Literal["k-fold", "group", "time", "loo", "given"]
 
 
 class _Partitions(Sequence[Pair]):
-    """Pairs made on demand from each row's fold: leave-one-out would not fit in memory."""
+    """Pairs made on demand from `fold_of[repeat, row]`. Leave-one-out's would not fit in memory."""
 
     def __init__(self, fold_of: Indices, n_folds: int) -> None:
         self.fold_of, self.n_folds = fold_of, n_folds
@@ -54,7 +48,7 @@ class Folds:
     """
 
     pairs: Sequence[Pair]
-    kind: Kind
+    kind: FoldKind
     description: str
     repeats: int = 1
     notices: tuple[Notice, ...] = ()
@@ -78,19 +72,19 @@ class Folds:
 
 
 def make_folds(
-    y: Any,
+    y: ColumnLike,
     cv: Any = None,
     *,
     classify: bool,
-    groups: Any = None,
-    time: Any = None,
-    random_state: Any = 0,
+    groups: ColumnLike | None = None,
+    time: ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
     repeats: int = 1,
     X: Any = None,
 ) -> Folds:
     """Build the folds that `cv` asks for: None, K, "loo", a splitter or index pairs.
 
-    K is lowered, with a notice, when there are too few rows, groups or moments. `repeats`
+    K is lowered, with a notice, when there are too few rows, groups or times. `repeats`
     applies only where there is something to reshuffle. Only a splitter is shown `X`.
     """
     if isinstance(cv, Folds):
@@ -101,27 +95,27 @@ def make_folds(
         raise InputError(f"y must be one column with a value for each row, not shape {y.shape}.")
     if len(y) < 2:
         raise InputError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
-    codes = None if groups is None else group_codes(groups, len(y))
+    group_ids = None if groups is None else group_codes(groups, len(y))
     times = None if time is None else time_ranks(time, len(y))
     labels, classes = ranks(y) if classify else (None, None)
 
     if (isinstance(cv, str) and cv.lower() == "loo") or type(cv).__name__ == "LeaveOneOut":
-        folds = _leave_one_out(len(y), codes, times)
+        folds = _leave_one_out(len(y), group_ids, times)
     elif cv is not None and not isinstance(cv, Integral):
-        pairs = given_pairs(cv, X, y, groups, times)
+        pairs = user_pairs(cv, X, y, groups, times)
         folds = Folds(
             pairs=pairs,
             kind="given",
             description=f"{len(pairs):,} given split{'s' * (len(pairs) > 1)}",
             repeats=getattr(cv, "n_repeats", 1),
-            notices=leak_notices(pairs, codes, times),
+            notices=leak_notices(pairs, group_ids, times),
         )
     elif times is not None:
-        folds = _in_time_order(_fold_count(cv), times, codes)
+        folds = _time_series_folds(_fold_count(cv), times, group_ids)
     else:
         n_folds = _fold_count(cv)
         strata = quantile_bins(y, n_folds) if classes is None else classes
-        folds = _shuffled(n_folds, strata, codes, repeats, generator(random_state))
+        folds = _shuffled_folds(n_folds, strata, group_ids, repeats, generator(random_state))
 
     if labels is None or classes is None:
         return folds
@@ -134,38 +128,43 @@ def _fold_count(cv: Any) -> int:
     return DEFAULT_FOLDS if cv is None else int(cv)
 
 
-def _affordable(asked: int, available: int, things: str, spare: int = 0) -> tuple[int, Any]:
-    """The number of folds that there is room for, and a notice if that is fewer than asked."""
-    n_folds = min(asked, available - spare)
-    if n_folds < 2 - spare:
+def _limit_folds(
+    requested: int, available: int, noun: str, train_only: int = 0
+) -> tuple[int, tuple[Notice, ...]]:
+    """At most one fold for each of the `available` rows, groups or times, with a notice if fewer.
+
+    `train_only` of them are never tested.
+    """
+    n_folds = min(requested, available - train_only)
+    if n_folds < 2 - train_only:
         raise InputError(
-            f"Cross-validation needs at least 2 {things}, and these rows have {available}. "
+            f"Cross-validation needs at least 2 {noun}, and these rows have {available}. "
             "A model that tunes itself needs that many within each training set."
         )
-    if n_folds == asked:
+    if n_folds == requested:
         return n_folds, ()
     message = (
-        f"There are only {available} {things}, so {n_folds} folds are used instead of {asked}. "
-        f"More {things} would give a steadier score."
+        f"There are only {available} {noun}, so {n_folds} folds are used instead of {requested}. "
+        f"More {noun} would give a steadier score."
     )
     return n_folds, (Notice("fewer-folds", message),)
 
 
-def _shuffled(
-    asked: int, strata: Indices, groups: Indices | None, repeats: int, rng: np.random.Generator
+def _shuffled_folds(
+    requested: int, strata: Indices, groups: Indices | None, repeats: int, rng: np.random.Generator
 ) -> Folds:
     n_rows = len(strata)
-    units = n_rows if groups is None else int(groups.max()) + 1
-    n_folds, notices = _affordable(asked, units, "rows" if groups is None else "groups")
-    if n_folds == units:  # One unit a fold: every reshuffle would give the same folds.
+    n_units = n_rows if groups is None else int(groups.max()) + 1
+    n_folds, notices = _limit_folds(requested, n_units, "rows" if groups is None else "groups")
+    if n_folds == n_units:  # One row or group a fold: every reshuffle would give the same folds.
         return replace(_leave_one_out(n_rows, groups, None), notices=notices)
     fold_of = np.empty((repeats, n_rows), dtype=np.intp)
     for repeat in fold_of:
         if groups is None:
-            turns = np.tile(np.arange(n_folds), n_rows // n_folds + 1)
-            repeat[shuffled_by_stratum(strata, rng)] = turns[:n_rows]
+            round_robin = np.tile(np.arange(n_folds), n_rows // n_folds + 1)
+            repeat[shuffle_within_strata(strata, rng)] = round_robin[:n_rows]
         else:
-            repeat[:] = deal_groups(groups, strata, np.ones(n_folds), rng)
+            repeat[:] = partition_groups(groups, strata, np.ones(n_folds), rng)
     style = "stratified folds" if groups is None else "folds of whole groups"
     return Folds(
         pairs=_Partitions(fold_of, n_folds),
@@ -186,7 +185,7 @@ def _leave_one_out(n_rows: int, groups: Indices | None, times: Indices | None) -
         pairs = _Partitions(np.arange(n_rows)[None], n_rows)
         return Folds(pairs=pairs, kind="loo", description=f"leave-one-out on {n_rows:,} rows")
     n_groups = int(groups.max()) + 1
-    _affordable(n_groups, n_groups, "groups")
+    _limit_folds(n_groups, n_groups, "groups")
     return Folds(
         pairs=_Partitions(groups[None], n_groups),
         kind="group",
@@ -194,13 +193,13 @@ def _leave_one_out(n_rows: int, groups: Indices | None, times: Indices | None) -
     )
 
 
-def _in_time_order(asked: int, times: Indices, groups: Indices | None) -> Folds:
-    """K + 1 stretches of time. Each but the first is tested, by a model of all before it."""
-    n_folds, notices = _affordable(asked, int(times.max()) + 1, "distinct times", spare=1)
-    stretch = cut_time(times, np.ones(n_folds + 1))
+def _time_series_folds(requested: int, times: Indices, groups: Indices | None) -> Folds:
+    """Cut time into K + 1 periods. Each but the first is tested, by a model of all before it."""
+    n_folds, notices = _limit_folds(requested, int(times.max()) + 1, "distinct times", train_only=1)
+    period = partition_times(times, np.ones(n_folds + 1))
     pairs = []
     for fold in range(1, n_folds + 1):
-        train, test = np.flatnonzero(stretch < fold), np.flatnonzero(stretch == fold)
+        train, test = np.flatnonzero(period < fold), np.flatnonzero(period == fold)
         if groups is not None:
             train = train[~np.isin(groups[train], groups[test])]
         if not train.size:
@@ -215,8 +214,9 @@ def _in_time_order(asked: int, times: Indices, groups: Indices | None) -> Folds:
 
 
 def _class_notices(folds: Folds, labels: NDArray[Any], classes: Indices) -> tuple[Notice, ...]:
+    """Note the classes that some fold does not train on, or does not test."""
     totals = np.bincount(classes)
-    if folds.kind in ("k-fold", "loo"):  # These spread each class evenly, so totals tell.
+    if folds.kind in ("k-fold", "loo"):  # These spread each class evenly, so its total is enough.
         untrained = totals < 2
         untested = totals < (0 if folds.kind == "loo" else len(folds) // folds.repeats)
     else:

@@ -1,7 +1,9 @@
 """Splitting a table once, into training, validation and test rows."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,39 +12,89 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, listed, warn
+from sapwood.base.types import ColumnLike, SeedLike, TableLike
 from sapwood.data.indexing import count_rows, named_column, take_rows
-from sapwood.resampling.dealing import cut_time, deal_groups, with_rows
+from sapwood.resampling.dealing import with_rows
 from sapwood.resampling.keys import (
-    gaps,
     generator,
     group_codes,
+    is_missing,
     one_per_row,
     quantile_bins,
     ranks,
-    shuffled_by_stratum,
     time_ranks,
 )
-
-Sizes = Sequence[float | None]
+from sapwood.resampling.partition import partition_groups, partition_rows, partition_times
 
 # A numeric column with more distinct values is a quantity, not a set of classes.
-_MOST_NUMERIC_CLASSES = 20
+_MAX_NUMERIC_CLASSES = 20
 
 
 def split(
-    table: Any,
-    sizes: Sizes = (0.6, 0.2, 0.2),
-    stratify: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    random_state: int | None = 0,
+    table: TableLike | Mapping[str, ColumnLike],
+    sizes: Sequence[float | None] = (0.6, 0.2, 0.2),
+    stratify: str | ColumnLike | None = None,
+    groups: str | ColumnLike | None = None,
+    time: str | ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
 ) -> tuple[Any, ...]:
-    """Split a table into one part for each of `sizes`. Every row lands in exactly one.
+    """Split a table's rows into parts, such as training, validation and test sets.
 
-    `sizes` holds fractions or row counts, and one None may stand for the rest. `stratify`,
-    `groups` and `time` are each a column's name, or one value a row. Parts share the mix of
-    `stratify`, keep each group whole, and follow one another in `time`. With groups or tied
-    times, sizes are met as nearly as those allow. Rows keep their order within a part.
+    Every row lands in exactly one part, and rows keep their order within a part.
+
+    Parameters
+    ----------
+    table : DataFrame, Arrow table, array or dict of columns
+        The table to split.
+    sizes : sequence of float, int or None, default=(0.6, 0.2, 0.2)
+        The size of each of two or more parts. Give fractions that add up to 1, or row counts that
+        add up to the table. One `None` stands for the remaining rows.
+    stratify : str or array-like, default=None
+        A column's name, or one value for each row. Every part gets the same mix of these values:
+        by class, or by decile if they are fractions or more than 20 distinct numbers. A class
+        with one row goes to the first part.
+    groups : str or array-like, default=None
+        A column's name, or one value for each row, such as a patient's id. The rows of a group
+        stay in one part, so the sizes are approximate.
+    time : str or array-like, default=None
+        A column's name, or one number, date or ISO date text for each row. The parts follow one
+        another in time, and nothing is shuffled or stratified. Rows with the same time stay
+        together. With `groups` too, the cuts fall at times that no group spans.
+    random_state : int, RandomState or None, default=0
+        The seed of the shuffle. `None` gives another split on each call.
+
+    Returns
+    -------
+    tuple of tables
+        One part for each of `sizes`, of the same kind as `table`. A dict of columns gives polars
+        frames.
+
+    Raises
+    ------
+    InputError
+        If the sizes do not add up, if `groups` or `time` has a missing value, or if there are too
+        few rows, groups or times for the parts.
+
+    Warns
+    -----
+    SapwoodWarning
+        If a part has no row of some class of `stratify`.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> table = {"day": list(range(10)), "outcome": ["ill", "well"] * 5}
+    >>> train, validation, test = sapwood.split(table, stratify="outcome")
+    >>> len(train), len(validation), len(test)
+    (6, 2, 2)
+    >>> sorted(test["outcome"])
+    ['ill', 'well']
+
+    Hold out the three latest rows:
+
+    >>> earlier, latest = sapwood.split(table, sizes=(None, 3), time="day")
+    >>> latest["day"].to_list()
+    [7, 8, 9]
     """
     table = with_rows(table)
     parts, notices = split_rows(
@@ -59,49 +111,50 @@ def split(
 
 def split_rows(
     n_rows: int,
-    sizes: Sizes,
+    sizes: Sequence[float | None],
     *,
-    stratify: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    random_state: int | None = 0,
+    stratify: ColumnLike | None = None,
+    groups: ColumnLike | None = None,
+    time: ColumnLike | None = None,
+    random_state: SeedLike | None = 0,
 ) -> tuple[list[Indices], tuple[Notice, ...]]:
-    """The row positions of each part of `split`, and what the user should hear of them."""
+    """The row positions of each part of `split`, and any notices."""
     all_counts = _row_counts(sizes, n_rows)
-    used = np.flatnonzero(all_counts)
-    counts = all_counts[used]
+    nonempty = np.flatnonzero(all_counts)
+    counts = all_counts[nonempty]
     labels, strata = _strata(stratify, n_rows, len(counts))
     codes = None if groups is None else group_codes(groups, n_rows)
     rng = generator(random_state)
     if time is not None:
-        part_of = _by_time(time_ranks(time, n_rows), codes, counts)
+        part_of = _partition_by_time(time_ranks(time, n_rows), codes, counts)
     elif codes is not None:
-        _need(codes, len(counts), "groups")
-        part_of = deal_groups(codes, strata, counts / n_rows, rng)
+        _require_distinct(codes, len(counts), "groups")
+        part_of = partition_groups(codes, strata, counts / n_rows, rng)
     else:
-        part_of = _by_rows(strata, counts, rng)
-    parts = [np.flatnonzero(used[part_of] == part) for part in range(len(all_counts))]
-    return parts, _absent_classes(labels, strata, part_of)
+        part_of = partition_rows(strata, counts, rng)
+    parts = [np.flatnonzero(nonempty[part_of] == part) for part in range(len(all_counts))]
+    return parts, _absent_class_notices(labels, strata, part_of)
 
 
-def _row_counts(sizes: Sizes, n_rows: int) -> Indices:
+def _row_counts(sizes: Sequence[float | None], n_rows: int) -> Indices:
+    """The rows of each part. Fractions are rounded by the largest remainder method."""
     sizes = list(sizes) if isinstance(sizes, Iterable) else [sizes]
-    given = [size for size in sizes if size is not None]
-    in_rows = all(isinstance(size, Integral) for size in given)
-    whole = n_rows if in_rows else 1
-    numbers = all(isinstance(size, Real) and 0 <= size < math.inf for size in given)
-    if not numbers or len(sizes) < 2 or len(sizes) - len(given) > 1:
+    stated = [size for size in sizes if size is not None]
+    are_counts = all(isinstance(size, Integral) for size in stated)
+    total = n_rows if are_counts else 1
+    are_numbers = all(isinstance(size, Real) and 0 <= size < math.inf for size in stated)
+    if not are_numbers or len(sizes) < 2 or len(sizes) - len(stated) > 1:
         raise InputError(
             "sizes must be two or more fractions or row counts, such as (0.6, 0.2, 0.2) or "
             f"(None, 100, 100), where None is the rest; not {tuple(sizes)}."
         )
-    rest = whole - sum(given)
+    rest = total - sum(stated)
     if not (rest > 0 if None in sizes else abs(rest) < 1e-6):
         raise InputError(
-            f"sizes add up to {sum(given):g}, but the whole table is {whole:,}"
-            f"{' rows' * in_rows}. Make them match, or write None for one part to take the rest."
+            f"sizes add up to {sum(stated):g}, but the whole table is {total:,}"
+            f"{' rows' * are_counts}. Make them match, or write None for one part to take the rest."
         )
-    exact = np.array([rest if size is None else size for size in sizes]) * (n_rows / whole)
+    exact = np.array([rest if size is None else size for size in sizes]) * (n_rows / total)
     counts = np.floor(exact + 1e-9).astype(np.intp)
     counts[np.argsort(counts - exact, kind="stable")[: n_rows - counts.sum()]] += 1
     if not n_rows or ((counts == 0) & (exact > 0)).any():
@@ -112,71 +165,60 @@ def _row_counts(sizes: Sizes, n_rows: int) -> Indices:
     return counts
 
 
-def _strata(stratify: Any, n_rows: int, n_parts: int) -> tuple[NDArray[Any] | None, Indices]:
-    """The classes, if the column holds classes, and each row's stratum. Gaps form the last."""
+def _strata(
+    stratify: ColumnLike | None, n_rows: int, n_parts: int
+) -> tuple[NDArray[Any] | None, Indices]:
+    """The classes, if the column holds classes, and each row's stratum. Missing is the last."""
     if stratify is None:
         return None, np.zeros(n_rows, dtype=np.intp)
     values = one_per_row(stratify, n_rows, "stratify")
-    known = ~gaps(values)
+    known = ~is_missing(values)
     labels, codes = ranks(values[known])
     strata = np.full(n_rows, len(labels))
     fractions = labels.dtype.kind == "f" and (labels % 1 != 0).any()
-    if fractions or (labels.dtype.kind in "iufmM" and len(labels) > _MOST_NUMERIC_CLASSES):
+    if fractions or (labels.dtype.kind in "iufmM" and len(labels) > _MAX_NUMERIC_CLASSES):
         strata[known] = quantile_bins(codes, n_parts)
         return None, strata
     strata[known] = codes
     return labels, strata
 
 
-def _by_rows(strata: Indices, counts: Indices, rng: np.random.Generator) -> Indices:
-    # Each part's turns are evenly spaced, so any run of rows is shared out in proportion.
-    moments = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
-    turns = np.repeat(np.arange(len(counts)), counts)[np.argsort(moments, kind="stable")]
-    order = shuffled_by_stratum(strata, rng)
-    part_of = np.empty(len(strata), dtype=np.intp)
-    part_of[order] = turns
-
-    # A class that training lacks trades one row with the commonest class.
-    totals = np.bincount(strata)
-    spare = order[(turns == 0) & (strata[order] == totals.argmax())][1:]
-    trained = np.bincount(strata[part_of == 0], minlength=len(totals))
-    lacking = order[(np.cumsum(totals) - totals)[(trained == 0) & (totals > 0)]][: len(spare)]
-    part_of[spare[: len(lacking)]] = part_of[lacking]
-    part_of[lacking] = 0
-    return part_of
-
-
-def _by_time(times: Indices, groups: Indices | None, counts: Indices) -> Indices:
-    _need(times, len(counts), "distinct times")
+def _partition_by_time(times: Indices, groups: Indices | None, counts: Indices) -> Indices:
+    _require_distinct(times, len(counts), "distinct times")
     if groups is not None:
-        times = _spells(times, groups)
+        times = _periods_between_groups(times, groups)
         if times.max() + 1 < len(counts):
             raise InputError(
                 "The groups overlap in time, so no split keeps both groups whole and time in "
                 "order. Use time to predict the future of known groups, or groups for new ones."
             )
-    return cut_time(times, counts / len(times))
+    return partition_times(times, counts / len(times))
 
 
-def _spells(times: Indices, groups: Indices) -> Indices:
-    """Merge moments into the shortest spells that no group outlasts."""
-    last = np.zeros(groups.max() + 1, dtype=np.intp)
-    np.maximum.at(last, groups, times)
-    reach = np.zeros(times.max() + 1, dtype=np.intp)
-    np.maximum.at(reach, times, last[groups])
-    ends = np.flatnonzero(np.maximum.accumulate(reach) == np.arange(len(reach)))
+def _periods_between_groups(times: Indices, groups: Indices) -> Indices:
+    """Merge times into the shortest periods that no group outlasts, and give each row's period.
+
+    Times [0, 1, 2, 3] with groups [a, b, a, c] give [0, 0, 0, 1].
+    """
+    last_time = np.zeros(groups.max() + 1, dtype=np.intp)
+    np.maximum.at(last_time, groups, times)
+    last_of_its_groups = np.zeros(times.max() + 1, dtype=np.intp)
+    np.maximum.at(last_of_its_groups, times, last_time[groups])
+    ends = np.flatnonzero(
+        np.maximum.accumulate(last_of_its_groups) == np.arange(len(last_of_its_groups))
+    )
     return np.searchsorted(ends, times)
 
 
-def _need(codes: Indices, n_parts: int, things: str) -> None:
+def _require_distinct(codes: Indices, n_parts: int, noun: str) -> None:
     if codes.max() + 1 < n_parts:
         raise InputError(
-            f"{n_parts} parts need at least {n_parts} {things}, and the table has "
+            f"{n_parts} parts need at least {n_parts} {noun}, and the table has "
             f"{codes.max() + 1}. Ask for fewer parts."
         )
 
 
-def _absent_classes(
+def _absent_class_notices(
     labels: NDArray[Any] | None, strata: Indices, part_of: Indices
 ) -> tuple[Notice, ...]:
     if labels is None:

@@ -1,17 +1,19 @@
-"""Targets, groups and times as small integers that keep their order."""
+"""Checking targets, groups and times, and coding them as integers that keep their order."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.base.arrays import Indices
+from sapwood.base.arrays import Flags, Indices
 from sapwood.base.notices import InputError
+from sapwood.base.types import ColumnLike, SeedLike
 
-_MOST_QUANTILES = 10
+_MAX_QUANTILES = 10
 
 
-def one_per_row(values: Any, n_rows: int, role: str) -> NDArray[Any]:
+def one_per_row(values: ColumnLike, n_rows: int, role: str) -> NDArray[Any]:
+    """The values as a 1-D array. `role` is the argument's name, for the error."""
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -23,31 +25,31 @@ def one_per_row(values: Any, n_rows: int, role: str) -> NDArray[Any]:
     return array
 
 
-def gaps(values: NDArray[Any]) -> NDArray[np.bool_]:
+def is_missing(values: NDArray[Any]) -> Flags:
     if values.dtype != object:
         return np.asarray(values != values)
     return np.array([cell is None or not _equals_itself(cell) for cell in values], dtype=bool)
 
 
 def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
-    """The distinct values in order, and each row's place among them."""
+    """The distinct values in order, and each row's index among them."""
     if values.dtype.kind in "biu" and values.size and values.min() >= 0 and values.max() < 4096:
         # Class codes, the usual case, need no sort.
         present = np.bincount(values.astype(np.intp, copy=False)) > 0
-        places = np.cumsum(present) - 1
-        return np.flatnonzero(present).astype(values.dtype), places[values.astype(np.intp)]
+        codes = np.cumsum(present) - 1
+        return np.flatnonzero(present).astype(values.dtype), codes[values.astype(np.intp)]
     try:
         return np.unique(values, return_inverse=True)
-    except TypeError:  # Mixed kinds, such as text with gaps, have no order of their own.
+    except TypeError:  # Mixed kinds, such as text and None, have no order of their own.
         return np.unique(values.astype(str), return_inverse=True)
 
 
-def group_codes(groups: Any, n_rows: int) -> Indices:
-    return ranks(_complete(groups, n_rows, "groups"))[1]
+def group_codes(groups: ColumnLike, n_rows: int) -> Indices:
+    return ranks(_without_missing(groups, n_rows, "groups"))[1]
 
 
-def time_ranks(time: Any, n_rows: int) -> Indices:
-    values = _complete(time, n_rows, "time")
+def time_ranks(time: ColumnLike, n_rows: int) -> Indices:
+    values = _without_missing(time, n_rows, "time")
     if values.size and isinstance(values[0], str):
         # Text does not sort by time: "10/01" comes before "9/30".
         try:
@@ -57,13 +59,13 @@ def time_ranks(time: Any, n_rows: int) -> Indices:
                 f"time holds text that is not a date such as 2024-03-31 ({error}). "
                 "Convert it to dates or numbers."
             ) from None
-        _complete(values, n_rows, "time")  # Empty text has become a gap.
+        _without_missing(values, n_rows, "time")  # Empty text has become NaT.
     return ranks(values)[1]
 
 
 def quantile_bins(values: NDArray[Any], rows_per_bin: int) -> Indices:
     """Cut numbers into up to ten equally full bins. Equal values share a bin."""
-    n_bins = min(_MOST_QUANTILES, max(1, len(values) // rows_per_bin))
+    n_bins = min(_MAX_QUANTILES, max(1, len(values) // rows_per_bin))
     edges = np.sort(values)[np.arange(1, n_bins) * len(values) // n_bins]
     bins = np.zeros(len(values), dtype=np.uint8)
     for edge in edges:
@@ -71,15 +73,7 @@ def quantile_bins(values: NDArray[Any], rows_per_bin: int) -> Indices:
     return bins.astype(np.intp)
 
 
-def shuffled_by_stratum(strata: Indices, rng: np.random.Generator) -> Indices:
-    """All rows, one stratum after another, in random order within each."""
-    order = rng.permutation(len(strata))
-    # NumPy sorts 16-bit keys in linear time.
-    keys = strata.astype(np.min_scalar_type(strata.max()))
-    return order[np.argsort(keys[order], kind="stable")]
-
-
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: SeedLike | None) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
@@ -88,9 +82,9 @@ def generator(random_state: Any) -> np.random.Generator:
         ) from None
 
 
-def _complete(values: Any, n_rows: int, role: str) -> NDArray[Any]:
+def _without_missing(values: ColumnLike, n_rows: int, role: str) -> NDArray[Any]:
     array = one_per_row(values, n_rows, role)
-    missing = np.flatnonzero(gaps(array))
+    missing = np.flatnonzero(is_missing(array))
     if missing.size:
         raise InputError(
             f"{role} is missing in {missing.size:,} row(s), first at position {missing[0]}. "

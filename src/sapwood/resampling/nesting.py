@@ -31,18 +31,19 @@ def fit_on(
     with a `cv` of its own gets folds that keep them. Weights go to the last step.
     """
     if rows is not None:
-        _announce_fold(estimator, rows)
+        _notify_of_fold(estimator, rows)
         X, y, sample_weight, groups, time = (
             take_rows(part, rows) for part in (X, y, sample_weight, groups, time)
         )
-    order = {name: v for name, v in (("groups", groups), ("time", time)) if v is not None}
-    if not order and sample_weight is None:
+    metadata = {"groups": groups, "time": time}
+    metadata = {name: values for name, values in metadata.items() if values is not None}
+    if not metadata and sample_weight is None:
         estimator.fit(X, y)
         return estimator
     with ExitStack() as stack:
         # Arguments are addressed by step name, which metadata routing would refuse.
         stack.enter_context(config_context(enable_metadata_routing=False))
-        arguments = _order_arguments(estimator, y, order, stack) if order else {}
+        arguments = _route_metadata(estimator, y, metadata, stack) if metadata else {}
         if sample_weight is not None:
             arguments[weight_argument(estimator)] = sample_weight
         estimator.fit(X, y, **arguments)
@@ -54,11 +55,11 @@ def weight_argument(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return f"{name}__{weight_argument(last)}"
-    if "sample_weight" in _fit_names(estimator):
+    if "sample_weight" in _fit_parameters(estimator):
         return "sample_weight"
-    if (inner := _wrapped(estimator)) is not None:
+    if (inner := _inner_estimator(estimator)) is not None:
         return weight_argument(inner)
-    if _takes_any_argument(estimator):
+    if _fit_takes_kwargs(estimator):
         return "sample_weight"
     raise InputError(
         f"{type(estimator).__name__} cannot be fitted with sample_weight. "
@@ -66,44 +67,49 @@ def weight_argument(estimator: Any) -> str:
     )
 
 
-def _announce_fold(estimator: Any, rows: Any) -> None:
+def _notify_of_fold(estimator: Any, rows: Any) -> None:
+    """Tell each `SearchCV` which rows it is about to be fitted on."""
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps:
-            _announce_fold(step, rows)
+            _notify_of_fold(step, rows)
     elif hasattr(estimator, "_within_fold"):
         estimator._within_fold(rows)
 
 
-def _order_arguments(
-    estimator: Any, y: Any, order: dict[str, Any], stack: ExitStack
+def _route_metadata(
+    estimator: Any, y: Any, metadata: dict[str, Any], stack: ExitStack
 ) -> dict[str, Any]:
+    """The arguments of `estimator.fit` that pass on `metadata`, which is groups, time or both.
+
+    Where `fit` cannot take them, its `cv` is replaced until `stack` closes.
+    """
     if isinstance(estimator, Pipeline):
         return {
             f"{name}__{key}": value
             for name, step in estimator.steps
             if hasattr(step, "fit")
-            for key, value in _order_arguments(step, y, order, stack).items()
+            for key, value in _route_metadata(step, y, metadata, stack).items()
         }
-    names = _fit_names(estimator)
-    if names >= order.keys():
-        return dict(order)
-    if _takes_folds(estimator, "time" in order):
-        stack.enter_context(_own_folds(estimator, y, order))
-    inner = _wrapped(estimator)
+    names = _fit_parameters(estimator)
+    if names >= metadata.keys():
+        return dict(metadata)
+    if _takes_folds(estimator, "time" in metadata):
+        stack.enter_context(_cv_replaced(estimator, y, metadata))
+    inner = _inner_estimator(estimator)
     if inner is None:
-        return {name: order[name] for name in names & order.keys()}
+        return {name: metadata[name] for name in names & metadata.keys()}
     if not hasattr(estimator, "cv"):
-        return _order_arguments(inner, y, order, stack)
-    return _through_search(estimator, inner, order)
+        return _route_metadata(inner, y, metadata, stack)
+    return _route_through_search(estimator, inner, metadata)
 
 
-def _through_search(search: Any, inner: Any, order: dict[str, Any]) -> dict[str, Any]:
+def _route_through_search(search: Any, inner: Any, metadata: dict[str, Any]) -> dict[str, Any]:
     """scikit-learn's searches slice `fit`'s arguments for each fold, but keep `groups` back."""
     prefix = ""
     while isinstance(inner, Pipeline):
         name, inner = inner.steps[-1]
         prefix += f"{name}__"
-    passed = {prefix + name: order[name] for name in _fit_names(inner) & order.keys()}
+    passed = {prefix + name: metadata[name] for name in _fit_parameters(inner) & metadata.keys()}
     if passed.pop("groups", None) is not None:
         warn(lost_groups(search))
     return passed
@@ -114,12 +120,12 @@ def lost_groups(estimator: Any) -> tuple[Notice, ...]:
     if isinstance(estimator, Pipeline):
         steps = [step for _, step in estimator.steps if hasattr(step, "fit")]
         return tuple(notice for step in steps for notice in lost_groups(step))
-    inner = _wrapped(estimator)
+    inner = _inner_estimator(estimator)
     if inner is None:
         return ()
     if not hasattr(estimator, "cv"):
         return lost_groups(inner)
-    if "groups" not in _fit_names(inner):
+    if "groups" not in _fit_parameters(inner):
         return ()
     message = (
         f"{type(estimator).__name__} does not hand groups on to {type(inner).__name__}, which "
@@ -128,36 +134,37 @@ def lost_groups(estimator: Any) -> tuple[Notice, ...]:
     return (Notice("groups-split", message),)
 
 
-def _takes_folds(estimator: Any, timed: bool) -> bool:
+def _takes_folds(estimator: Any, has_time: bool) -> bool:
     if not hasattr(estimator, "cv") or isinstance(estimator.cv, str):
         return False
     # Stacking and target encoding need every row tested once, which time order cannot give.
-    return not timed or type(estimator).__name__.endswith("CV")
+    return not has_time or type(estimator).__name__.endswith("CV")
 
 
 @contextmanager
-def _own_folds(estimator: Any, y: Any, order: dict[str, Any]) -> Iterator[None]:
-    asked = estimator.cv
+def _cv_replaced(estimator: Any, y: Any, metadata: dict[str, Any]) -> Iterator[None]:
+    """Give an estimator folds that keep the groups and time order, and then restore its `cv`."""
+    original = estimator.cv
     classify = is_classifier(estimator) or np.asarray(y).dtype.kind not in "iuf"
-    estimator.cv = list(make_folds(y, asked, classify=classify, **order).pairs)
+    estimator.cv = list(make_folds(y, original, classify=classify, **metadata).pairs)
     try:
         yield
     finally:
-        estimator.cv = asked
+        estimator.cv = original
 
 
-def _fit_names(estimator: Any) -> set[str]:
+def _fit_parameters(estimator: Any) -> set[str]:
     return set(inspect.signature(estimator.fit).parameters)
 
 
-def _takes_any_argument(estimator: Any) -> bool:
+def _fit_takes_kwargs(estimator: Any) -> bool:
     parameters = inspect.signature(estimator.fit).parameters.values()
     return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
 
-def _wrapped(estimator: Any) -> Any:
+def _inner_estimator(estimator: Any) -> Any:
     """The estimator to which a wrapper's `fit` hands its other arguments, if there is one."""
-    if not _takes_any_argument(estimator):
+    if not _fit_takes_kwargs(estimator):
         return None
-    searches = hasattr(estimator, "refit")
-    return getattr(estimator, "estimator" if searches else "regressor", None)
+    is_search = hasattr(estimator, "refit")
+    return getattr(estimator, "estimator" if is_search else "regressor", None)

@@ -1,27 +1,28 @@
-"""Folds that the user brings: a scikit-learn splitter, or index pairs."""
+"""Checking folds that the user supplies: a scikit-learn splitter, or index pairs."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice
+from sapwood.base.types import Splitter
 from sapwood.data.schema import Encoded
 
-Pair = tuple[Indices, Indices]
+Pair = tuple[Indices, Indices]  # The positions of the training rows and of the test rows.
 
-_FORMS = (
+_CV_FORMS = (
     'a number of folds, "loo", a scikit-learn splitter, or (train, test) pairs of row positions'
 )
 
 
-def given_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | None) -> list[Pair]:
+def user_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | None) -> list[Pair]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        raise InputError(f"cv must be {_FORMS}, not {cv!r}.")
-    splits = _ask_splitter(cv, X, y, groups, times) if hasattr(cv, "split") else cv
-    pairs = [_checked(pair, number, len(y)) for number, pair in enumerate(splits, 1)]
+        raise InputError(f"cv must be {_CV_FORMS}, not {cv!r}.")
+    splits = _run_splitter(cv, X, y, groups, times) if hasattr(cv, "split") else cv
+    pairs = [_check_pair(pair, number, len(y)) for number, pair in enumerate(splits, 1)]
     if not pairs:
         raise InputError("cv holds no splits. A generator serves only once: pass a list instead.")
     return pairs
@@ -30,20 +31,22 @@ def given_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | 
 def leak_notices(
     pairs: Sequence[Pair], groups: Indices | None, times: Indices | None
 ) -> tuple[Notice, ...]:
-    """Given folds are used as they are, but not in silence when they break groups or time."""
+    """The user's folds are used as they are, with a notice if they break groups or time order."""
     remedy = "so the score may be too high. Give cv a number of folds instead."
     notices = []
-    if groups is not None and any(np.isin(groups[b], groups[a]).any() for a, b in pairs):
+    if groups is not None and any(
+        np.isin(groups[test], groups[train]).any() for train, test in pairs
+    ):
         message = f"The given folds put rows of one group in both training and test, {remedy}"
         notices.append(Notice("groups-split", message))
-    if times is not None and any(times[a].max() > times[b].min() for a, b in pairs):
+    if times is not None and any(times[train].max() > times[test].min() for train, test in pairs):
         message = f"The given folds train on rows later than those they test, {remedy}"
         notices.append(Notice("time-order-broken", message))
     return tuple(notices)
 
 
-def _ask_splitter(
-    splitter: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | None
+def _run_splitter(
+    splitter: Splitter, X: Any, y: NDArray[Any], groups: Any, times: Indices | None
 ) -> list[Pair]:
     if X is None or isinstance(X, Encoded):
         X = np.zeros((len(y), 1))
@@ -56,12 +59,12 @@ def _ask_splitter(
         raise InputError(f"{type(splitter).__name__} cannot split these rows: {error}") from error
 
 
-def _checked(pair: Any, number: int, n_rows: int) -> Pair:
+def _check_pair(pair: Iterable[ArrayLike], number: int, n_rows: int) -> Pair:
     try:
         train, test = (np.asarray(side) for side in pair)
     except (TypeError, ValueError):
-        raise InputError(f"cv must be {_FORMS}, but its item {number} is not a pair.") from None
-    train, test = (_positions(side, number, n_rows) for side in (train, test))
+        raise InputError(f"cv must be {_CV_FORMS}, but its item {number} is not a pair.") from None
+    train, test = (_check_positions(side, number, n_rows) for side in (train, test))
     trained = np.zeros(n_rows, dtype=bool)
     trained[train] = True
     if trained[test].any():
@@ -72,7 +75,7 @@ def _checked(pair: Any, number: int, n_rows: int) -> Pair:
     return train, test
 
 
-def _positions(side: NDArray[Any], number: int, n_rows: int) -> Indices:
+def _check_positions(side: NDArray[Any], number: int, n_rows: int) -> Indices:
     if side.dtype == bool and side.shape == (n_rows,):
         side = np.flatnonzero(side)
     if not side.size:
