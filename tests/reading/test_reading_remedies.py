@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import sapwood
-from sapwood.cli.flags import in_flags
+from sapwood.cli.flags import as_flag
 from tests.reading.saved import as_file, one_column, workbook
 
 ROWS = [["a", "b"], [1, 2]]
@@ -52,7 +52,7 @@ def test_a_remedy_has_both_spellings_and_works_when_pasted(content, python, flag
     (message,) = messages(content)
     assert python in message
     assert "--" not in message
-    assert flag in in_flags(message)
+    assert flag in message.spelled(as_flag)
     assert not messages(content, **eval(f"dict({python})"))
 
 
@@ -74,7 +74,7 @@ def test_a_remedy_has_both_spellings_and_works_when_pasted(content, python, flag
 def test_a_named_argument_has_both_spellings(content, arguments, python, flag):
     (message,) = messages(content, **arguments)
     assert python in message
-    assert flag in in_flags(message)
+    assert flag in message.spelled(as_flag)
 
 
 def test_every_option_that_the_reader_names_is_an_argument_of_read_table():
