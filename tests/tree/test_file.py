@@ -93,6 +93,37 @@ def test_the_saved_sample_of_format_1_still_predicts():
     assert model.get_params()["class_weight"] == {"no": 1, "yes": 2}
 
 
+def test_the_sample_is_written_back_byte_for_byte():
+    assert model_bytes(load_model(SAMPLE)) == SAMPLE.read_bytes()
+
+
+def test_the_keys_stay_when_the_classes_behind_them_change():
+    def with_another_field(instance, **changes):
+        parent = type(instance)
+        child = dataclasses.make_dataclass(
+            "Child", [("another", int, 0)], bases=(parent,), frozen=True, kw_only=True
+        )
+        fields = {field.name: getattr(instance, field.name) for field in dataclasses.fields(parent)}
+        return child(**fields | changes)
+
+    tree = load_model(SAMPLE).tree
+    columns = tuple(map(with_another_field, tree.schema.columns))
+    schema = with_another_field(tree.schema, columns=columns)
+    tree = with_another_field(tree, schema=schema, decision=with_another_field(Decision(1, 0.25)))
+    file = json.loads(model_bytes(StoredModel(tree, "TreeClassifier")))
+    stored = file["model"]["tree"]
+    assert " ".join(file) == "format version checksum model"
+    assert " ".join(file["model"]) == "learner params fitted notes tree"
+    assert " ".join(stored) == (
+        "schema target classes decision test_name feature first_child n_children missing_child "
+        "saw_missing rule_start rule_value rule_child n_rows weight impurity value observed "
+        "statistic log_p"
+    )
+    assert " ".join(stored["schema"]) == "columns named"
+    assert " ".join(stored["schema"]["columns"][0]) == "name kind levels low high"
+    assert stored["decision"] == [1, 0.25]
+
+
 def test_every_truncation_is_refused(path):
     content = SAMPLE.read_bytes().rstrip()
     for size in range(0, len(content), 7):

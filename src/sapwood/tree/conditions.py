@@ -11,7 +11,7 @@ from sapwood.data.schema import Column
 from sapwood.tree.fitted import Tree
 
 Span = tuple[float, float]  # low < cell <= high, in encoded values.
-EVERY_NUMBER = ((-math.inf, math.inf),)
+_EVERY_NUMBER = ((-math.inf, math.inf),)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +25,9 @@ class Condition:
     levels: int = 0  # Bit i stands for level i of a boolean, ordered or category column.
     spans: tuple[Span, ...] = ()  # For any other column; ascending, and none touches the next.
     missing: bool = False
-    # Whether training rows with a gap met this column, so that their way was learned.
+    # Whether training rows had gaps here, so that the branch for gaps was learned from them.
     saw_missing: bool = field(default=False, compare=False)
-    # Those of `levels` that a view need not name, since they only follow the gaps.
+    # Those of `levels` that did not reach the split in training, and so go where gaps go.
     unlisted: int = field(default=0, compare=False)
 
     def __bool__(self) -> bool:
@@ -47,12 +47,13 @@ class Condition:
         return Condition(
             self.feature,
             self.levels | other.levels,
-            _joined(self.spans + other.spans),
+            _merge_spans(self.spans + other.spans),
             self.missing or other.missing,
             self.saw_missing or other.saw_missing,
         )
 
     def holds(self, cell: float) -> bool:
+        """Whether an encoded cell meets the condition."""
         if math.isnan(cell):
             return self.missing
         if self.levels:
@@ -63,10 +64,10 @@ class Condition:
         """Whether no cell is left out, gaps aside."""
         if has_levels(column):
             return self.levels == every_level(column)
-        return self.spans == EVERY_NUMBER
+        return self.spans == _EVERY_NUMBER
 
 
-# One merged condition for each column on the way, in order of first use.
+# The conditions from the root to a node, merged by column, in order of first use.
 Path = dict[int, Condition]
 
 
@@ -75,38 +76,48 @@ def has_levels(column: Column) -> bool:
 
 
 def every_level(column: Column) -> int:
+    """All the levels of a column, as bits."""
     return (1 << (2 if column.kind == "boolean" else len(column.levels))) - 1
 
 
+def levels_between(column: Column, low: float, high: float) -> int:
+    """The levels of an ordered or boolean column with low < code <= high, as bits."""
+    codes = np.arange(every_level(column).bit_length(), dtype=np.float64)
+    return _as_bits(codes[(low < codes) & (codes <= high)])
+
+
 def level_codes(levels: int) -> list[int]:
+    """The codes of the bits that are set: 0b101 gives [0, 2]."""
     return [code for code, bit in enumerate(reversed(f"{levels:b}")) if bit == "1"]
 
 
-def listed_levels(tree: Tree, node: int) -> int:
+def _listed_levels(tree: Tree, node: int) -> int:
     """The categories that reached a split in training."""
     return _as_bits(tree.rule(node)[0])
 
 
 def branch_conditions(tree: Tree, node: int) -> list[Condition]:
     """One condition for each child. Every cell meets exactly one of them."""
-    feature, gap_child = int(tree.feature[node]), int(tree.missing_child[node])
+    feature, missing_child = int(tree.feature[node]), int(tree.missing_child[node])
     column = tree.schema.columns[feature]
     values, children = tree.rule(node)
     levels = [0] * int(tree.n_children[node])
     spans: list[list[Span]] = [[] for _ in levels]
     if column.kind == "category":
         levels = [_as_bits(values[children == child]) for child in range(len(levels))]
-        levels[gap_child] |= every_level(column) & ~listed_levels(tree, node)
+        levels[missing_child] |= every_level(column) & ~_listed_levels(tree, node)
     else:
         cuts = values.tolist()
         for low, high, child in zip([-math.inf, *cuts], cuts, children.tolist(), strict=False):
             if has_levels(column):
-                levels[child] |= _levels_up_to(column, high) & ~_levels_up_to(column, low)
+                levels[child] |= levels_between(column, low, high)
             else:
                 spans[child].append((low, high))
     saw_missing = bool(tree.saw_missing[node])
     return [
-        Condition(feature, levels[child], _joined(spans[child]), child == gap_child, saw_missing)
+        Condition(
+            feature, levels[child], _merge_spans(spans[child]), child == missing_child, saw_missing
+        )
         for child in range(len(levels))
     ]
 
@@ -119,7 +130,9 @@ def walk(tree: Tree, stop: Container[int] = ()) -> Iterator[tuple[int, Condition
         yield visit
         if tree.n_children[node] and node not in stop:
             branches = zip(tree.children(node), branch_conditions(tree, node), strict=True)
-            pending += [(child, way, _extended(path, way)) for child, way in branches][::-1]
+            pending += [(child, branch, _extend_path(path, branch)) for child, branch in branches][
+                ::-1
+            ]
 
 
 def nodes_to(tree: Tree, node: int) -> list[int]:
@@ -134,21 +147,21 @@ def path_to(tree: Tree, node: int) -> Path:
     path: Path = {}
     for child in nodes_to(tree, node)[1:]:
         parent = int(tree.parent[child])
-        path = _extended(path, branch_conditions(tree, parent)[child - tree.first_child[parent]])
+        path = _extend_path(path, branch_conditions(tree, parent)[child - tree.first_child[parent]])
     return path
 
 
 def as_trained(tree: Tree, node: int, branch: Condition, path: Path) -> Condition:
-    """A node's branch, for showing: without what cannot reach it, or never did in training."""
+    """A node's branch as views show it: less what cannot reach it, with unseen levels marked."""
     reaching = path[branch.feature]
     if tree.schema.columns[branch.feature].kind != "category":
         return replace(branch, levels=reaching.levels, missing=reaching.missing)
-    unlisted = branch.levels & ~listed_levels(tree, int(tree.parent[node]))
+    unlisted = branch.levels & ~_listed_levels(tree, int(tree.parent[node]))
     takes_others = reaching.missing or bool(unlisted & reaching.levels)
     return replace(branch, unlisted=unlisted, missing=takes_others)
 
 
-def _extended(path: Path, branch: Condition) -> Path:
+def _extend_path(path: Path, branch: Condition) -> Path:
     earlier = path.get(branch.feature)
     return path | {branch.feature: branch if earlier is None else earlier & branch}
 
@@ -158,14 +171,7 @@ def _as_bits(codes: Floats) -> int:
     return int.from_bytes(np.packbits(present, bitorder="little").tobytes(), "little")
 
 
-def _levels_up_to(column: Column, threshold: float) -> int:
-    every = every_level(column)
-    if threshold >= every.bit_length():
-        return every
-    return 0 if threshold < 0 else (1 << int(threshold) + 1) - 1
-
-
-def _joined(spans: Iterable[Span]) -> tuple[Span, ...]:
+def _merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:
     joined: list[Span] = []
     for low, high in sorted(spans):
         if joined and low <= joined[-1][1]:

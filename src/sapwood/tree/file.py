@@ -1,30 +1,34 @@
-"""The model file: versioned JSON with a checksum, written atomically and checked when read."""
+"""The model file: versioned JSON with a checksum, written atomically and checked when read.
+
+The structs here are the format. Their fields are the file's keys, in order, and must not change
+within a version. They hold no class from elsewhere, so that no rename elsewhere can change them.
+"""
 
 import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from sapwood.base.files import write_whole
 from sapwood.base.notices import InputError
-from sapwood.data.schema import Level, Schema
+from sapwood.base.types import PathLike
+from sapwood.data.schema import Column, Schema
 from sapwood.tree.fitted import Decision, Tree
-from sapwood.tree.plain import Number, from_plain, plain_floats, to_plain
-from sapwood.tree.soundness import check_tree
+from sapwood.tree.json_values import (
+    JsonFloat,
+    decode_floats,
+    decode_value,
+    encode_floats,
+    encode_value,
+)
+from sapwood.tree.validation import check_tree
 
 FORMAT = "sapwood-model"
 VERSION = 1
-
-_INTEGERS = (
-    *("feature", "first_child", "n_children", "missing_child"),
-    *("rule_start", "rule_child", "n_rows"),
-)
-_FLOATS = ("rule_value", "weight", "impurity", "value", "observed", "statistic", "log_p")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +40,24 @@ class StoredModel:
     notes: dict[str, Any] = field(default_factory=dict)  # What the command line adds.
 
 
-class _Tree(msgspec.Struct, forbid_unknown_fields=True):
-    """`Tree`, with its arrays as flat lists."""
+class _ColumnV1(msgspec.Struct):
+    name: str
+    kind: Literal["number", "long", "boolean", "date", "datetime", "ordered", "category"]
+    levels: tuple[bool | int | float | str, ...] = ()
+    low: float | None = None
+    high: float | None = None
 
-    schema: Schema
+
+class _SchemaV1(msgspec.Struct):
+    columns: list[_ColumnV1]
+    named: bool
+
+
+class _TreeV1(msgspec.Struct, forbid_unknown_fields=True):
+    schema: _SchemaV1
     target: str | None
-    classes: tuple[Level, ...] | None
-    decision: tuple[int, Number] | None
+    classes: tuple[bool | int | float | str, ...] | None
+    decision: tuple[int, JsonFloat] | None
     test_name: str | None
     feature: list[int]
     first_child: list[int]
@@ -50,53 +65,52 @@ class _Tree(msgspec.Struct, forbid_unknown_fields=True):
     missing_child: list[int]
     saw_missing: list[bool]
     rule_start: list[int]
-    rule_value: list[Number]
+    rule_value: list[JsonFloat]
     rule_child: list[int]
     n_rows: list[int]
-    weight: list[Number]
-    impurity: list[Number]
-    value: list[Number]
-    observed: list[Number]
-    statistic: list[Number] | None
-    log_p: list[Number] | None
+    weight: list[JsonFloat]
+    impurity: list[JsonFloat]
+    value: list[JsonFloat]  # This and the next are matrices, written node by node.
+    observed: list[JsonFloat]
+    statistic: list[JsonFloat] | None
+    log_p: list[JsonFloat] | None
 
 
-class _Model(msgspec.Struct, forbid_unknown_fields=True):
+class _ModelV1(msgspec.Struct, forbid_unknown_fields=True):
     learner: str
     params: dict[str, Any]
     fitted: dict[str, Any]
     notes: dict[str, Any]
-    tree: _Tree
+    tree: _TreeV1
 
 
-class _Header(msgspec.Struct):
+class _FileV1(msgspec.Struct, forbid_unknown_fields=True):
+    format: str
+    version: int
+    checksum: str
+    model: msgspec.Raw  # A `_ModelV1`, kept as text for the checksum.
+
+
+class _ModelFileHeader(msgspec.Struct):
     """The part that every version shares."""
 
     format: Any = None
     version: Any = None
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
-    format: str
-    version: int
-    checksum: str
-    model: msgspec.Raw
-
-
-def save_model(model: StoredModel, path: str | os.PathLike[str]) -> None:
+def save_model(model: StoredModel, path: PathLike) -> None:
     write_whole(path, model_bytes(model))
 
 
 def model_bytes(model: StoredModel) -> bytes:
     """The file's content. The same model always gives the same bytes."""
-    parts = (to_plain(part) for part in (model.params, model.fitted, model.notes))
-    params, fitted, notes = parts
-    body = _Model(model.learner, params, fitted, notes, _flattened(model.tree))
-    text = msgspec.json.encode(body, enc_hook=to_plain)
-    return msgspec.json.encode(_File(FORMAT, VERSION, _checksum(text), msgspec.Raw(text))) + b"\n"
+    params, fitted, notes = map(encode_value, (model.params, model.fitted, model.notes))
+    body = _ModelV1(model.learner, params, fitted, notes, _encode_tree(model.tree))
+    text = msgspec.json.encode(body, enc_hook=encode_value)
+    return msgspec.json.encode(_FileV1(FORMAT, VERSION, _checksum(text), msgspec.Raw(text))) + b"\n"
 
 
-def load_model(path: str | os.PathLike[str]) -> StoredModel:
+def load_model(path: PathLike) -> StoredModel:
     name = repr(os.fspath(path))
     try:
         content = Path(path).read_bytes()
@@ -105,8 +119,8 @@ def load_model(path: str | os.PathLike[str]) -> StoredModel:
             f"Cannot read the model {name}: {error.strerror}. Check the path."
         ) from None
     try:
-        _check_header(msgspec.json.decode(content, type=_Header), name)
-        return _decoded(msgspec.json.decode(content, type=_File))
+        _check_header(msgspec.json.decode(content, type=_ModelFileHeader), name)
+        return _decode_model(msgspec.json.decode(content, type=_FileV1))
     except InputError:
         raise
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -120,7 +134,7 @@ def _checksum(text: bytes) -> str:
     return "sha256:" + hashlib.sha256(text).hexdigest()
 
 
-def _check_header(header: _Header, name: str) -> None:
+def _check_header(header: _ModelFileHeader, name: str) -> None:
     if header.format != FORMAT:
         raise InputError(
             f"{name} is JSON, but not a Sapwood model. "
@@ -135,45 +149,66 @@ def _check_header(header: _Header, name: str) -> None:
         raise ValueError(f"it gives its version as {header.version!r}")
 
 
-def _decoded(file: _File) -> StoredModel:
-    # Spacing and line ends are no edit: version control and formatters change them.
+def _decode_model(file: _FileV1) -> StoredModel:
+    # The checksum ignores spacing and line ends, which version control and formatters change.
     if _checksum(msgspec.json.format(bytes(file.model), indent=-1)) != file.checksum:
         raise ValueError("it was edited after it was saved, so its checksum does not match")
-    model = msgspec.json.decode(file.model, type=_Model)
-    tree = _rebuilt(model.tree)
+    model = msgspec.json.decode(file.model, type=_ModelV1)
+    tree = _decode_tree(model.tree)
     check_tree(tree)
-    params, fitted, notes = (
-        dict(from_plain(part)) for part in (model.params, model.fitted, model.notes)
+    parts = (dict(decode_value(part)) for part in (model.params, model.fitted, model.notes))
+    return StoredModel(tree, model.learner, *parts)
+
+
+def _encode_tree(tree: Tree) -> _TreeV1:
+    columns = [_ColumnV1(c.name, c.kind, c.levels, c.low, c.high) for c in tree.schema.columns]
+    rule = tree.decision
+    return _TreeV1(
+        schema=_SchemaV1(columns, tree.schema.named),
+        target=tree.target,
+        classes=tree.classes,
+        decision=(int(rule.positive), encode_floats(rule.threshold)[0]) if rule else None,
+        test_name=tree.test_name,
+        feature=tree.feature.tolist(),
+        first_child=tree.first_child.tolist(),
+        n_children=tree.n_children.tolist(),
+        missing_child=tree.missing_child.tolist(),
+        saw_missing=tree.saw_missing.tolist(),
+        rule_start=tree.rule_start.tolist(),
+        rule_value=encode_floats(tree.rule_value),
+        rule_child=tree.rule_child.tolist(),
+        n_rows=tree.n_rows.tolist(),
+        weight=encode_floats(tree.weight),
+        impurity=encode_floats(tree.impurity),
+        value=encode_floats(tree.value),
+        observed=encode_floats(tree.observed),
+        statistic=None if tree.statistic is None else encode_floats(tree.statistic),
+        log_p=None if tree.log_p is None else encode_floats(tree.log_p),
     )
-    return StoredModel(tree, model.learner, params, fitted, notes)
 
 
-def _flattened(tree: Tree) -> _Tree:
-    lists = {name: getattr(tree, name).tolist() for name in (*_INTEGERS, "saw_missing")}
-    for name in _FLOATS:
-        lists[name] = None if (array := getattr(tree, name)) is None else plain_floats(array)
-    decision = None
-    if tree.decision is not None:
-        decision = int(tree.decision.positive), plain_floats(np.array(tree.decision.threshold))[0]
-    return _Tree(tree.schema, tree.target, tree.classes, decision, tree.test_name, **lists)
-
-
-def _rebuilt(flat: _Tree) -> Tree:
-    arrays: dict[str, Any] = {name: np.array(getattr(flat, name), np.int32) for name in _INTEGERS}
-    for name in _FLOATS:
-        arrays[name] = None if (items := getattr(flat, name)) is None else _floats(items)
-    for name in ("value", "observed"):
-        arrays[name] = arrays[name].reshape(len(flat.feature), -1)
+def _decode_tree(stored: _TreeV1) -> Tree:
+    columns = (Column(c.name, c.kind, c.levels, c.low, c.high) for c in stored.schema.columns)
+    rule, n_nodes = stored.decision, len(stored.feature)
     return Tree(
-        schema=flat.schema,
-        target=flat.target,
-        classes=flat.classes,
-        decision=Decision(flat.decision[0], float(flat.decision[1])) if flat.decision else None,
-        test_name=flat.test_name,
-        saw_missing=np.array(flat.saw_missing, np.bool_),
-        **arrays,
+        schema=Schema(tuple(columns), stored.schema.named),
+        target=stored.target,
+        classes=stored.classes,
+        decision=Decision(rule[0], float(rule[1])) if rule else None,
+        test_name=stored.test_name,
+        feature=np.array(stored.feature, np.int32),
+        first_child=np.array(stored.first_child, np.int32),
+        n_children=np.array(stored.n_children, np.int32),
+        missing_child=np.array(stored.missing_child, np.int32),
+        saw_missing=np.array(stored.saw_missing, np.bool_),
+        rule_start=np.array(stored.rule_start, np.int32),
+        rule_value=decode_floats(stored.rule_value),
+        rule_child=np.array(stored.rule_child, np.int32),
+        n_rows=np.array(stored.n_rows, np.int32),
+        weight=decode_floats(stored.weight),
+        impurity=decode_floats(stored.impurity),
+        value=decode_floats(stored.value).reshape(n_nodes, -1),
+        observed=decode_floats(stored.observed).reshape(n_nodes, -1),
+        statistic=None if stored.statistic is None else decode_floats(stored.statistic),
+        log_p=None if stored.log_p is None else decode_floats(stored.log_p),
     )
-
-
-def _floats(items: list[Number]) -> NDArray[np.float64]:
-    return np.fromiter(map(float, items), np.float64, len(items))

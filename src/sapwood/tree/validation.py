@@ -1,9 +1,9 @@
-"""Checking that arrays from outside form a tree, since the kernels trust every index."""
+"""Checking that the arrays read from a file form a tree, since the kernels trust every index."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sapwood.data.schema import EPOCH, Column
 from sapwood.tree.fitted import LEAF, Tree
@@ -19,11 +19,11 @@ def check_tree(tree: Tree) -> None:
     _check_sizes(tree)
     _check_links(tree)
     _check_rules(tree)
-    _check_figures(tree)
+    _check_statistics(tree)
 
 
-def _require(holds: Any, fault: str) -> None:
-    if not np.all(holds):
+def _require(condition: ArrayLike, fault: str) -> None:
+    if not np.all(condition):
         raise ValueError(fault)
 
 
@@ -34,8 +34,8 @@ def _check_schema(tree: Tree) -> None:
         _require(len(set(column.levels)) == len(column.levels), "a column repeats a level")
         _require((column.low is None) == (column.high is None), "a column has half a range")
         if column.low is not None and column.high is not None:
-            least, most = _limits(column)
-            _require(least <= column.low <= column.high <= most, "a column's range is impossible")
+            low, high = _value_range(column)
+            _require(low <= column.low <= column.high <= high, "a column's range is impossible")
     if tree.classes is not None:
         _require(0 < len(tree.classes) == len(set(tree.classes)), "its classes are none or repeat")
     if tree.decision is not None:
@@ -43,7 +43,7 @@ def _check_schema(tree: Tree) -> None:
         _require(not np.isnan(tree.decision.threshold), "its decision has no threshold")
 
 
-def _limits(column: Column) -> tuple[float, float]:
+def _value_range(column: Column) -> tuple[float, float]:
     """The encoded values that a column can decode."""
     if column.kind in ("date", "datetime"):
         return _EARLIEST, _LATEST
@@ -54,7 +54,12 @@ def _limits(column: Column) -> tuple[float, float]:
 
 def _check_sizes(tree: Tree) -> None:
     n = tree.n_nodes
-    per_node: list[Any] = [tree.first_child, tree.n_children, tree.missing_child, tree.saw_missing]
+    per_node: list[np.ndarray] = [
+        tree.first_child,
+        tree.n_children,
+        tree.missing_child,
+        tree.saw_missing,
+    ]
     per_node += [tree.n_rows, tree.weight, tree.impurity, tree.rule_start[1:]]
     per_node += [array for array in (tree.statistic, tree.log_p) if array is not None]
     widths = (1, 4) if tree.classes is None else (len(tree.classes),) * 2
@@ -66,17 +71,19 @@ def _check_sizes(tree: Tree) -> None:
 def _check_links(tree: Tree) -> None:
     known = (tree.feature >= LEAF) & (tree.feature < len(tree.schema.columns))
     _require(known, "a node splits on a column that does not exist")
-    fits = np.where(tree.is_leaf, tree.n_children == 0, tree.n_children > 0)
-    _require(fits, "a leaf has children, or a split has none")
+    consistent = np.where(tree.is_leaf, tree.n_children == 0, tree.n_children > 0)
+    _require(consistent, "a leaf has children, or a split has none")
     splits = np.flatnonzero(tree.n_children)
     _require(tree.first_child[splits] > splits, "a node leads back to an earlier one")
-    # In order, the families must tile the nodes after the root, with no hole or overlap.
+    # The runs of children must cover the nodes after the root, with no hole or overlap.
     splits = splits[np.argsort(tree.first_child[splits])]
     starts = np.cumsum([1, *tree.n_children[splits].tolist()], dtype=np.int64)
     expected = np.append(tree.first_child[splits], tree.n_nodes)
     _require(starts == expected, "a node has no parent, or more than one")
-    gap_child = tree.missing_child[splits]
-    _require((gap_child >= 0) & (gap_child < tree.n_children[splits]), "gaps go to no child")
+    missing_child = tree.missing_child[splits]
+    _require(
+        (missing_child >= 0) & (missing_child < tree.n_children[splits]), "gaps go to no child"
+    )
 
 
 def _check_rules(tree: Tree) -> None:
@@ -88,22 +95,21 @@ def _check_rules(tree: Tree) -> None:
         np.where(tree.is_leaf, sizes == 0, sizes > 0), "a split lacks a rule, or a leaf has one"
     )
     node = np.repeat(np.arange(tree.n_nodes), sizes)
-    leads = (tree.rule_child >= 0) & (tree.rule_child < tree.n_children[node])
-    _require(leads, "a rule leads to no child")
+    valid_child = (tree.rule_child >= 0) & (tree.rule_child < tree.n_children[node])
+    _require(valid_child, "a rule leads to no child")
     is_last = np.diff(node, append=-1) != 0
     _require(is_last[:-1] | (values[:-1] < values[1:]), "a rule's values do not ascend")
     is_level = tree.schema.is_category[tree.feature[node]]
     is_end = is_last & ~is_level
     _require(values[is_end] == np.inf, "a rule leaves large values nowhere to go")
-    least, most = np.array([_limits(column) for column in tree.schema.columns])[
-        tree.feature[node]
-    ].T
-    possible = np.isfinite(values) & (least <= values) & (values <= most)
+    ranges = np.array([_value_range(column) for column in tree.schema.columns])
+    low, high = ranges[tree.feature[node]].T
+    possible = np.isfinite(values) & (low <= values) & (values <= high)
     _require(is_end | possible, "a rule holds a value that its column cannot have")
     _require(values[is_level] % 1 == 0, "a rule names a category that does not exist")
 
 
-def _check_figures(tree: Tree) -> None:
+def _check_statistics(tree: Tree) -> None:
     _require(tree.n_rows >= 0, "a node has fewer than no rows")
     _require(np.isfinite(tree.weight) & (tree.weight >= 0), "a node's weight is impossible")
     _require(np.isfinite(tree.value), "a node predicts no finite value")

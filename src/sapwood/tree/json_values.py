@@ -1,4 +1,4 @@
-"""Keeping in JSON what it has no form for: infinities, tuples, arrays and keys that are not text.
+"""Encoding the values that JSON lacks: infinities, tuples, arrays and keys that are not text.
 
 Each becomes an object with one key that starts with `$`, such as {"$tuple": [1, 2]}.
 """
@@ -11,18 +11,23 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 
-Number = float | Literal["inf", "-inf", "nan"]
+JsonFloat = float | Literal["inf", "-inf", "nan"]
 
 
-def plain_floats(array: Floats) -> list[Number]:
-    flat = array.astype(np.float64).ravel()
+def encode_floats(array: Floats | float) -> list[JsonFloat]:
+    """A flat list. Where only floats can stand, infinity and NaN need no object and are text."""
+    flat = np.asarray(array, np.float64).ravel()
     items: list[Any] = flat.tolist()
     for place in np.flatnonzero(~np.isfinite(flat)).tolist():
         items[place] = repr(items[place])
     return items
 
 
-def to_plain(value: Any) -> Any:
+def decode_floats(items: list[JsonFloat]) -> Floats:
+    return np.fromiter(map(float, items), np.float64, len(items))
+
+
+def encode_value(value: Any) -> Any:
     """Raises TypeError for anything but numbers, text, None, and containers of these."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -31,32 +36,32 @@ def to_plain(value: Any) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list):
-        return [to_plain(item) for item in value]
+        return [encode_value(item) for item in value]
     if isinstance(value, tuple):
-        return {"$tuple": to_plain(list(value))}
+        return {"$tuple": encode_value(list(value))}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufUO":
-        return {"$array": [dtype_name(value.dtype), to_plain(value.tolist())]}
+        return {"$array": [dtype_name(value.dtype), encode_value(value.tolist())]}
     if isinstance(value, Mapping):
         if all(type(key) is str and not key.startswith("$") for key in value):
-            return {key: to_plain(item) for key, item in value.items()}
-        return {"$dict": [to_plain([key, item]) for key, item in value.items()]}
+            return {key: encode_value(item) for key, item in value.items()}
+        return {"$dict": [encode_value([key, item]) for key, item in value.items()]}
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
-def from_plain(value: Any) -> Any:
+def decode_value(value: Any) -> Any:
     match value:
         case list():
-            return [from_plain(item) for item in value]
+            return [decode_value(item) for item in value]
         case {"$float": text}:
             return float(text)
         case {"$tuple": items}:
-            return tuple(from_plain(items))
+            return tuple(decode_value(items))
         case {"$array": [name, items]}:
-            return np.array(from_plain(items), dtype=named_dtype(name))
+            return np.array(decode_value(items), dtype=dtype_from_name(name))
         case {"$dict": pairs}:
-            return dict(from_plain(pairs))
+            return dict(decode_value(pairs))
         case dict():
-            return {key: from_plain(item) for key, item in value.items()}
+            return {key: decode_value(item) for key, item in value.items()}
     return value
 
 
@@ -64,7 +69,7 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
     return "str" if dtype.kind == "U" else dtype.name
 
 
-def named_dtype(name: str) -> np.dtype[Any]:
+def dtype_from_name(name: str) -> np.dtype[Any]:
     """Only types of a small fixed size, so that a file cannot ask for a huge array."""
     dtype = np.dtype(str(name))
     if dtype.kind not in "biufUOM" or dtype.itemsize > 16:
