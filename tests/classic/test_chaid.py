@@ -7,8 +7,8 @@ import pytest
 from scipy import special, stats
 
 from sapwood import CHAIDClassifier, CHAIDRegressor
-from sapwood.learn.classic.kass import log_bonferroni
-from sapwood.learn.classic.tails import log_chi_square_tail, log_f_tail
+from sapwood.learn.classic.chaid_merge import log_bonferroni
+from sapwood.learn.classic.p_values import chi_square_log_p, f_log_p
 from tests.shared import reference, table
 
 
@@ -112,16 +112,14 @@ def test_multipliers_of_many_levels(c, r):
 
 def test_tails_agree_with_scipy_and_outlast_it():
     for x, dof in product([1e-9, 0.3, 1, 4, 37, 420, 1100], [1.0, 2.0, 9.0, 400.0]):
-        assert log_chi_square_tail(x * 1.0, dof) == pytest.approx(
-            stats.chi2.logsf(x, dof), rel=1e-9
-        )
+        assert chi_square_log_p(x * 1.0, dof) == pytest.approx(stats.chi2.logsf(x, dof), rel=1e-9)
         for within in 1.0, 7.5, 200.0, 1e5:
             if (expected := stats.f.logsf(x, dof, within)) > -700:
-                assert log_f_tail(x * 1.0, dof, within) == pytest.approx(expected, rel=1e-7)
-    assert log_chi_square_tail(1e6, 1.0) == pytest.approx(
+                assert f_log_p(x * 1.0, dof, within) == pytest.approx(expected, rel=1e-7)
+    assert chi_square_log_p(1e6, 1.0) == pytest.approx(
         math.log(2) + special.log_ndtr(-1e3), rel=1e-14
     )
-    assert log_f_tail(1e6, 2.0, 1e4) == pytest.approx(-5e3 * math.log1p(200), rel=1e-12)
+    assert f_log_p(1e6, 2.0, 1e4) == pytest.approx(-5e3 * math.log1p(200), rel=1e-12)
 
 
 @pytest.mark.parametrize("learner", [CHAIDClassifier, CHAIDRegressor])

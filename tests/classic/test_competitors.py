@@ -12,16 +12,18 @@ from sapwood import (
     CHAIDClassifier,
     CHAIDRegressor,
     InputError,
+    SapwoodWarning,
     TreeClassifier,
     TreeClassifierCV,
     TreeRegressor,
 )
+from sapwood.base.notices import Option
 from sapwood.data.encode import encode
 from sapwood.data.rows import Rows
 from sapwood.data.target import encode_classes, encode_numbers
-from sapwood.learn.classic.tails import log_chi_square_tail
-from sapwood.learn.competitors import best_rules
-from sapwood.learn.competitors.comparison import column_gains
+from sapwood.learn.classic.p_values import chi_square_log_p
+from sapwood.learn.competitors import search
+from sapwood.learn.competitors.comparison import column_gains, node_gains, style_of
 from sapwood.report.gains_text import table_text
 from tests.classic.brute_force import best_score
 from tests.classic.tables import every_kind, random_table
@@ -71,7 +73,7 @@ def test_the_blackboard():
     ("n_classes", "multiway", "seed"), list(product([0, 2, 3], [False, True], range(2)))
 )
 def test_every_score_is_the_best_possible(n_classes, multiway, seed, monkeypatch):
-    monkeypatch.setattr(best_rules, "_CELLS_AT_ONCE", 20)
+    monkeypatch.setattr(search, "_CELLS_AT_ONCE", 20)
     X, y, weights = random_table(seed, 60, n_classes)
     data, target = encode(X), (encode_classes if n_classes else encode_numbers)(y)
     gains = column_gains(Rows(data, target, weights), multiway=multiway)
@@ -146,7 +148,7 @@ def test_the_table_says_when_the_trees_column_does_not_lead():
 def test_p_values_beyond_floats():
     y = np.arange(6000) % 3
     test = gains_of(y[:, None].astype(str), y)[0]["chi_square"]
-    assert test.log_p == pytest.approx(log_chi_square_tail(12000.0, 4.0), rel=1e-12)
+    assert test.log_p == pytest.approx(chi_square_log_p(12000.0, 4.0), rel=1e-12)
 
 
 def test_views_stay_small_and_inert():
@@ -174,5 +176,18 @@ def test_bad_requests_are_named():
     left = model.apply(X) == 1
     with pytest.raises(InputError, match="None of these rows"):
         model.competitors(X.filter(left), y[left], node=2)
-    with pytest.raises(InputError, match="criteria"):
+    with pytest.raises(InputError, match="criteria") as refusal:
         gains_of(X, y, criterion="squared_error")
+    assert Option("criterion") in refusal.value.args[0].parts
+    with pytest.raises(InputError, match="max_columns"):
+        model.competitors(X, y, max_columns=0)
+
+
+def test_a_criterion_without_formulas_is_not_replaced_silently():
+    X, y, _ = random_table(0)
+    tree, training = TreeClassifier(max_depth=1).fit(X, y).tree_, Rows(encode(X), encode_classes(y))
+    with pytest.warns(SapwoodWarning, match="grown by 'hellinger'.* ranked by 'gini'"):
+        gains = node_gains(tree, training, 0, style_of({"criterion": "hellinger"}))
+    assert [notice.code for notice in gains.warnings] == ["other-criterion"]
+    for params in {}, {"criterion": "auto"}, {"criterion": "log_loss"}:
+        assert not node_gains(tree, training, 0, style_of(params)).warnings

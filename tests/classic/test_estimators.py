@@ -1,5 +1,7 @@
 """What the classic learners share with every other."""
 
+import inspect
+
 import numpy as np
 import polars as pl
 import pytest
@@ -37,6 +39,22 @@ def expected_failures(estimator):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("learner", [C45Classifier, CHAIDClassifier, CHAIDRegressor])
+def test_the_signature_gives_every_parameter_by_keyword(learner):
+    parameters = inspect.signature(learner).parameters
+    assert {name: each.default for name, each in parameters.items()} == learner().get_params()
+    assert all(each.kind is each.KEYWORD_ONLY for each in parameters.values())
+    assert repr(clone(learner(min_samples_leaf=7))) == f"{learner.__name__}(min_samples_leaf=7)"
+
+
+@pytest.mark.parametrize("learner", [C45Classifier, CHAIDClassifier, CHAIDRegressor])
+def test_a_fractional_limit_is_a_share_of_the_cases(learner):
+    X, y, _ = random_table(0, 200)
+    fits = (learner(min_samples_leaf=limit).fit(X, y, np.full(200, 3)) for limit in (0.1, 60, 20))
+    fraction, cases, rows = (model.nodes() for model in fits)
+    assert fraction == cases != rows
 
 
 @each_learner

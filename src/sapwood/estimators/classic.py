@@ -1,15 +1,27 @@
 """C4.5 and CHAID as scikit-learn estimators."""
 
-from functools import partial
-from typing import Any, ClassVar
+from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import ClassVar, Literal
+
+from numpy.typing import ArrayLike
+
+from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_count
+from sapwood.base.types import SeedLike
 from sapwood.data.rows import Rows
 from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
-from sapwood.learn.classic.c45 import c45_splits, grow_c45
+from sapwood.learn.classic.c45 import C45Settings, c45_splits, grow_c45
+from sapwood.learn.classic.cases import case_weights
 from sapwood.learn.classic.chaid import ChaidSettings, chaid_splits, grow_chaid
 from sapwood.learn.competitors.comparison import Style
+from sapwood.learn.splits import Split
+from sapwood.results.gains import ScoredSplit
 from sapwood.tree.fitted import Tree
 
 _CONFIDENCE = Allowed(
@@ -17,23 +29,71 @@ _CONFIDENCE = Allowed(
 )
 
 
+def _case_count(limit: float, training: Rows) -> int:
+    """A limit is a count or, as in scikit-learn, a fraction of all cases."""
+    if isinstance(limit, Integral):
+        return int(limit)
+    return math.ceil(limit * case_weights(training).sum() - 1e-9)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class C45Classifier(BaseTreeClassifier):
-    """Quinlan's C4.5, as in Weka's J48: one branch a category, gain ratio, and pruning.
+    """Quinlan's C4.5 classification tree, as in Weka's J48.
+
+    A category column gets one branch for each level, and any other column is cut in two. The
+    split with the best gain ratio wins, among those of at least average gain. The grown tree is
+    pruned by a pessimistic estimate of its errors, so it needs no validation rows.
+
+    A row's `sample_weight` is read as its number of cases, so a weight of 3 acts like three rows.
+    Weights that average under 1 are first scaled up to average 1.
 
     Parameters
     ----------
     confidence : float or None, default=0.25
-        Smaller values prune more. None leaves the tree unpruned.
+        The confidence factor for pruning, above 0 and at most 0.5. Smaller values prune more, and
+        None leaves the tree unpruned.
     min_samples_leaf : int or float, default=2
-        A split needs two branches with at least this many cases; its others may hold fewer.
-        A float is a fraction of all cases. A row's weight is its number of cases.
-    categorical_features : "auto", or names, places or a mask of columns
-        Text is always categorical. This adds columns of numeric codes.
-    random_state : int, default=0
-        Unused: nothing here is random.
-    n_jobs : int or None
-        Threads. The tree does not depend on them.
+        A split needs two branches with at least this many cases. Its other branches may hold
+        fewer. A float is a fraction of all cases.
+    categorical_features : "auto" or array-like, default="auto"
+        Text columns are always categorical. This adds columns of numeric codes, by name, by
+        position or with one boolean for each column.
+    random_state : int, RandomState or None, default=0
+        It has no effect, since nothing in this learner is random.
+    n_jobs : int or None, default=None
+        The number of threads. None means one, and -1 means every core. The tree does not depend
+        on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they had names.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the entropy that the tree removes from its training rows.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import sapwood
+    >>> X = pl.DataFrame({"sky": ["sun", "cloud", "rain"] * 4})
+    >>> tree = sapwood.C45Classifier().fit(X, ["play", "play", "stay"] * 4)
+    >>> tree.get_n_leaves()
+    3
+    >>> tree.predict(pl.DataFrame({"sky": ["rain", "sun"]})).tolist()
+    ['stay', 'play']
     """
+
+    confidence: float | None = 0.25
+    min_samples_leaf: float = 2
+    categorical_features: Literal["auto"] | ArrayLike = "auto"
+    random_state: SeedLike | None = 0
+    n_jobs: int | None = None
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeEstimator._allowed,
@@ -41,29 +101,31 @@ class C45Classifier(BaseTreeClassifier):
         "min_samples_leaf": whole(1) | FRACTION,
     }
 
-    def __init__(
-        self,
-        *,
-        confidence: float | None = 0.25,
-        min_samples_leaf: float = 2,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.confidence = confidence
-        self.min_samples_leaf = min_samples_leaf
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    def _settings(self, training: Rows) -> C45Settings:
+        min_leaf = _case_count(self.min_samples_leaf, training)
+        return C45Settings(criterion="c45", min_leaf=min_leaf, confidence=self.confidence)
 
     def _learn(self, training: Rows) -> Tree:
-        return grow_c45(training, self.confidence, self.min_samples_leaf, thread_count(self.n_jobs))
+        return grow_c45(training, self._settings(training), thread_count(self.n_jobs))
+
+    def _splits(self, training: Rows, rows: Indices) -> Iterator[tuple[Split, ScoredSplit]]:
+        return c45_splits(training, rows, self._settings(training))
 
     def _style(self) -> Style:
-        return Style(criterion="c45", own_search=partial(c45_splits, self.min_samples_leaf))
+        return Style(criterion="c45", learner_splits=self._splits)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _CHAID(TreeEstimator):
+    alpha_merge: float = 0.05
+    alpha_split: float = 0.05
+    max_depth: int | None = 3
+    min_samples_split: float = 30
+    min_samples_leaf: float = 10
+    categorical_features: Literal["auto"] | ArrayLike = "auto"
+    random_state: SeedLike | None = 0
+    n_jobs: int | None = None
+
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeEstimator._allowed,
         "alpha_merge": number(0, 1),
@@ -73,72 +135,139 @@ class _CHAID(TreeEstimator):
         "min_samples_leaf": whole(1) | FRACTION,
     }
 
-    def __init__(
-        self,
-        *,
-        alpha_merge: float = 0.05,
-        alpha_split: float = 0.05,
-        max_depth: int | None = 3,
-        min_samples_split: float = 30,
-        min_samples_leaf: float = 10,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha_merge = alpha_merge
-        self.alpha_split = alpha_split
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def _learn(self, training: Rows) -> Tree:
-        return grow_chaid(training, self._settings())
-
-    def _style(self) -> Style:
-        return Style(criterion="chaid", own_search=partial(chaid_splits, self._settings()))
-
-    def _settings(self) -> ChaidSettings:
+    def _settings(self, training: Rows) -> ChaidSettings:
         return ChaidSettings(
+            criterion="chaid",
+            max_depth=self.max_depth,
+            min_split=_case_count(self.min_samples_split, training),
+            min_leaf=_case_count(self.min_samples_leaf, training),
             alpha_merge=self.alpha_merge,
             alpha_split=self.alpha_split,
-            max_depth=self.max_depth,
-            min_samples_split=self.min_samples_split,
-            min_samples_leaf=self.min_samples_leaf,
-            threads=thread_count(self.n_jobs),
         )
+
+    def _learn(self, training: Rows) -> Tree:
+        return grow_chaid(training, self._settings(training), thread_count(self.n_jobs))
+
+    def _splits(self, training: Rows, rows: Indices) -> Iterator[tuple[Split, ScoredSplit]]:
+        return chaid_splits(training, rows, self._settings(training), thread_count(self.n_jobs))
+
+    def _style(self) -> Style:
+        return Style(criterion="chaid", learner_splits=self._splits)
 
 
 class CHAIDClassifier(_CHAID, BaseTreeClassifier):
-    """Kass's CHAID: merge the categories that do not differ, and split by a chi-square test.
+    """Kass's CHAID classification tree, which splits only where a chi-square test is significant.
 
-    Numbers are cut into deciles first. Each split keeps its statistic and adjusted p-value.
+    Numbers and dates are first cut at their deciles. At each node, the values of a column that do
+    not differ are merged into groups, and the most significant column gets one branch for each
+    group. Each split keeps its statistic and adjusted p-value, which `export` and `nodes` show.
+
+    A row's `sample_weight` is read as its number of cases, so a weight of 3 acts like three rows.
+    Weights that average under 1 are first scaled up to average 1.
 
     Parameters
     ----------
     alpha_merge : float, default=0.05
-        Two categories merge if the p-value of their difference is above this.
+        Two groups of values merge if the p-value of their difference is above this. Smaller
+        values give fewer branches.
     alpha_split : float, default=0.05
-        A node splits if the best Bonferroni-adjusted p-value is at most this.
+        A node splits if the best Bonferroni-adjusted p-value is at most this. Smaller values give
+        a smaller tree.
     max_depth : int or None, default=3
+        The most splits between the root and a leaf. None means no limit.
     min_samples_split : int or float, default=30
-        A node with fewer cases stays a leaf. A float is a fraction of all cases.
-        A row's weight is its number of cases.
+        A node with fewer cases than this stays a leaf. A float is a fraction of all cases.
     min_samples_leaf : int or float, default=10
-        A group with fewer cases joins the group most like it.
-    categorical_features : "auto", or names, places or a mask of columns
-        Text is always categorical. This adds columns of numeric codes.
-    random_state : int, default=0
-        Unused: nothing here is random.
-    n_jobs : int or None
-        Threads. The tree does not depend on them.
+        A group with fewer cases than this joins the group most like it. A float is a fraction of
+        all cases.
+    categorical_features : "auto" or array-like, default="auto"
+        Text columns are always categorical. This adds columns of numeric codes, by name, by
+        position or with one boolean for each column.
+    random_state : int, RandomState or None, default=0
+        It has no effect, since nothing in this learner is random.
+    n_jobs : int or None, default=None
+        The number of threads. None means one, and -1 means every core. The tree does not depend
+        on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in the order of the columns of `predict_proba`.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they had names.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the Gini impurity that the tree removes from its training rows.
+
+    Examples
+    --------
+    The two regions that behave alike share a leaf.
+
+    >>> import polars as pl
+    >>> import sapwood
+    >>> X = pl.DataFrame({"region": ["north", "south", "west"] * 20})
+    >>> tree = sapwood.CHAIDClassifier().fit(X, ["stays", "leaves", "stays"] * 20)
+    >>> tree.get_n_leaves()
+    2
+    >>> tree.predict(X[:3]).tolist()
+    ['stays', 'leaves', 'stays']
     """
 
 
 class CHAIDRegressor(_CHAID, BaseTreeRegressor):
-    """CHAID for a numeric target, by the F test of equal means.
+    """CHAID for a numeric target, which splits only where an F test finds that means differ.
 
-    The parameters are those of `CHAIDClassifier`.
+    Numbers and dates are first cut at their deciles. At each node, the values of a column that do
+    not differ are merged into groups, and the most significant column gets one branch for each
+    group. A leaf predicts the mean of its rows.
+
+    A row's `sample_weight` is read as its number of cases, so a weight of 3 acts like three rows.
+    Weights that average under 1 are first scaled up to average 1.
+
+    Parameters
+    ----------
+    alpha_merge : float, default=0.05
+        Two groups of values merge if the p-value of their difference is above this. Smaller
+        values give fewer branches.
+    alpha_split : float, default=0.05
+        A node splits if the best Bonferroni-adjusted p-value is at most this. Smaller values give
+        a smaller tree.
+    max_depth : int or None, default=3
+        The most splits between the root and a leaf. None means no limit.
+    min_samples_split : int or float, default=30
+        A node with fewer cases than this stays a leaf. A float is a fraction of all cases.
+    min_samples_leaf : int or float, default=10
+        A group with fewer cases than this joins the group most like it. A float is a fraction of
+        all cases.
+    categorical_features : "auto" or array-like, default="auto"
+        Text columns are always categorical. This adds columns of numeric codes, by name, by
+        position or with one boolean for each column.
+    random_state : int, RandomState or None, default=0
+        It has no effect, since nothing in this learner is random.
+    n_jobs : int or None, default=None
+        The number of threads. None means one, and -1 means every core. The tree does not depend
+        on it.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It is set only if they had names.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the variance that the tree removes from its training rows.
+
+    Examples
+    --------
+    The two regions with like prices share a leaf.
+
+    >>> import polars as pl
+    >>> import sapwood
+    >>> X = pl.DataFrame({"region": ["north", "south", "west"] * 20})
+    >>> tree = sapwood.CHAIDRegressor().fit(X, [9, 19, 11, 11, 21, 9] * 10)
+    >>> tree.predict(X[:3]).round(1).tolist()
+    [10.0, 20.0, 10.0]
     """

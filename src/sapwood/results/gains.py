@@ -1,10 +1,13 @@
 """The answer to "why this split?": what each column could have gained, and the arithmetic."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sapwood.data.schema import Level
+from sapwood.base.notices import Notice
+from sapwood.base.types import Label
 from sapwood.results.views import views
 
 if TYPE_CHECKING:
@@ -13,47 +16,101 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Branch:
-    """Some rows: one branch of a split, or the whole node. Numbers are weighted, but for `rows`."""
+    """The rows in one branch of a split, or in the whole node.
 
-    label: str  # "sunny", "≤ 2.5 or missing"
+    Attributes
+    ----------
+    label : str
+        The values that take the branch, such as `"sunny"` or `"≤ 2.5 or missing"`.
+    rows : int
+        The number of rows. Every other figure is weighted.
+    weight : float
+        The total weight of the rows.
+    counts : tuple of float
+        The weight of each class, in the order of `Gains.classes`. It is empty for a numeric target.
+    centre : float or None
+        The mean of a numeric target or, for absolute error, its median.
+    impurity : float
+        The entropy, Gini impurity, variance or mean distance from the median. For chi-square it is
+        this branch's part of the statistic.
+    expected : tuple of float
+        For chi-square, the counts to expect if the split told nothing about the class.
+    """
+
+    label: str
     rows: int
     weight: float
-    counts: tuple[float, ...] = ()  # By class.
-    centre: float | None = None  # Of a numeric target: its mean, or for absolute error its median.
-    # Entropy, Gini, variance or mean absolute deviation; or this branch's part of a chi-square.
+    counts: tuple[float, ...] = ()
+    centre: float | None = None
     impurity: float = 0.0
-    expected: tuple[float, ...] = ()  # For chi-square: the counts if the split told nothing.
+    expected: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScoredSplit:
-    """A column's best split by one criterion."""
+    """One column's best split by one criterion. A figure that the criterion lacks is None.
+
+    Attributes
+    ----------
+    column : str
+        The name of the column.
+    criterion : str
+        The name of the criterion.
+    score : float
+        The gain, the gain ratio or the statistic of a test.
+    branches : tuple of Branch
+        The branches that hold rows.
+    before : float or None
+        The impurity of the node.
+    after : float or None
+        The mean impurity of the branches, weighted by their sizes.
+    gain : float or None
+        The drop in impurity. For `"c45"` it is reduced for gaps and for the choice of a cut.
+    split_information : float or None
+        The entropy of the branches' sizes, by which a gain ratio divides the gain.
+    dof : int or None
+        The degrees of freedom of the chi-square test.
+    log_p : float or None
+        The natural logarithm of the p-value. Only `"chaid"` adjusts it for the splits it tried.
+    eligible : bool
+        False where C4.5 passes over the split because its gain is below the average.
+    """
 
     column: str
     criterion: str
-    score: float  # The gain, the ratio, or a test's statistic.
-    branches: tuple[Branch, ...]
-    # The node's impurity, the branches' weighted mean, and the difference.
+    score: float
+    branches: tuple[Branch, ...] = ()
     before: float | None = None
     after: float | None = None
     gain: float | None = None
     split_information: float | None = None
     dof: int | None = None
-    log_p: float | None = None  # Natural. Adjusted for the search only by the criterion "chaid".
-    eligible: bool = True  # False where C4.5 passes over a split for a gain below the average.
+    log_p: float | None = None
+    eligible: bool = True
 
     @property
     def split(self) -> str:
+        """The labels of the branches on one line, such as `"≤ 2.5 | > 2.5"`."""
         return " | ".join(branch.label for branch in self.branches)
 
 
 @dataclass(frozen=True, slots=True)
 class Competitor:
-    """One column. `splits` has a key for each criterion by which it can be split."""
+    """One column's best splits. Index it by a criterion's name to get a `ScoredSplit`.
+
+    Attributes
+    ----------
+    column : str
+        The name of the column.
+    splits : mapping of str to ScoredSplit
+        The best split by each criterion. It is empty if the column cannot divide the rows.
+    chosen : bool
+        Whether the tree splits on this column at this node.
+    """
 
     column: str
     splits: Mapping[str, ScoredSplit]
-    chosen: bool = False  # Whether the tree splits on it here.
+    chosen: bool = False
 
     def __getitem__(self, criterion: str) -> ScoredSplit:
         return self.splits[criterion]
@@ -61,17 +118,57 @@ class Competitor:
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Gains:
-    """Every column at one node, the best by `criteria[0]` first. Index it by name or by rank."""
+    """The columns that compete to split one node, as a tree's `competitors` returns them.
+
+    Print it for a table. Index it by a column's name or by rank, or loop over it, to get each
+    column's `Competitor`.
+
+    Attributes
+    ----------
+    target : str or None
+        The name of the target, if it has one.
+    classes : tuple or None
+        The class labels, or None for a numeric target.
+    node : int
+        The number of the node, as in the tree's `nodes()`.
+    conditions : tuple of str
+        The conditions that lead from the root to the node.
+    whole : Branch
+        The node's rows before any split.
+    impurity : mapping of str to float
+        The node's impurity by each criterion that measures one.
+    criteria : tuple of str
+        The criteria that were computed. The first one ranks the columns.
+    columns : tuple of Competitor
+        The columns, best first.
+    n_columns : int
+        The number of columns in the table. With `max_columns`, `columns` may hold fewer.
+    warnings : tuple of Notice
+        It holds `other-criterion` if the columns could not be ranked by the tree's own criterion.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import sapwood
+    >>> X = pl.DataFrame({"sky": ["sun", "sun", "rain", "rain"], "wind": [3, 9, 5, 12]})
+    >>> y = ["play", "play", "stay", "stay"]
+    >>> gains = sapwood.TreeClassifier(criterion="entropy").fit(X, y).competitors(X, y)
+    >>> [(each.column, round(each["entropy"].score, 2)) for each in gains]
+    [('sky', 1.0), ('wind', 0.31)]
+    >>> gains["sky"]["gini"].split
+    'rain | sun'
+    """
 
     target: str | None
-    classes: tuple[Level, ...] | None
+    classes: tuple[Label, ...] | None
     node: int
-    conditions: tuple[str, ...]  # That lead to the node.
+    conditions: tuple[str, ...]
     whole: Branch
-    impurity: Mapping[str, float]  # The node's, by criterion.
+    impurity: Mapping[str, float]
     criteria: tuple[str, ...]
     columns: tuple[Competitor, ...]
-    n_columns: int  # In the table. More than `columns` if only the best were asked for.
+    n_columns: int
+    warnings: tuple[Notice, ...] = ()
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -81,14 +178,21 @@ class Gains:
 
     def __getitem__(self, key: int | str) -> Competitor:
         if isinstance(key, str):
-            return {one.column: one for one in self.columns}[key]
+            return {competitor.column: competitor for competitor in self.columns}[key]
         return self.columns[key]
 
     def records(self) -> list[dict[str, Any]]:
-        """One plain record for each column and criterion that has a split."""
+        """List the best splits as plain dictionaries, which can be written as JSON.
+
+        Returns
+        -------
+        list of dict
+            One for each column and criterion that has a split. The keys are `column`, `criterion`,
+            `score`, `split`, `branches` (their number), `gain`, `dof`, `log_p` and `chosen`.
+        """
         return [
             {
-                "column": one.column,
+                "column": competitor.column,
                 "criterion": criterion,
                 "score": best.score,
                 "split": best.split,
@@ -96,19 +200,37 @@ class Gains:
                 "gain": best.gain,
                 "dof": best.dof,
                 "log_p": best.log_p,
-                "chosen": one.chosen,
+                "chosen": competitor.chosen,
             }
-            for one in self.columns
-            for criterion, best in one.splits.items()
+            for competitor in self.columns
+            for criterion, best in competitor.splits.items()
         ]
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
+        """Give the best splits as a table.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row for each of `records()`.
+        """
         import polars as pl
 
         return pl.DataFrame(self.records(), infer_schema_length=None)
 
     def steps(self, max_columns: int | None = None) -> str:
-        """The arithmetic, as on a blackboard."""
+        """Write out the arithmetic behind each score, line by line.
+
+        Parameters
+        ----------
+        max_columns : int or None, default=None
+            How many of the best columns to work through. None means all.
+
+        Returns
+        -------
+        str
+            The text, ready to print.
+        """
         return views().steps_text(self, max_columns)
 
     def __repr__(self) -> str:

@@ -1,1 +1,1 @@
-"""C4.5, CHAID, and the comparison of splits that explains a tree."""
+"""The classic learners, C4.5 and CHAID. Both read the weight of a row as a number of cases."""

@@ -1,4 +1,4 @@
-"""C4.5's pruning, which needs no validation rows: each leaf is judged by a bound on its errors."""
+"""C4.5's error-based pruning, which judges each leaf by an upper bound on its true errors."""
 
 import math
 from collections.abc import Generator
@@ -8,44 +8,47 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, lean_kernel
-from sapwood.learn.classic.forks import SMALL, Cases, Division, Fork, Sorter, weight_and_errors
+from sapwood.learn.classic.c45_nodes import (
+    TOLERANCE,
+    Partition,
+    Partitioner,
+    SplitNode,
+    WeightedRows,
+    weight_and_errors,
+)
 
 # The simpler tree wins unless it is expected to make this many more errors.
-_SLACK = 0.1 + SMALL
-_AS_COUNTED = 0.0  # In place of a confidence: plain training errors.
+_MARGIN = 0.1 + TOLERANCE
+_TRAINING_ERRORS = 0.0  # Given as the confidence, this asks for the errors as counted.
 
-# Yields a child to prune with its cases, is sent what is left of it, and returns the same.
-_Pruning = Generator[tuple[Fork, Cases], Fork | None, Fork | None]
-
-
-def collapse_useless(root: Fork) -> Fork | None:
-    """Drop each subtree that makes as many training errors as a leaf would."""
-    forks, useless = [root], set()
-    for fork in forks:
-        forks.extend(fork.children.values())
-    for fork in reversed(forks):
-        *as_leaves, as_one_leaf = _errors(fork.table, _AS_COUNTED, 0.0)
-        fork.errors = _with_subtrees(fork, as_leaves)
-        fork.children = {at: child for at, child in fork.children.items() if child not in useless}
-        if fork.errors >= as_one_leaf - 1e-3:
-            useless.add(fork)
-    return None if root in useless else root
+# A recursive call: it yields a child with its rows, and is sent the pruned child (None: a leaf).
+_PruneCall = Generator[tuple[SplitNode, WeightedRows], SplitNode | None, SplitNode | None]
 
 
-def _with_subtrees(fork: Fork, as_leaves: list[float]) -> float:
-    for branch, child in fork.children.items():
-        as_leaves[branch] = child.errors
-    return sum(as_leaves)
+def collapse(root: SplitNode) -> SplitNode | None:
+    """Replace by a leaf each subtree that makes as many training errors as the leaf would."""
+    nodes, collapsed = [root], set()
+    for node in nodes:
+        nodes.extend(node.children.values())
+    for node in reversed(nodes):
+        *by_branch, as_leaf = _leaf_errors(node.class_weights, _TRAINING_ERRORS, 0.0)
+        node.errors = _subtree_errors(node, by_branch)
+        node.children = {at: child for at, child in node.children.items() if child not in collapsed}
+        if node.errors >= as_leaf - 1e-3:
+            collapsed.add(node)
+    return None if root in collapsed else root
 
 
-class Pruner:
-    def __init__(self, sorter: Sorter, confidence: float) -> None:
-        self.sorter = sorter
-        self.bound = float(confidence), -NormalDist().inv_cdf(confidence)
+class ErrorPruner:
+    """Subtree replacement and subtree raising, from the bottom up."""
 
-    def prune(self, root: Fork) -> Fork | None:
-        """Run `_prune` on a stack of our own, since a tree may be deeper than Python's."""
-        stack, result = [self._prune(root, self.sorter.everything)], None
+    def __init__(self, partitioner: Partitioner, confidence: float) -> None:
+        self.partitioner = partitioner
+        self.confidence, self.z = float(confidence), -NormalDist().inv_cdf(confidence)
+
+    def prune(self, root: SplitNode) -> SplitNode | None:
+        """Run `_prune` on an explicit stack, since a tree may be deeper than Python's."""
+        stack, result = [self._prune(root, self.partitioner.all_rows)], None
         while stack:
             try:
                 stack.append(self._prune(*stack[-1].send(result)))
@@ -55,91 +58,108 @@ class Pruner:
                 result = finished.value
         return result
 
-    def _prune(self, fork: Fork, cases: Cases) -> _Pruning:
-        """Prune the children. Then keep the best of a leaf, the heaviest branch and the fork."""
+    def _prune(self, node: SplitNode, cases: WeightedRows) -> _PruneCall:
+        """Prune the children. Then keep the best of a leaf, the heaviest child and the node."""
         while True:
-            division = self.sorter.fill(fork, cases)
+            partition = self.partitioner.assign(node, cases)
             # Share one array with the parent, so that a long chain needs no more memory.
-            cases.rows[:], cases.weights[:] = division.rows, division.weights
-            division.rows, division.weights = cases
-            for branch, child in list(fork.children.items()):
-                if kept := (yield child, division.branch(branch)):
-                    fork.children[branch] = kept
+            cases.rows[:], cases.weights[:] = partition.rows, partition.weights
+            partition.rows, partition.weights = cases
+            for branch, child in list(node.children.items()):
+                if pruned := (yield child, partition.in_branch(branch)):
+                    node.children[branch] = pruned
                 else:
-                    del fork.children[branch]
-            *as_leaves, as_one_leaf = _errors(fork.table, *self.bound)
-            fork.errors, raised = _with_subtrees(fork, as_leaves), as_one_leaf
-            branch = _heaviest(fork.table) if fork.children else -1
-            if heaviest := fork.children.get(branch):
-                added = None if division.has_gaps else self._added(heaviest, division, branch)
-                raised = self._afresh(heaviest, cases) if added is None else heaviest.errors + added
-            if as_one_leaf < min(fork.errors, raised) + _SLACK:
+                    del node.children[branch]
+            *by_branch, as_leaf = _leaf_errors(node.class_weights, self.confidence, self.z)
+            node.errors, if_raised = _subtree_errors(node, by_branch), as_leaf
+            branch = _heaviest_branch(node.class_weights) if node.children else -1
+            if heaviest := node.children.get(branch):
+                if_raised = self._errors_if_raised(heaviest, partition, branch)
+            if as_leaf < min(node.errors, if_raised) + _MARGIN:
                 return None
-            if heaviest is None or raised >= fork.errors + _SLACK:
-                return fork
-            fork = heaviest
+            if heaviest is None or if_raised >= node.errors + _MARGIN:
+                return node
+            node = heaviest  # It now takes all the rows, and is pruned again.
 
-    def _afresh(self, root: Fork, cases: Cases) -> float:
-        """The errors expected of a subtree, were it given `cases` instead of its own."""
-        walk = self.sorter.walk(root, cases)
-        return sum(self._at_leaves(fork, division.table) for fork, division in walk)
+    def _errors_if_raised(self, child: SplitNode, above: Partition, branch: int) -> float:
+        """The errors expected of `child`, were it given all its parent's rows."""
+        if not above.has_gaps:
+            added = self._added_errors(child, above.outside_branch(branch))
+            if added is not None:
+                return child.errors + added
+        visits = self.partitioner.walk(child, WeightedRows(above.rows, above.weights))
+        return sum(self._errors_at_leaves(node, found.class_weights) for node, found in visits)
 
-    def _added(self, root: Fork, above: Division, own_branch: int) -> float | None:
-        """The further errors of a subtree that also took its siblings' cases.
+    def _added_errors(self, root: SplitNode, added_rows: WeightedRows) -> float | None:
+        """The further errors of a subtree that takes more rows, found by following only those.
 
-        This follows only those cases. None if a gap turns up, since every share then changes.
+        None if a gap turns up, since the fractions of the subtree's own rows then change too.
         """
-        total, pending = 0.0, [(root, above.all_but(own_branch))]
+        total, pending = 0.0, [(root, added_rows)]
         while pending:
-            fork, cases = pending.pop()
-            division = self.sorter.divide(fork, cases)
-            if fork.had_gaps or division.has_gaps:
+            node, cases = pending.pop()
+            partition = self.partitioner.partition(node, cases)
+            if node.has_gaps or partition.has_gaps:
                 return None
-            total += self._at_leaves(fork, fork.table + division.table)
-            total -= self._at_leaves(fork, fork.table)
-            for branch, child in fork.children.items():
-                if division.shares[branch] > 0:
-                    pending.append((child, division.branch(branch)))
+            total += self._errors_at_leaves(node, node.class_weights + partition.class_weights)
+            total -= self._errors_at_leaves(node, node.class_weights)
+            for branch, child in node.children.items():
+                if partition.shares[branch] > 0:
+                    pending.append((child, partition.in_branch(branch)))
         return total
 
-    def _at_leaves(self, fork: Fork, table: Floats) -> float:
-        errors = _errors(table, *self.bound)
-        return sum(errors[:-1]) - sum(errors[branch] for branch in fork.children)
+    def _errors_at_leaves(self, node: SplitNode, class_weights: Floats) -> float:
+        """The errors expected of those of the node's branches that are leaves."""
+        errors = _leaf_errors(class_weights, self.confidence, self.z)
+        return sum(errors[:-1]) - sum(errors[branch] for branch in node.children)
 
 
-def _heaviest(table: Floats) -> int:
+def _subtree_errors(node: SplitNode, by_branch: list[float]) -> float:
+    """Sum the branches' errors as leaves, with a child's own errors where there is a child."""
+    for branch, child in node.children.items():
+        by_branch[branch] = child.errors
+    return sum(by_branch)
+
+
+def _heaviest_branch(class_weights: Floats) -> int:
     """The last of equals, as in J48."""
-    weights = table.sum(axis=1).tolist()
-    heavy = max(weights) - SMALL
+    weights = class_weights.sum(axis=1).tolist()
+    heavy = max(weights) - TOLERANCE
     return max(branch for branch, weight in enumerate(weights) if weight >= heavy)
 
 
-def _errors(table: Floats, confidence: float, z: float) -> list[float]:
+def _leaf_errors(class_weights: Floats, confidence: float, z: float) -> list[float]:
     """The errors of each branch as a leaf, and last those of one leaf for them all."""
-    errors = np.empty(len(table) + 1)
-    _estimate_errors(table, confidence, z, errors)
+    errors = np.empty(len(class_weights) + 1)
+    _estimate_errors(class_weights, confidence, z, errors)
     return errors.tolist()
 
 
 @lean_kernel
-def _estimate_errors(table: Floats, confidence: float, z: float, errors: Floats) -> None:
-    width = len(table)
-    for at in range(width + 1):
-        weight, wrong = weight_and_errors(table, at % width, min(at + 1, width))
-        if confidence == _AS_COUNTED or weight < SMALL:
+def _estimate_errors(class_weights: Floats, confidence: float, z: float, errors: Floats) -> None:
+    """A leaf of n cases, e of them wrong, is charged n × the upper limit of its error rate.
+
+    That is the rate p at which e errors or fewer have the probability `confidence`. For e = 0,
+    (1 - p)ⁿ = confidence: six cases at 0.25 give p = 0.206, or 1.24 errors. From e = 1 on it is
+    Wilson's approximation, and fractional rows between the two are interpolated.
+    """
+    n_branches = len(class_weights)
+    for at in range(n_branches + 1):  # The last round pools all the branches.
+        weight, wrong = weight_and_errors(class_weights, at % n_branches, min(at + 1, n_branches))
+        if confidence == _TRAINING_ERRORS or weight < TOLERANCE:
             errors[at] = wrong
         elif wrong >= 1:
-            errors[at] = _upper_limit(weight, wrong, z)
-        else:  # Exact for no error, and a straight line from there to one error.
-            spotless = weight * (1 - confidence ** (1 / weight))
-            errors[at] = spotless + wrong * (_upper_limit(weight, 1.0, z) - spotless)
+            errors[at] = _wilson_limit(weight, wrong, z)
+        else:
+            if_pure = weight * (1 - confidence ** (1 / weight))
+            errors[at] = if_pure + wrong * (_wilson_limit(weight, 1.0, z) - if_pure)
 
 
 @inline
-def _upper_limit(weight: float, wrong: float, z: float) -> float:
-    """Wilson's limit with continuity correction, as a weight."""
+def _wilson_limit(weight: float, wrong: float, z: float) -> float:
+    """n (c + z²/2 + z √(c (1 - c/n) + z²/4)) / (n + z²), with n = `weight` and c = `wrong` + ½."""
     corrected = wrong + 0.5
     if corrected >= weight:
         return max(weight, wrong)
-    reach = z * math.sqrt(corrected * (1 - corrected / weight) + z * z / 4)
-    return (corrected + z * z / 2 + reach) * weight / (weight + z * z)
+    half_width = z * math.sqrt(corrected * (1 - corrected / weight) + z * z / 4)
+    return (corrected + z * z / 2 + half_width) * weight / (weight + z * z)

@@ -1,4 +1,18 @@
-"""C4.5's score for the best split of each column at a node."""
+"""C4.5's score for the best split of each column at a node.
+
+The engine's search has neither fractional rows nor J48's tolerances, so C4.5 has its own.
+
+With f(w) = w log₂ w, a set of weight W and class weights wₖ holds f(W) - Σ f(wₖ) bits: W times
+its entropy. At a node of weight W, whose branches weigh Wᵦ and whose gaps weigh G:
+
+    gain              = (bits of the rows without a gap - Σ bits of the branches - cost) / W
+    split information = (f(W) - Σ f(Wᵦ) - f(G)) / W
+    gain ratio        = gain / split information
+
+The cost is log₂ of the number of cuts tried, or 0 for one branch a level. The classes (9, 5) hold
+13.16 bits, and the branches (2, 3), (4, 0) and (3, 2) hold 4.85 + 0 + 4.85. So the gain is
+3.45 / 14 = 0.247, the split information is 1.577, and the ratio is 0.156.
+"""
 
 import math
 
@@ -6,20 +20,14 @@ import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, step
-from sapwood.learn.classic.forks import SMALL, weight_and_errors
-from sapwood.learn.sorting.entries import (
-    MISSING_RANK,
-    RANK_SHIFT,
-    Entries,
-    label_at,
-    rank_at,
-    row_at,
-)
+from sapwood.learn.classic.c45_nodes import TOLERANCE, weight_and_errors
+from sapwood.learn.sorting.entries import MISSING_RANK, Entries, label_at, rank_at, row_at
 
 # The rows of `scores`. GAIN is NaN where a column offers no split. CUT counts the entries below.
-GAIN, SPREAD, RATIO, CUT = range(4)
-_LEFT, _ALL, _TERM = range(3)
-_LARGEST_MINIMUM = 25.0
+GAIN, SPLIT_INFORMATION, GAIN_RATIO, CUT = range(4)
+# The rows of `sums`, by class: the weight passed so far, that of all rows without a gap, and
+# f(left) + f(right).
+_LEFT, _KNOWN, _TERM = range(3)
 
 
 @lean_kernel
@@ -30,149 +38,152 @@ def score_columns(
     first_column: int,
     last_column: int,
     by_level: Flags,
-    weight_of: Floats,
+    weights: Floats,
     class_weights: Floats,
-    least: float,
+    min_leaf: float,
     sums: Floats,
-    touched: Ints,
+    changed: Ints,
     scores: Floats,
 ) -> None:
-    """Score the node `entries[:, start:stop]`, whose classes weigh `class_weights`."""
+    """Fill in `scores` for the node `entries[:, start:stop]`. `sums` and `changed` are scratch."""
     n_classes, total = len(class_weights), 0.0
     for k in range(n_classes):
         total += class_weights[k]
-    for column in range(first_column, last_column):
-        own = entries[column][start:stop]
+    for feature in range(first_column, last_column):
+        column = entries[feature][start:stop]
         for k in range(n_classes):
-            sums[_ALL, k], sums[_LEFT, k] = class_weights[k], 0.0
-        n_known, known = len(own), total
-        while n_known and rank_at(own, n_known - 1) == MISSING_RANK:
+            sums[_KNOWN, k], sums[_LEFT, k] = class_weights[k], 0.0
+        n_known, known = len(column), total
+        while n_known and rank_at(column, n_known - 1) == MISSING_RANK:
             n_known -= 1
-            weight = weight_of[row_at(own, n_known)]
-            sums[_ALL, label_at(own, n_known)] -= weight
+            weight = weights[row_at(column, n_known)]
+            sums[_KNOWN, label_at(column, n_known)] -= weight
             known -= weight
-        scores[GAIN, column] = np.nan
-        if n_known < 2 or own[0] >> RANK_SHIFT == rank_at(own, n_known - 1):
+        scores[GAIN, feature] = np.nan
+        if n_known < 2 or rank_at(column, 0) == rank_at(column, n_known - 1):
             continue
-        if by_level[column]:
-            after, sizes, cut = _by_levels(own[:n_known], weight_of, least, sums, touched)
+        column = column[:n_known]
+        if by_level[feature]:
+            after, size_terms, cut = _split_by_level(column, weights, min_leaf, sums, changed)
         else:
-            # A cut needs a tenth of a class's mean weight on each side, within bounds.
-            side = max(least, min(0.1 * known / n_classes, _LARGEST_MINIMUM))
-            after, sizes, cut = _by_cut(own[:n_known], weight_of, known, side, total, sums, touched)
+            # Each side of a cut also needs a tenth of the mean weight of a class, up to 25.
+            min_side = max(min_leaf, min(0.1 * known / n_classes, 25.0))
+            tie = TOLERANCE * total
+            after, size_terms, cut = _best_cut(column, weights, known, min_side, tie, sums, changed)
         if cut < 0:
             continue
-        before = _bits(known)
+        before = _w_log_w(known)
         for k in range(n_classes):
-            before -= _bits(sums[_ALL, k])
-        # Dividing by the whole weight discounts the gain for the gaps, which count as a branch.
-        gain, spread = (before - after) / total, _bits(total) - sizes - _bits(total - known)
-        if by_level[column] or gain >= SMALL:
-            scores[GAIN, column], scores[CUT, column] = gain, cut
-            scores[SPREAD, column] = spread / total
-            scores[RATIO, column] = gain * total / spread if spread >= SMALL else 0.0
+            before -= _w_log_w(sums[_KNOWN, k])
+        gain = (before - after) / total
+        split_bits = _w_log_w(total) - size_terms - _w_log_w(total - known)
+        if by_level[feature] or gain >= TOLERANCE:
+            ratio = gain * total / split_bits if split_bits >= TOLERANCE else 0.0
+            scores[GAIN, feature], scores[CUT, feature] = gain, cut
+            scores[GAIN_RATIO, feature] = ratio
+            scores[SPLIT_INFORMATION, feature] = split_bits / total
 
 
 @inline
-def _bits(weight: float) -> float:
-    """w log w. A node's weight times its entropy is this of the whole, less this of each class."""
-    return weight * math.log2(weight) if weight >= SMALL else 0.0
+def _w_log_w(weight: float) -> float:
+    return weight * math.log2(weight) if weight >= TOLERANCE else 0.0
 
 
 @step
-def _by_levels(
-    own: Entries, weight_of: Floats, least: float, sums: Floats, touched: Ints
+def _split_by_level(
+    column: Entries, weights: Floats, min_leaf: float, sums: Floats, changed: Ints
 ) -> tuple[float, float, int]:
-    """One branch a level: (bits left, Σ w log w of the branches, 0 or -1 if not allowed)."""
-    sizes = classes = weight = 0.0
-    n_touched = n_large = 0
-    for i in range(len(own)):
-        row, label = row_at(own, i), label_at(own, i)
-        if sums[_LEFT, label] == 0 and weight_of[row] > 0:
-            touched[n_touched] = label
-            n_touched += 1
-        sums[_LEFT, label] += weight_of[row]
-        weight += weight_of[row]
-        if i + 1 == len(own) or rank_at(own, i) != rank_at(own, i + 1):
-            for at in range(n_touched):
-                classes += _bits(sums[_LEFT, touched[at]])
-                sums[_LEFT, touched[at]] = 0.0
-            sizes += _bits(weight)
-            n_large += weight > least - SMALL
-            weight, n_touched = 0.0, 0
-    return sizes - classes, sizes, 0 if n_large >= 2 else -1
+    """Return (bits of the branches, Σ f(Wᵦ), 0), or -1 last unless two levels weigh `min_leaf`."""
+    size_terms = class_terms = level_weight = 0.0
+    n_changed = n_large = 0
+    for i in range(len(column)):
+        row, label = row_at(column, i), label_at(column, i)
+        if sums[_LEFT, label] == 0 and weights[row] > 0:
+            changed[n_changed] = label
+            n_changed += 1
+        sums[_LEFT, label] += weights[row]
+        level_weight += weights[row]
+        if i + 1 == len(column) or rank_at(column, i) != rank_at(column, i + 1):
+            for at in range(n_changed):
+                class_terms += _w_log_w(sums[_LEFT, changed[at]])
+                sums[_LEFT, changed[at]] = 0.0
+            size_terms += _w_log_w(level_weight)
+            n_large += level_weight > min_leaf - TOLERANCE
+            level_weight, n_changed = 0.0, 0
+    return size_terms - class_terms, size_terms, 0 if n_large >= 2 else -1
 
 
 @step
-def _by_cut(
-    own: Entries,
-    weight_of: Floats,
+def _best_cut(
+    column: Entries,
+    weights: Floats,
     known: float,
-    least: float,
-    total: float,
+    min_side: float,
+    tie: float,
     sums: Floats,
-    touched: Ints,
+    changed: Ints,
 ) -> tuple[float, float, int]:
-    """The best cut: (bits left plus the bits that name the cut, Σ w log w, its place or -1).
+    """Return (bits of the two sides plus the cost, Σ f(Wᵦ), the entries below the cut or -1).
 
-    Only the classes met since the last cut are summed again. A NaN term marks them.
+    Only the classes met since the last cut get a new term. A NaN term marks them.
     """
-    classes = 0.0
+    class_terms = 0.0
     for k in range(sums.shape[1]):
-        sums[_TERM, k] = _bits(sums[_ALL, k])
-        classes += sums[_TERM, k]
-    best, best_sizes, best_cut = _bits(known) - classes, 0.0, -1
-    left, n_touched, n_cuts = 0.0, 0, 0
-    for i in range(len(own) - 1):
-        row, label = row_at(own, i), label_at(own, i)
+        sums[_TERM, k] = _w_log_w(sums[_KNOWN, k])
+        class_terms += sums[_TERM, k]
+    best_bits, best_size_terms, best_cut = _w_log_w(known) - class_terms, 0.0, -1
+    left, n_changed, n_cuts = 0.0, 0, 0
+    for i in range(len(column) - 1):
+        row, label = row_at(column, i), label_at(column, i)
         if not np.isnan(sums[_TERM, label]):
-            classes -= sums[_TERM, label]
-            sums[_TERM, label], touched[n_touched] = np.nan, label
-            n_touched += 1
-        sums[_LEFT, label] += weight_of[row]
-        left += weight_of[row]
-        if rank_at(own, i) == rank_at(own, i + 1) or min(left, known - left) <= least - SMALL:
+            class_terms -= sums[_TERM, label]
+            sums[_TERM, label], changed[n_changed] = np.nan, label
+            n_changed += 1
+        sums[_LEFT, label] += weights[row]
+        left += weights[row]
+        same_value = rank_at(column, i) == rank_at(column, i + 1)
+        if same_value or min(left, known - left) <= min_side - TOLERANCE:
             continue
-        for at in range(n_touched):
-            k = touched[at]
-            sums[_TERM, k] = _bits(sums[_LEFT, k]) + _bits(sums[_ALL, k] - sums[_LEFT, k])
-            classes += sums[_TERM, k]
-        n_touched = 0
+        for at in range(n_changed):
+            k = changed[at]
+            sums[_TERM, k] = _w_log_w(sums[_LEFT, k]) + _w_log_w(sums[_KNOWN, k] - sums[_LEFT, k])
+            class_terms += sums[_TERM, k]
+        n_changed = 0
         n_cuts += 1
-        sizes = _bits(left) + _bits(known - left)
-        if sizes - classes < best - SMALL * total:
-            best, best_sizes, best_cut = sizes - classes, sizes, i + 1
-    return best + math.log2(max(n_cuts, 1)), best_sizes, best_cut
+        size_terms = _w_log_w(left) + _w_log_w(known - left)
+        if size_terms - class_terms < best_bits - tie:
+            best_bits, best_size_terms, best_cut = size_terms - class_terms, size_terms, i + 1
+    return best_bits + math.log2(max(n_cuts, 1)), best_size_terms, best_cut
 
 
 @lean_kernel
-def least_gain(scores: Floats, in_average: Flags) -> float:
-    """What a split must gain to be considered: nearly the average. NaN if there is none."""
-    summed, count = 0.0, 0
-    for column in range(len(in_average)):
-        if in_average[column] and not np.isnan(scores[GAIN, column]):
-            summed += scores[GAIN, column]
+def required_gain(scores: Floats, in_average: Flags) -> float:
+    """What a split must gain to be eligible: nearly the average. NaN if there is no average."""
+    total, count = 0.0, 0
+    for feature in range(len(in_average)):
+        if in_average[feature] and not np.isnan(scores[GAIN, feature]):
+            total += scores[GAIN, feature]
             count += 1
-    return summed / count - 1e-3 if count else np.nan
+    return total / count - 1e-3 if count else np.nan
 
 
 @lean_kernel
 def choose_column(scores: Floats, in_average: Flags) -> int:
-    """The first best ratio among the columns that gain enough; -1 if there is none."""
-    chosen, best, enough = -1, 0.0, least_gain(scores, in_average)
-    for column in range(len(in_average)):
-        if scores[GAIN, column] >= enough and scores[RATIO, column] > best + SMALL:
-            chosen, best = column, scores[RATIO, column]
+    """The first eligible column with the best gain ratio, or -1."""
+    chosen, best, required = -1, 0.0, required_gain(scores, in_average)
+    for feature in range(len(in_average)):
+        if scores[GAIN, feature] >= required and scores[GAIN_RATIO, feature] > best + TOLERANCE:
+            chosen, best = feature, scores[GAIN_RATIO, feature]
     return chosen
 
 
 @lean_kernel
-def find_splittable(table: Floats, least: float, found: Ints) -> int:
-    """List the branches that are impure and heavy enough to split, and count them."""
+def find_splittable(class_weights: Floats, min_leaf: float, found: Ints) -> int:
+    """List in `found` the branches that are impure and heavy enough to split, and count them."""
     count = 0
-    for branch in range(len(table)):
-        weight, wrong = weight_and_errors(table, branch, branch + 1)
-        if weight > 2 * least - SMALL and wrong >= SMALL:
+    for branch in range(len(class_weights)):
+        weight, wrong = weight_and_errors(class_weights, branch, branch + 1)
+        if weight > 2 * min_leaf - TOLERANCE and wrong >= TOLERANCE:
             found[count] = branch
             count += 1
     return count

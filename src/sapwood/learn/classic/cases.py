@@ -1,8 +1,5 @@
 """How the classic learners read weights: as numbers of cases."""
 
-import math
-from numbers import Integral
-
 import numpy as np
 
 from sapwood.base.arrays import Floats
@@ -26,8 +23,3 @@ def case_weights(training: Rows) -> Floats:
             f"sample_weight counts cases here, and it sums to over {_MOST_CASES:g}. Scale it down."
         )
     return training.weights if training.weights.mean() >= 1 else weights
-
-
-def least_cases(limit: float, weights: Floats) -> float:
-    """Read a limit that is a count or, as in scikit-learn, a fraction of all cases."""
-    return float(limit if isinstance(limit, Integral) else math.ceil(limit * weights.sum() - 1e-9))

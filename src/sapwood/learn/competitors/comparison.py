@@ -1,7 +1,7 @@
 """Each column's best split by every criterion, for a whole table or at one node of a tree."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Notice, Option, warn
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded, Schema
 from sapwood.export.wording import phrase
 from sapwood.learn.classic.cases import case_weights
-from sapwood.learn.competitors.best_rules import Rules, best_rules, tally_of
-from sapwood.learn.competitors.measure import describe, measure
+from sapwood.learn.competitors.formulas import FORMULAS, NodeTarget
+from sapwood.learn.competitors.search import best_splits
+from sapwood.learn.competitors.working import describe_branches, work_out
+from sapwood.learn.settings import Settings
 from sapwood.learn.splits import Split
 from sapwood.results.gains import Competitor, Gains, ScoredSplit
 from sapwood.tree.conditions import path_to
@@ -24,82 +26,86 @@ from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import stand_ins
 from sapwood.tree.route import route
 
-CLASS_CRITERIA = ("entropy", "gain_ratio", "gini", "chi_square")
-NUMBER_CRITERIA = ("squared_error", "absolute_error")
-
-# A learner's own view of some rows: each column's split, and fields of `Candidate` to set.
-OwnSearch = Callable[[Rows, Indices], Iterable[tuple[Split, dict[str, Any]]]]
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Style:
-    """How splits are sought. Columns are ranked by `criterion`."""
+    """How a learner searches for splits."""
 
-    criterion: str | None = None
+    criterion: str | None = None  # None if it has no single one.
     multiway: bool = True
     min_leaf: float = 1  # Rows, or a fraction of them.
-    own_search: OwnSearch | None = None  # For a `criterion` that only one learner knows.
-    max_columns: int | None = None  # Work out only the best few, which saves time on wide tables.
+    # For a criterion that only the learner can compute: each column's split of the given rows.
+    learner_splits: Callable[[Rows, Indices], Iterable[tuple[Split, ScoredSplit]]] | None = None
 
 
-def style_of(settings: Mapping[str, Any]) -> Style:
+def style_of(params: Mapping[str, Any]) -> Style:
     """Read a learner's parameters. Those that it lacks are a two-way tree's defaults."""
-    criterion, min_leaf = settings.get("criterion"), settings.get("min_samples_leaf", 1)
+    criterion, min_leaf = params.get("criterion", "auto"), params.get("min_samples_leaf", 1)
     return Style(
-        criterion="entropy" if criterion == "log_loss" else criterion,
-        multiway=bool(settings.get("multiway")),
+        criterion={"log_loss": "entropy", "auto": None}.get(criterion, criterion),
+        multiway=bool(params.get("multiway")),
         min_leaf=1 if min_leaf == "auto" else min_leaf,
     )
 
 
-def column_gains(
-    training: Rows,
-    criterion: str | None = None,
-    multiway: bool = True,
-    max_columns: int | None = None,
-) -> Gains:
+def column_gains(training: Rows, criterion: str | None = None, multiway: bool = True) -> Gains:
     """Every column's worth as the first split, ranked by `criterion`."""
-    criteria = CLASS_CRITERIA if training.target.n_classes else NUMBER_CRITERIA
+    criteria = _criteria_for(training)
     if criterion is not None and criterion not in criteria:
-        raise InputError(
-            f"The criteria for this target are {', '.join(criteria)}, not {criterion!r}."
-        )
-    style = Style(criterion=criterion, multiway=multiway, max_columns=max_columns)
-    return _compare(training, np.arange(len(training.data)), criteria, style, None)
+        problem = f"The criteria for this target are {', '.join(criteria)}, not {criterion!r}."
+        raise InputError(f"{problem} Set ", Option("criterion"), " to one of them.")
+    search = Style(criterion=criterion, multiway=multiway)
+    return _Competition(training, np.arange(len(training)), criteria, search, None).gains(None)
 
 
 def node_gains(
-    tree: Tree, training: Rows, node: int, style: Style, max_columns: int | None = None
+    tree: Tree, training: Rows, node: int, search: Style, max_columns: int | None = None
 ) -> Gains:
     """The same for the rows that reach `node`. `training` has the tree's schema and classes."""
     if not isinstance(node, Integral) or not 0 <= node < tree.n_nodes:
         raise InputError(
             f"The tree has nodes 0 to {tree.n_nodes - 1:,}, and no node {node!r}. See nodes()."
         )
-    rows = _rows_at(tree, training, int(node))
-    if not isinstance(style.min_leaf, Integral):
-        style = replace(style, min_leaf=math.ceil(style.min_leaf * len(training.data)))
-    criteria: tuple[str, ...] = CLASS_CRITERIA
-    if tree.classes is None:  # Absolute error would compile an engine that this tree did not need.
-        criteria = NUMBER_CRITERIA[: 1 + (style.criterion == "absolute_error")]
-    if style.own_search is None and style.criterion not in criteria:
-        style = replace(style, criterion="gini" if tree.classes else "squared_error")
-    style = replace(style, max_columns=max_columns)
-    gains = _compare(training, rows, criteria, style, _split_at(tree, node))
-    path = path_to(tree, node).items()
-    conditions = tuple(phrase(tree.schema.columns[at], way, "omit", most=6) for at, way in path)
-    return replace(gains, node=int(node), conditions=conditions)
-
-
-def _rows_at(tree: Tree, training: Rows, node: int) -> Indices:
-    stand_in = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)
-    rows = np.flatnonzero(stand_in[route(tree, training.data.values)] == node)
+    if max_columns is not None and (not isinstance(max_columns, Integral) or max_columns < 1):
+        raise InputError(
+            Option("max_columns"), f" must be 1 or more, or None for all, not {max_columns!r}."
+        )
+    ancestor = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)
+    rows = np.flatnonzero(ancestor[route(tree, training.data.values)] == node)
     if len(rows) == 0:
         raise InputError(f"None of these rows reaches node {node}. Choose another, or more rows.")
-    return rows
+    if not isinstance(search.min_leaf, Integral):
+        search = replace(search, min_leaf=math.ceil(search.min_leaf * len(training)))
+    # Compile no engine that this tree did not need.
+    criteria = [
+        name
+        for name in _criteria_for(training)
+        if name == search.criterion or not FORMULAS[name].needs_engine
+    ]
+    notices = []
+    if search.learner_splits is None and search.criterion not in criteria:
+        default = "gini" if tree.classes else "squared_error"
+        if search.criterion is not None:
+            message = (
+                f"The tree was grown by {search.criterion!r}, but its competing splits are ranked "
+                f"by {default!r}. Do not read their order as the reason for its choice."
+            )
+            notices.append(Notice("other-criterion", message))
+        search = replace(search, criterion=default)
+    warn(notices, stacklevel=4)
+    gains = _Competition(training, rows, criteria, search, _split_at(tree, node)).gains(max_columns)
+    path = path_to(tree, node).items()
+    conditions = tuple(phrase(tree.schema.columns[at], way, "omit", most=6) for at, way in path)
+    return replace(gains, node=int(node), conditions=conditions, warnings=tuple(notices))
+
+
+def _criteria_for(training: Rows) -> list[str]:
+    classify = training.target.n_classes > 0
+    return [name for name, formulas in FORMULAS.items() if formulas.classify == classify]
 
 
 def _split_at(tree: Tree, node: int) -> Split | None:
+    """A copy of a fitted rule, whose thresholds are already chosen."""
     if tree.is_leaf[node]:
         return None
     values, children = tree.rule(node)
@@ -112,116 +118,110 @@ def _split_at(tree: Tree, node: int) -> Split | None:
     )
 
 
-def _compare(
-    everything: Rows, rows: Indices, criteria: tuple[str, ...], style: Style, taken: Split | None
-) -> Gains:
-    most = style.max_columns
-    if most is not None and (not isinstance(most, Integral) or most < 1):
-        raise InputError(f"max_columns must be 1 or more, or None for all, not {most!r}.")
-    comparison = _Comparison(everything, rows, criteria, style, taken)
-    training, leading = comparison.training, comparison.leading
-    columns = map(comparison.competitor, comparison.shortlist())
-    as_one = np.zeros(len(rows), np.intp)
-    wholes = {
-        name: describe(training, comparison.tally, as_one, ["all"], name)[0] for name in criteria
-    }
-    return Gains(
-        target=training.target.name,
-        classes=training.target.classes,
-        node=0,
-        conditions=(),
-        whole=wholes[criteria[0]],
-        impurity={name: one.impurity for name, one in wholes.items() if name != "chi_square"},
-        criteria=tuple(dict.fromkeys((leading, *criteria))),
-        columns=tuple(sorted(columns, key=lambda one: _rank(one, leading))),
-        n_columns=len(comparison.rules),
-    )
+class _Competition:
+    """Searches every column at one node, and works out the best columns in full."""
 
-
-class _Comparison:
     def __init__(
         self,
-        everything: Rows,
+        training: Rows,
         rows: Indices,
-        criteria: tuple[str, ...],
-        style: Style,
-        taken: Split | None,
+        criteria: list[str],
+        search: Style,
+        chosen: Split | None,
     ) -> None:
-        self.criteria, self.style, self.taken = criteria, style, taken
-        weights = case_weights(everything)[rows]
-        self.training = replace(everything.take(rows), weights=weights)
-        self.tally, self.leading = tally_of(self.training, weights), style.criterion or criteria[0]
-        searched = style.own_search(everything, rows) if style.own_search else ()
-        self.own = {split.feature: (split, fields) for split, fields in searched}
-        self.rules = [self._search(at) for at in range(everything.data.shape[1])]
+        self.criteria, self.search, self.chosen = criteria, search, chosen
+        self.ranked_by = search.criterion or criteria[0]
+        self.node = training.take(rows)
+        self.target = NodeTarget(self.node.target, case_weights(training)[rows])
+        self.features = range(training.data.shape[1])
+        found = list(search.learner_splits(training, rows) if search.learner_splits else ())
+        self.has_learner_splits = bool(found)
+        found += [pair for feature in self.features for pair in self._search(feature)]
+        # By column and criterion. The scored splits have no branches yet.
+        self.best: list[dict[str, tuple[Split, ScoredSplit]]] = [{} for _ in self.features]
+        for split, scored in found:
+            self.best[split.feature][scored.criterion] = split, scored
 
-    def _column(self, feature: int) -> Rows:
-        data = self.training.data
-        alone = Schema((data.schema.columns[feature],), named=True)
-        return replace(self.training, data=Encoded(alone, data.values[:, feature].copy()[:, None]))
+    def gains(self, max_columns: int | None) -> Gains:
+        unsplit = self.target.unsplit
+        whole = {name: describe_branches(unsplit, ["all"], name)[0] for name in self.criteria}
+        competitors = map(self._competitor, self._shortlist(max_columns))
+        return Gains(
+            target=self.node.target.name,
+            classes=self.node.target.classes,
+            node=0,
+            conditions=(),
+            whole=whole[self.criteria[0]],
+            impurity={name: whole[name].impurity for name in whole if FORMULAS[name].is_impurity},
+            criteria=tuple(dict.fromkeys((self.ranked_by, *self.criteria))),
+            columns=tuple(sorted(competitors, key=self._rank)),
+            n_columns=len(self.features),
+        )
 
-    def _search(self, feature: int) -> Rules:
-        column, min_leaf = self._column(feature), int(self.style.min_leaf)
-        multiway = self.style.multiway and bool(column.data.schema.is_category[0])
-        rules = best_rules(column, self.tally, multiway, min_leaf)
-        if rules and "absolute_error" in self.criteria:
-            split = None if multiway else _by_absolute_error(column, min_leaf)
-            split = split or rules["squared_error"][1]
-            if found := measure(column, self.tally, split, "absolute_error"):
-                rules["absolute_error"] = found.score, split
-        return rules
+    def _search(self, feature: int) -> Iterator[tuple[Split, ScoredSplit]]:
+        data, min_leaf = self.node.data, int(self.search.min_leaf)
+        name = data.schema.columns[feature].name
+        multiway = self.search.multiway and bool(data.schema.is_category[feature])
+        best = best_splits(data, feature, self.target, multiway, min_leaf)
+        for criterion in self.criteria if best else ():
+            if FORMULAS[criterion].needs_engine:
+                split = None if multiway else self._engine_split(feature, criterion)
+                split = split or best[self.criteria[0]][1]
+                if scored := work_out(data, self.target, split, criterion):
+                    yield split, scored
+            else:
+                score, split = best[criterion]
+                yield split, ScoredSplit(column=name, criterion=criterion, score=score)
 
-    def shortlist(self) -> list[int]:
+    def _engine_split(self, feature: int, criterion: str) -> Split | None:
+        """Grow a stump on this column alone."""
+        from sapwood.learn.greedy.growth import grow
+
+        data, weights = self.node.data, self.target.weights
+        schema = Schema((data.schema.columns[feature],), named=True)
+        column = Encoded(schema, data.values[:, feature].copy()[:, None])
+        training = Rows(column, self.node.target, None if (weights == 1).all() else weights)
+        settings = Settings(criterion=criterion, max_depth=1, min_leaf=int(self.search.min_leaf))
+        split = _split_at(grow(training, settings).tree, 0)
+        return split and replace(split, feature=feature)
+
+    def _shortlist(self, max_columns: int | None) -> list[int]:
         """The best `max_columns`, with the tree's column and the winner by each criterion."""
-        features = range(len(self.rules))
 
-        def merit(criterion: str, at: int) -> tuple[bool, float]:
-            if criterion in self.criteria:
-                return criterion in self.rules[at], self.rules[at].get(criterion, (0.0,))[0]
-            if at not in self.own:
-                return False, -1.0
-            fields = self.own[at][1]
-            return fields.get("eligible", True), -fields.get("log_p", -fields["score"])
+        def merit(criterion: str, feature: int) -> tuple[bool, float]:
+            best = self.best[feature].get(criterion)
+            return (best[1].eligible, _merit(best[1])) if best else (False, -math.inf)
 
-        ranked = sorted(features, key=partial(merit, self.leading), reverse=True)
-        winners = (max(features, key=partial(merit, criterion)) for criterion in self.criteria)
-        chosen = [self.taken.feature] if self.taken else []
-        return sorted({*ranked[: self.style.max_columns], *winners, *chosen})
+        ranked = sorted(self.features, key=partial(merit, self.ranked_by), reverse=True)
+        winners = (max(self.features, key=partial(merit, name)) for name in self.criteria)
+        chosen = [self.chosen.feature] if self.chosen else []
+        return sorted({*ranked[:max_columns], *winners, *chosen})
 
-    def competitor(self, feature: int) -> Competitor:
-        column, splits = self._column(feature), {}
-        name = column.data.schema.names[0]
-        taken = self.taken if self.taken and self.taken.feature == feature else None
-        if feature in self.own:
-            split, fields = self.own[feature]
-            if found := measure(column, self.tally, split, self.criteria[0]):
-                branches = found.branches
-                splits[self.leading] = ScoredSplit(
-                    column=name, criterion=self.leading, branches=branches, **fields
-                )
-        for criterion, (score, split) in self.rules[feature].items():
-            # The tree's own split comes first among equals, and a heuristic may have missed it.
-            own = taken and not self.own and measure(column, self.tally, taken, criterion)
-            if own and own.score >= score * (1 - 1e-10):
-                splits[criterion] = own
-            elif found := measure(column, self.tally, split, criterion):
-                splits[criterion] = found
-        return Competitor(name, splits, taken is not None)
+    def _competitor(self, feature: int) -> Competitor:
+        work, splits = partial(work_out, self.node.data, self.target), {}
+        chosen = self.chosen if self.chosen and self.chosen.feature == feature else None
+        for criterion, (split, best) in self.best[feature].items():
+            if criterion not in FORMULAS:  # The learner has scored it, and it lacks only branches.
+                if scored := work(split, self.criteria[0]):
+                    splits[criterion] = replace(best, branches=scored.branches)
+                continue
+            # The tree's split comes first among equals, and a heuristic may have missed it.
+            scored = work(chosen, criterion) if chosen and not self.has_learner_splits else None
+            if scored is None or scored.score < best.score * (1 - 1e-10):
+                scored = work(split, criterion)
+            if scored:
+                splits[criterion] = scored
+        return Competitor(self.node.data.schema.columns[feature].name, splits, chosen is not None)
 
-
-def _by_absolute_error(column: Rows, min_leaf: int) -> Split | None:
-    from sapwood.learn.greedy.growth import grow
-    from sapwood.learn.settings import Settings
-
-    growth = Settings(criterion="absolute_error", max_depth=1, min_leaf=min_leaf)
-    assert column.weights is not None
-    plain = replace(column, weights=None) if (column.weights == 1).all() else column
-    return _split_at(grow(plain, growth).tree, 0)
+    def _rank(self, competitor: Competitor) -> tuple[float, ...]:
+        """Best first. Of equals to ten digits: the tree's column, and then the fewest branches."""
+        best = competitor.splits.get(self.ranked_by)
+        if best is None:
+            return (True,)
+        merit = float(f"{_merit(best):.10g}")
+        return False, not best.eligible, -merit, not competitor.chosen, len(best.branches)
 
 
-def _rank(one: Competitor, criterion: str) -> tuple[Any, ...]:
-    best = one.splits.get(criterion)
-    if best is None:
-        return (True,)
-    merit = -best.log_p if criterion == "chaid" and best.log_p is not None else best.score
-    return False, not best.eligible, -float(f"{merit:.10g}"), not one.chosen, len(best.branches)
+def _merit(scored: ScoredSplit) -> float:
+    """Larger is better. A learner that tests its splits ranks them by its adjusted p-value."""
+    return scored.score if scored.log_p is None or scored.criterion in FORMULAS else -scored.log_p

@@ -1,0 +1,125 @@
+"""One column's best split by each criterion, found in one pass for them all."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from sapwood.base.arrays import Flags, Floats, Indices
+from sapwood.data.schema import Encoded
+from sapwood.learn.competitors.formulas import BranchSums, NodeTarget, split_scores
+from sapwood.learn.greedy.class_subsets import EXHAUSTIVE_LEVELS
+from sapwood.learn.sorting.entries import TIE
+from sapwood.learn.splits import Split, build_split
+
+_CELLS_AT_ONCE = 1 << 21
+_MAX_ORDERINGS = 20
+
+# A run of numbered two-way splits: the sums of one side of each, the first one's number, and a
+# function from a number to the side on which that split puts each distinct value.
+_Batch = tuple[Floats, int, Callable[[int], Flags]]
+# By criterion: the best score, and the child of each distinct value.
+_Best = dict[str, tuple[float, Indices]]
+
+
+def best_splits(
+    data: Encoded, feature: int, target: NodeTarget, multiway: bool, min_leaf: int
+) -> dict[str, tuple[float, Split]]:
+    """The best score and its split, by criterion. Empty if the column cannot be split."""
+    cells = np.ascontiguousarray(data.values[:, feature])
+    order = np.argsort(cells, kind="stable")
+    # The gaps count as one value, the last.
+    distinct, rank, counts = np.unique(cells[order], return_inverse=True, return_counts=True)
+    if len(distinct) < 2:
+        return {}
+    n_known = len(distinct) - int(np.isnan(distinct[-1]))
+    if not data.schema.is_category[feature]:
+        best = _best_two_way(_cuts(target, order, rank, n_known), target, min_leaf)
+    elif multiway:
+        child = _branch_per_level(counts, min_leaf)
+        scores = BranchSums(target, child[distinct.searchsorted(cells)]).scores
+        best = {criterion: (score, child) for criterion, score in scores.items() if child.any()}
+    else:
+        by_level = target.tabulate(rank, len(distinct), order)
+        best = _best_two_way(_subsets(by_level, target.n_classes > 0), target, min_leaf)
+
+    def as_split(child: Indices) -> Split:
+        known, missing = slice(n_known), child[-1] if n_known < len(distinct) else None
+        rule = distinct[known], child[known], np.bincount(child, counts)
+        return build_split(data.schema, feature, *rule, missing_child=missing)
+
+    return {criterion: (score, as_split(child)) for criterion, (score, child) in best.items()}
+
+
+def _best_two_way(batches: Iterator[_Batch], target: NodeTarget, min_leaf: int) -> _Best:
+    """Each criterion's first best split. The first value goes to child 0."""
+    total, classify = target.unsplit.table[0], target.n_classes > 0
+    best: dict[str, tuple[float, Callable[[], Flags]]] = {}
+    for left, first, sides in batches:
+        allowed = np.flatnonzero(np.minimum(left[:, -1], total[-1] - left[:, -1]) >= min_leaf)
+        if len(allowed) == 0:
+            continue
+        tables = np.stack([left[allowed, :-1], (total - left[allowed])[:, :-1]], axis=1)
+        tables = np.maximum(tables, 0.0) if classify else tables
+        for criterion, scores in split_scores(tables, classify).items():
+            top = scores.max()
+            tie = TIE * (max(top, 1.0) if classify else top)
+            if criterion not in best or top > best[criterion][0] + tie:
+                best[criterion] = (
+                    top,
+                    partial(sides, first + allowed[np.argmax(scores >= top - tie)]),
+                )
+    found = ((criterion, score, winner()) for criterion, (score, winner) in best.items())
+    return {name: (score, (side != side[0]).astype(np.intp)) for name, score, side in found}
+
+
+def _cuts(target: NodeTarget, order: Indices, rank: Indices, n_known: int) -> Iterator[_Batch]:
+    """Every cut of the sorted rows with the gaps on the right, and then with them on the left."""
+    gaps = order[np.searchsorted(rank, n_known) :]
+    gap_sums = target.tabulate(np.zeros(len(gaps), np.intp), 1, gaps)
+    stride = max(1, _CELLS_AT_ONCE // gap_sums.size)
+    for gaps_left in range(1 + (len(gaps) > 0)):
+        left, position = gap_sums * gaps_left, np.arange(rank[-1] + 1)
+        position[n_known:] = -1 if gaps_left else n_known
+        for first in range(0, n_known, stride):
+            last = min(first + stride, n_known)
+            span = slice(*np.searchsorted(rank, [first, last]))
+            by_value = target.tabulate(rank[span] - first, last - first, order[span])
+            left = left[-1] + by_value.cumsum(axis=0)
+            yield left, first, partial(np.greater, position)
+
+
+def _subsets(by_level: Floats, classify: bool) -> Iterator[_Batch]:
+    """Every subset of a few levels, or else the cuts of the levels sorted by a class's share.
+
+    For two classes or a number, one such ordering holds the best subset (Breiman et al. 1984).
+    """
+    n_levels, sums = len(by_level), by_level[:, :-1]
+    multiclass = classify and np.count_nonzero(sums.any(axis=0)) > 2
+    if multiclass and n_levels <= EXHAUSTIVE_LEVELS:
+        subsets = np.arange(1, 1 << n_levels - 1)[:, None] >> np.arange(n_levels) & 1
+        stride = max(1, _CELLS_AT_ONCE // by_level.shape[1])
+        for first in range(0, len(subsets), stride):
+            yield subsets[first : first + stride] @ by_level, first, subsets.__getitem__
+        return
+    if classify:
+        commonest = np.argsort(-sums.sum(axis=0), kind="stable")
+        keys = sums[:, commonest[: _MAX_ORDERINGS if multiclass else 1]].T / sums.sum(axis=1)
+    else:
+        keys = sums[None, :, 1] / sums[:, 0]
+    for order in np.argsort(keys, axis=1, kind="stable"):
+        yield by_level[order].cumsum(axis=0), 0, partial(np.greater, order.argsort())
+
+
+def _branch_per_level(counts: Indices, min_leaf: int) -> Indices:
+    """A child for each level, but the smallest levels share one until all have `min_leaf` rows.
+
+    The counts (9, 1, 3, 8) with a minimum of 2 give the children (0, 1, 1, 2).
+    """
+    order = np.argsort(counts, kind="stable")
+    n_pooled = np.count_nonzero(counts < min_leaf)
+    if n_pooled:
+        n_pooled = max(n_pooled, np.searchsorted(counts[order].cumsum(), min_leaf) + 1)
+    child = np.arange(len(counts))
+    child[order[:n_pooled]] = order[:n_pooled].min(initial=len(counts))
+    return np.unique(child, return_inverse=True)[1]

@@ -1,0 +1,70 @@
+"""Working out one split in full: its branches in words, and every step to its score."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sapwood.data.schema import Column, Encoded
+from sapwood.export.wording import answer, exact
+from sapwood.learn.competitors.formulas import FORMULAS, BranchSums, NodeTarget
+from sapwood.learn.splits import Split
+from sapwood.results.gains import Branch, ScoredSplit
+from sapwood.tree.conditions import Condition, has_levels, levels_between
+
+_MAX_NAMES = 4
+
+
+def work_out(data: Encoded, target: NodeTarget, split: Split, criterion: str) -> ScoredSplit | None:
+    """None if the split leaves all rows together. Empty branches are left out."""
+    column, values = data.schema.columns[split.feature], np.asarray(split.rule_value)
+    cells = np.ascontiguousarray(data.values[:, split.feature])
+    entry = np.minimum(np.searchsorted(values, cells), len(values) - 1)
+    known = values[entry] == cells if column.kind == "category" else ~np.isnan(cells)
+    child = np.where(known, np.asarray(split.rule_child)[entry], split.missing_child)
+    used = np.flatnonzero(np.bincount(child))
+    if len(used) < 2:
+        return None
+    sums = BranchSums(target, np.searchsorted(used, child))
+    labels = _labels(column, split, has_gaps=not known.all())
+    branches = describe_branches(sums, [labels[at] for at in used.tolist()], criterion)
+    figures = FORMULAS[criterion].per_split(sums, criterion)
+    return ScoredSplit(column=column.name, criterion=criterion, branches=branches, **figures)
+
+
+def describe_branches(sums: BranchSums, labels: list[str], criterion: str) -> tuple[Branch, ...]:
+    arrays = {"rows": sums.n_rows, "weight": sums.weight, **FORMULAS[criterion].per_branch(sums)}
+    fields: dict[str, list[Any]] = {
+        name: list(map(tuple, array.tolist())) if array.ndim > 1 else array.tolist()
+        for name, array in arrays.items()
+    }
+    return tuple(
+        Branch(label=label, **{name: values[branch] for name, values in fields.items()})
+        for branch, label in enumerate(labels)
+    )
+
+
+def _labels(column: Column, split: Split, has_gaps: bool) -> list[str]:
+    entries = zip(np.asarray(split.rule_value).tolist(), split.rule_child, strict=True)
+    if column.kind == "category":
+        names: list[list[str]] = [[] for _ in split.children]
+        for code, child in entries:
+            names[child].append(exact(column.decode(code)))
+        labels = list(map(_abridged, names))
+    else:
+        labels, low = [""] * len(split.children), -math.inf
+        for high, child in entries:
+            condition = Condition(split.feature, spans=((low, high),))
+            if has_levels(column):
+                condition = Condition(split.feature, levels=levels_between(column, low, high))
+            labels[child], low = answer(column, condition, _MAX_NAMES), high
+    if has_gaps:
+        label = labels[split.missing_child]
+        labels[split.missing_child] = f"{label} or missing" if label else "missing"
+    return labels
+
+
+def _abridged(names: list[str]) -> str:
+    if len(names) > _MAX_NAMES + 1:
+        names = [*names[:_MAX_NAMES], f"+{len(names) - _MAX_NAMES:,} more"]
+    return ", ".join(names)
