@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sapwood.cli import transaction
+import sapwood
+from sapwood.workflow.run import transaction
 from tests.cli.running import QUICK, contents, loans, read_json
 
 RUN = Path("t-run")
@@ -99,6 +100,19 @@ def test_a_full_disk_is_reported_and_hides_the_scores(cli, monkeypatch):
     outcome = cli("test", RUN, status=1)
     assert "No space left" in outcome.err and outcome.out == ""
     assert contents(RUN) == before and sorted(os.listdir(RUN)) == sorted(before)
+
+
+def test_every_tree_is_fitted_before_the_folder_is_locked(cli, monkeypatch):
+    loans().write_csv("t.csv")
+    real = transaction.locked
+
+    def locked(*arguments):
+        monkeypatch.setattr(sapwood.TreeClassifierCV, "fit", lambda *_, **__: pytest.fail("fitted"))
+        return real(*arguments)
+
+    monkeypatch.setattr(transaction, "locked", locked)
+    cli.fit()
+    assert "Learning curve" in (RUN / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_second_writer_waits_for_the_first(tmp_path):

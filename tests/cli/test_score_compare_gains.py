@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from sklearn import metrics
 
 from sapwood import information
 from sapwood.data.encode import encode
-from sapwood.workflow import contenders
+from sapwood.workflow.sklearn_models import NumericEncoder, sklearn_pipeline
 from tests.cli.running import QUICK, loans
 from tests.shared import PENGUINS, table_path
 
@@ -105,17 +106,38 @@ def test_compare_searches_in_each_fold_and_takes_the_classic_trees(cli, search):
 
 
 @pytest.mark.parametrize("name", ["linear", "svm", "forest", "boosting"])
-@pytest.mark.parametrize("classify", [True, False])
+@pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize("n_rows", [100, 100_000])
-def test_every_search_space_names_real_parameters(name, classify, n_rows):
-    steps, space = contenders._PEERS[name](classify, n_rows, True)
-    assert set(space) <= set(contenders.Pipeline(steps).get_params())
+def test_every_search_space_names_real_parameters(name, task, n_rows):
+    pipeline, space = sklearn_pipeline(name, task, n_rows, True)
+    assert set(space) <= set(pipeline.get_params())
 
 
 def test_other_models_learn_their_numbers_from_the_training_fold():
     data = encode(pl.DataFrame({"x": [1, 3, None, 100, None], "c": ["a", "b", "b", "z", None]}))
-    numbers = contenders.Numeric().fit(data.take(slice(3))).transform(data.take(slice(2, 5)))
+    numbers = NumericEncoder().fit(data.take(slice(3))).transform(data.take(slice(2, 5)))
     assert numbers.tolist() == [[2, 1, 1, 0], [100, 0, 0, 0], [2, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_other_models_get_each_column_in_its_place_with_the_commonest_category_first(seed):
+    rng = np.random.default_rng(seed)
+    towns = pl.Series([f"t{n}" for n in rng.integers(70, size=400)])
+    frame = pl.DataFrame({"town": towns, "x": rng.random(400), "few": towns.str.slice(1, 1)})
+    frame = frame.with_columns(each.scatter(rng.integers(400, size=seed), None) for each in frame)
+    data = encode(frame.with_columns(late=pl.when(pl.int_range(400) >= 300).then("few"), z="x"))
+    train, expected = data.take(slice(300)), []
+    for seen, cells, is_category in zip(
+        train.values.T, data.values.T, data.schema.is_category, strict=True
+    ):
+        if is_category:
+            counts = Counter(sorted(seen[~np.isnan(seen)]))
+            expected += [cells == level for level, _ in counts.most_common(50)]
+        else:
+            expected.append(np.where(np.isnan(cells), np.nanmedian(seen), cells))
+        expected += [np.isnan(cells)] if np.isnan(seen).any() else []
+
+    assert np.array_equal(NumericEncoder().fit(train).transform(data), np.transpose(expected))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import sapwood
-from sapwood.cli import fit
+from sapwood.workflow.run import fit
 from tests.cli.running import QUICK, contents, loans, read_json
 
 RUN = Path("t-run")

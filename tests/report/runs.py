@@ -1,4 +1,4 @@
-"""Runs of `sapwood fit`, made without the command line, and pages opened in a browser."""
+"""Fits of a table, made without a run folder, and pages opened in a browser."""
 
 import io
 from dataclasses import replace
@@ -7,28 +7,48 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from sapwood.cli.flags import SPELLER
 from sapwood.reading.load import load_table
 from sapwood.reading.options import ReadOptions
-from sapwood.workflow.dataset import Roles, read_dataset
-from sapwood.workflow.fitting import fit_dataset
-from sapwood.workflow.learners import Recipe
-from sapwood.workflow.sealing import new_seal, open_seal, parted
+from sapwood.report import html
+from sapwood.workflow.dataset import Roles, make_dataset
+from sapwood.workflow.fitting import CVOptions, fit_dataset
+from sapwood.workflow.recipe import Recipe
+from sapwood.workflow.sealing import new_seal, score_sealed, split_sealed
+from sapwood.workflow.training import training_set
+
+
+def sealed_dataset(frame, target, test=0, **roles):
+    """The seal, the dataset of the other rows, and the sealed rows."""
+    options = ReadOptions()
+    table = load_table(io.BytesIO(frame.write_csv().encode()), options)
+    dataset = make_dataset(table, Roles(target=target, **roles), options, "rows.csv", "digest")
+    seal = new_seal(dataset, test, 0)
+    return seal, *split_sealed(dataset, seal)
+
+
+def training_rows(frame, target, test=0, **roles):
+    return training_set(sealed_dataset(frame, target, test, **roles)[1]).rows
 
 
 def run(frame, target, *, test=0, cv=3, group=None, time=None, **recipe):
     """Return the fit, and what opening its test set shows."""
-    options = ReadOptions()
-    table = load_table(io.BytesIO(frame.write_csv().encode()), options)
-    dataset = read_dataset(table, "rows.csv", Roles(target=target, group=group, time=time), options)
-    seal = new_seal(dataset, "digest", test, 0)
-    training, sealed = parted(dataset, seal)
-    result = fit_dataset(training, Recipe(**recipe), cv=cv, jobs=1)
-    result = replace(result, n_sealed=len(seal.rows) if seal else 0, command="sapwood fit rows.csv")
+    seal, training, sealed = sealed_dataset(frame, target, test, group=group, time=time)
+    result = fit_dataset(training, Recipe(**recipe), CVOptions(cv=cv, n_jobs=1))
+    result = replace(result, seal=seal, command="sapwood fit rows.csv")
     if seal is None:
         return result, None
-    scores, positive = list(result.evaluation.scores), result.evaluation.positive
-    how = {"metrics": scores, "positive": positive, "models_seen": 1, "when": "2030-01-02T03:04"}
-    return result, open_seal(seal, sealed, result.tree, **how)
+    how = {"metrics": list(result.evaluation.scores), "positive": result.evaluation.positive}
+    when = "2030-01-02T03:04"
+    return result, score_sealed(seal, sealed, result.tree, **how, models_tested=1, when=when)
+
+
+def run_page(result):
+    return html.run_page(result, SPELLER)
+
+
+def with_test(page, tested):
+    return html.with_test(page, tested, SPELLER)
 
 
 def patients(n_rows=400, seed=0):
@@ -51,6 +71,11 @@ def patients(n_rows=400, seed=0):
 @cache
 def patient_run(target):
     return run(patients().select("age", "smoker", "shoe", target), target, test=100)
+
+
+def patient_rows(target):
+    """The rows that `patient_run` learned from."""
+    return training_rows(patients().select("age", "smoker", "shoe", target), target, test=100)
 
 
 def show(page, tmp_path, text):

@@ -11,11 +11,20 @@ import pytest
 
 import sapwood
 from sapwood.base.notices import InputError
+from sapwood.cli.flags import SPELLER
 from sapwood.metrics.predictions import Predictions
 from sapwood.report import html
-from sapwood.report.html import tree as tree_parts
+from sapwood.report.html.form import form
+from sapwood.report.html.picture import picture
+from sapwood.report.html.rules import rule_table
 from sapwood.results.evaluation import HeldOut
-from tests.report.runs import patient_run, patients, run
+from tests.report.runs import (
+    patient_run,
+    patients,
+    run,
+    run_page,
+    with_test,
+)
 
 LIMIT = 2_000_000
 
@@ -51,7 +60,7 @@ def test_a_million_predictions_make_a_small_page_without_any_of_them(task):
 
 def test_a_runs_page_holds_no_cell_of_any_row():
     result, tested = patient_run("cost")
-    page = html.with_test(html.run_page(result), result.tree, tested)
+    page = with_test(run_page(result), tested)
     cells = patients().select("shoe", "cost").to_numpy().ravel()
 
     assert not np.isclose(np.array([*decimals_in(page)])[:, None], cells, 0, 1e-6).any()
@@ -68,7 +77,7 @@ def test_thousands_of_leaves_levels_and_a_thousand_classes_stay_within_the_limit
         }
     )
     tree = sapwood.TreeRegressor().fit(X, rng.random(n_rows)).tree_
-    parts = [part(tree) for part in (tree_parts.picture, tree_parts.rules, tree_parts.form)]
+    parts = [picture(tree, SPELLER), rule_table(tree, SPELLER), form(tree)]
     labels, proba = tuple(f"class {n}" for n in range(1_000)), rng.random((3_000, 1_000)) / 500
     scores = page_of(Predictions(np.arange(3_000) % 1_000, proba.argmax(1), proba, None, labels))
 
@@ -80,9 +89,9 @@ def test_thousands_of_leaves_levels_and_a_thousand_classes_stay_within_the_limit
 
 def test_thousands_of_columns_are_counted_and_not_all_listed():
     result, _ = patient_run("ill")
-    types = tuple(replace(result.reading.types[0], name=f"{n}" * 50) for n in range(20_000))
-    reading = replace(result.reading, types=types, left_out={t.name: "an id" for t in types})
-    page = html.run_page(replace(result, reading=reading))
+    types = tuple(replace(result.table.predictors[0], name=f"{n}" * 50) for n in range(20_000))
+    table = replace(result.table, predictors=types, left_out={t.name: "an id" for t in types})
+    page = run_page(replace(result, table=table))
 
     assert size(page) < 300_000
     assert "And 19,750 more" in page
@@ -90,7 +99,7 @@ def test_thousands_of_columns_are_counted_and_not_all_listed():
 
 def test_rates_are_of_the_class_that_the_user_called_positive():
     result, _ = run(patients(150).select("age", "ill"), "ill", positive="no")
-    page = html.run_page(result)
+    page = run_page(result)
 
     assert "Share “no”" in page and "% no<" in page and "% yes<" not in page
 
@@ -100,7 +109,7 @@ def test_a_tree_of_one_leaf_has_a_report():
     result, _ = run(table, "ill", method="chaid")
 
     assert result.tree.n_leaves == 1
-    assert "asks no question" in html.run_page(result)
+    assert "asks no question" in run_page(result)
 
 
 @pytest.mark.parametrize(

@@ -9,17 +9,27 @@ import pytest
 
 import sapwood
 from sapwood import metrics
+from sapwood.cli.flags import SPELLER
 from sapwood.data.encode import encode_as
 from sapwood.export.evidence import prediction_words
 from sapwood.export.wording import exact, percent
-from sapwood.report import html
-from sapwood.report.html import tree as tree_parts
-from sapwood.report.html.rendering import Report, Section, as_page
+from sapwood.report.html.form import form, form_script
+from sapwood.report.html.picture import picture
+from sapwood.report.html.rendering import Report, Section, as_page, script
 from sapwood.tree.route import route
 from tests import shared
 from tests.browser import browser, label_faults, page  # noqa: F401
 from tests.export.trees import random_tree
-from tests.report.runs import patient_run, patients, run, show
+from tests.report.runs import (
+    patient_rows,
+    patient_run,
+    patients,
+    run,
+    run_page,
+    show,
+    training_rows,
+    with_test,
+)
 
 # ruff: noqa: F811
 
@@ -46,10 +56,12 @@ def overflows(page):
 
 
 def tree_page(tree):
-    sections = [("tree", tree_parts.picture(tree)), ("try", tree_parts.form(tree))]
+    sections = [("tree", picture(tree, SPELLER)), ("try", form(tree))]
     parts = [Section(name, name, name, body) for name, body in sections]
     empty = dict.fromkeys(("title", "context", "verdict", "warnings", "summary"), "")
-    return as_page(Report(**empty, sections=parts, scripts=("picture", "try")))
+    return as_page(
+        Report(**empty, sections=parts, scripts=[script("picture"), form_script(SPELLER)])
+    )
 
 
 def assert_form_predicts(page, tree, values):
@@ -73,7 +85,7 @@ def assert_form_predicts(page, tree, values):
 @pytest.mark.parametrize("target", ["ill", "stage", "cost"])
 def test_a_run_has_all_nine_parts_and_fits_a_laptop_and_a_phone(page, tmp_path, target):
     result, tested = patient_run(target)
-    show(page, tmp_path, html.with_test(html.run_page(result), result.tree, tested))
+    show(page, tmp_path, with_test(run_page(result), tested))
 
     assert page.eval_on_selector_all("main > [id]", "all => all.map(each => each.id)") == PARTS
     assert page.locator("#curves figure").count() == 6
@@ -81,7 +93,7 @@ def test_a_run_has_all_nine_parts_and_fits_a_laptop_and_a_phone(page, tmp_path, 
     assert page.locator(".why[open] .chosen th").inner_text().split()[0] == "age"
     assert "nan" not in page.inner_text("body").lower().split()
     assert label_faults(page) == []
-    assert_form_predicts(page, result.tree, result.data.values[:60])
+    assert_form_predicts(page, result.tree, patient_rows(target).data.values[:60])
     page.set_viewport_size({"width": 360, "height": 740})
     assert not overflows(page)
 
@@ -90,7 +102,7 @@ def test_a_run_has_all_nine_parts_and_fits_a_laptop_and_a_phone(page, tmp_path, 
 def test_the_slider_agrees_with_metrics(page, tmp_path, target, label):
     result, _ = patient_run(target)
     held_out, classes = result.evaluation.predictions, result.evaluation.classes
-    show(page, tmp_path, html.run_page(result))
+    show(page, tmp_path, run_page(result))
     if len(classes) > 2:
         page.select_option(".slider select", label)
 
@@ -149,10 +161,10 @@ def test_the_32_leaves_of_ames_never_overlap_however_they_are_folded(page, tmp_p
 
 def test_rules_sort_by_any_figure_and_show_the_test_set_once_it_is_opened(page, tmp_path):
     result, tested = patient_run("ill")
-    tree, sealed = result.tree, html.run_page(result)
-    opened = html.with_test(sealed, tree, tested)
+    tree, sealed = result.tree, run_page(result)
+    opened = with_test(sealed, tested)
     assert "Test rows" not in sealed and "100 rows are sealed" in sealed
-    assert html.with_test(opened, tree, tested) == opened
+    assert with_test(opened, tested) == opened
     show(page, tmp_path, opened)
 
     page.click(".rules button:text-is('Rows')")
@@ -168,7 +180,7 @@ def test_rules_sort_by_any_figure_and_show_the_test_set_once_it_is_opened(page, 
 
 def test_a_deleted_report_is_replaced_by_one_of_the_test_set(page, tmp_path):
     result, tested = patient_run("ill")
-    show(page, tmp_path, html.with_test("", result.tree, tested))
+    show(page, tmp_path, with_test("", tested))
 
     assert percent(tested.evaluation.scores["accuracy"].value) in page.inner_text(".verdict")
     assert page.locator(".rules tbody tr").count() == result.tree.n_leaves
@@ -181,8 +193,9 @@ def test_users_text_stays_text(page, tmp_path):
         name: np.array(AWKWARD)[(codes + n) % len(AWKWARD)] for n, name in enumerate(AWKWARD)
     }
     result, tested = run(pl.DataFrame(columns), AWKWARD[0], test=50, method="id3")
-    text = html.run_page(replace(result, command=" ".join(AWKWARD)))
-    show(page, tmp_path, html.with_test(text, result.tree, tested))
+    rows = training_rows(pl.DataFrame(columns), AWKWARD[0], test=50)
+    text = run_page(replace(result, command=" ".join(AWKWARD)))
+    show(page, tmp_path, with_test(text, tested))
 
     assert page.locator("img").count() == 0
     assert page.locator("script:not([type])").count() == 1
@@ -190,7 +203,7 @@ def test_users_text_stays_text(page, tmp_path):
     for part in ("#tree", "#rules", "#scores", "#try", "#data"):
         words = "".join(page.text_content(part).split())
         assert all("".join(exact(name).split()) in words for name in AWKWARD), part
-    assert_form_predicts(page, result.tree, result.data.values[:20])
+    assert_form_predicts(page, result.tree, rows.data.values[:20])
 
 
 @pytest.mark.parametrize("target", ["ill", "cost"])

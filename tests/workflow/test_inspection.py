@@ -10,9 +10,19 @@ from sapwood.export.explain import explain
 from sapwood.tree.route import route
 from sapwood.workflow import inspection
 from sapwood.workflow.fold_trees import importances, recurrences, top_splits
-from tests.report.runs import patient_run, patients, run
+from sapwood.workflow.recipe import Recipe
+from sapwood.workflow.training import true_values
+from tests.report.runs import patient_rows, patient_run, patients, run, training_rows
 
 METRICS = {"ill": "roc_auc", "stage": "accuracy", "cost": "r2"}
+
+
+def fitted(target):
+    """The estimator of a patients' run, its rows, its folds' trees and its true values."""
+    evaluation, rows = patient_run(target)[0].evaluation, patient_rows(target)
+    estimator = Recipe().estimator(rows.target.task, evaluation.positive, 0)
+    folds = inspection.fold_trees(estimator, rows, evaluation)
+    return estimator, rows, folds, true_values(rows.target, evaluation.positive)
 
 
 def plainly_scored(tree, values, y):
@@ -26,16 +36,15 @@ def plainly_scored(tree, values, y):
 
 @pytest.mark.parametrize("target", METRICS)
 def test_importance_is_the_score_lost_by_shuffling_a_column(target):
-    result, _ = patient_run(target)
-    folds, y, rng = inspection.fold_trees(result), result.y.to_numpy(), np.random.default_rng(1)
-    truth = inspection.true_values_of(result)
-    found = importances(folds, result.data.values, truth, METRICS[target], rng)
+    _, training, folds, truth = fitted(target)
+    y, rng = truth.decoded(truth.truth), np.random.default_rng(1)
+    found = importances(folds, training.data.values, truth, METRICS[target], rng)
 
     def lost(fold, feature):
-        rows = np.tile(fold.rows, 60)
-        shuffled = result.data.values[rows]
+        rows = np.tile(fold.test, 60)
+        shuffled = training.data.values[rows]
         shuffled[:, feature] = rng.permutation(shuffled[:, feature])
-        intact = plainly_scored(fold.tree, result.data.values[fold.rows], y[fold.rows])
+        intact = plainly_scored(fold.tree, training.data.values[fold.test], y[fold.test])
         return intact - plainly_scored(fold.tree, shuffled, y[rows])
 
     assert [each.feature for each in found[:2]] == [0, 1]
@@ -46,21 +55,20 @@ def test_importance_is_the_score_lost_by_shuffling_a_column(target):
 
 @pytest.mark.parametrize("target", METRICS)
 def test_the_learning_curve_is_the_recipe_refitted_on_fewer_rows(target):
-    result, _ = patient_run(target)
-    fold, truth = inspection.fold_trees(result)[0], inspection.true_values_of(result)
-    order = inspection.training_order(result, fold, truth, np.random.default_rng(5))
+    estimator, training, (fold, *_), truth = fitted(target)
+    order = inspection.training_order(training, fold.test, np.random.default_rng(5))
     points = inspection.learning_curve(
-        result, [fold], truth, METRICS[target], np.random.default_rng(5)
+        estimator, training, [fold], truth, METRICS[target], np.random.default_rng(5)
     )
-    values, y = result.data.values, result.y.to_numpy()
+    values, y = training.data.values, truth.decoded(truth.truth)
 
-    assert len(points) == 4 and points[-1].rows == len(y) - len(fold.rows)
+    assert len(points) == 4 and points[-1].rows == len(y) - len(fold.test)
     for point in points:
-        rows = np.sort(order[: point.rows])
-        tree = clone(result.estimator).fit(result.data.take(rows), y[rows]).tree_
+        rows = np.sort(order[: point.n_rows])
+        tree = clone(estimator).fit(training.data.take(rows), y[rows]).tree_
         assert point.training == pytest.approx(plainly_scored(tree, values[rows], y[rows]))
         assert point.validation == pytest.approx(
-            plainly_scored(tree, values[fold.rows], y[fold.rows])
+            plainly_scored(tree, values[fold.test], y[fold.test])
         )
 
 
@@ -68,36 +76,36 @@ def test_the_learning_curve_is_the_recipe_refitted_on_fewer_rows(target):
 def test_a_smaller_table_keeps_clear_of_the_tested_groups_and_of_the_future(role):
     table = patients(150).select("age", "ill").with_columns(key=np.arange(150) * 7 % 50)
     result, _ = run(table, "ill", **{role: "key"})
-    keys, truth = table["key"].to_numpy(), inspection.true_values_of(result)
-    for fold in inspection.fold_trees(result):
-        order = inspection.training_order(result, fold, truth, np.random.default_rng(0))
+    keys, training = table["key"].to_numpy(), training_rows(table, "ill", **{role: "key"})
+    for fold in inspection.fold_trees(None, training, result.evaluation):
+        order = inspection.training_order(training, fold.test, np.random.default_rng(0))
 
         assert len(order) == fold.tree.n_rows[0]
-        assert set(keys[order]).isdisjoint(keys[fold.rows])
+        assert set(keys[order]).isdisjoint(keys[fold.test])
         assert np.count_nonzero(np.diff(keys[order])) == len(set(keys[order])) - 1
-        assert role == "group" or keys[order[0]] == keys[order].max() < keys[fold.rows].min()
+        assert role == "group" or keys[order[0]] == keys[order].max() < keys[fold.test].min()
 
 
 @pytest.mark.parametrize("target", METRICS)
 def test_recurrence_counts_the_trees_that_ask_the_same_of_most_rows(target):
     result, _ = patient_run(target)
-    tree, values = result.tree, result.data.values[:120]
+    tree, values = result.tree, patient_rows(target).data.values[:120]
     others = [fold.tree for fold in result.evaluation.folds]
     own, *paths = ([explain(each, row).path for row in values] for each in (tree, *others))
 
     for found in recurrences(tree, top_splits(tree, 7), others, values):
         here = [row for row, path in enumerate(own) if found.node in path]
-        feature, depth, same, on_the_way = tree.feature[found.node], tree.depth[found.node], 0, 0
+        feature, depth, same, any_depth = tree.feature[found.node], tree.depth[found.node], 0, 0
         for other, ways in zip(others, paths, strict=True):
             asked = [other.feature[list(ways[row])].tolist() for row in here]
-            on_the_way += 2 * sum(feature in each for each in asked) > len(here)
+            any_depth += 2 * sum(feature in each for each in asked) > len(here)
             same += 2 * sum(each[depth : depth + 1] == [feature] for each in asked) > len(here)
-        assert (found.same, found.on_the_way) == (same, on_the_way)
+        assert (found.same_depth, found.any_depth) == (same, any_depth)
 
 
 def test_leave_one_out_which_keeps_no_trees_is_still_inspected():
     result, _ = run(patients(40).select("age", "shoe", "ill"), "ill", cv="loo", method="chaid")
-    found = inspection.inspect_fit(result)
+    found = result.inspection
 
     assert found.n_folds == 5
     assert found.importances[0].feature == 0

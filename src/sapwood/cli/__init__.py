@@ -1,4 +1,4 @@
-"""The command line: arguments in, one library call, a view out."""
+"""The command line: arguments in, one workflow call, a view out."""
 
 import gc
 import os

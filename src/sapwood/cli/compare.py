@@ -1,50 +1,72 @@
 """`sapwood compare`."""
 
-from typing import Any
+from typing import Annotated, Literal
 
-import joblib
+from sapwood.cli import options as o
+from sapwood.cli.flags import SPELLER
+from sapwood.cli.values import fold_count
+from sapwood.reading.options import ReadOptions
 
-from sapwood.cli import console, paths
-from sapwood.cli.options import Columns, File, Folding, fold_count
-from sapwood.cli.progress import working
-from sapwood.cli.reading import load_dataset, read_options
-from sapwood.cli.reports import report_path, write_report
-from sapwood.evaluation.parallel import on_cluster
-from sapwood.report.summaries import contest_summary, to_json
-from sapwood.report.terminal import contest_screen
-from sapwood.workflow.contenders import compare_dataset
-from sapwood.workflow.dataset import Roles
+_USUAL_MODELS = "tree,linear,svm,forest,boosting"
 
 
-def run_compare(
-    table: str,
-    roles: Roles,
-    file: File,
-    columns: Columns,
-    folding: Folding,
+def compare(
+    table: o.Table,
     *,
-    out: str | None,
-    as_json: bool,
-    **asked: Any,
+    target: o.Target,
+    models: Annotated[
+        str, o.option(None, "A,B", f"Default: {_USUAL_MODELS}. Also id3, c45, chaid and optimal.")
+    ] = _USUAL_MODELS,
+    search: Annotated[
+        Literal["grid", "random", "bayes"] | None,
+        o.option(None, "HOW", "Tune the other models in each fold: grid, random or bayes."),
+    ] = None,
+    trials: Annotated[
+        int, o.option(None, "N", "Candidates of a random or bayes search. Default: 10.", min=1)
+    ] = 10,
+    out: o.ReportFile = None,
+    task: o.Task = None,
+    as_json: o.AsJson = False,
+    positive: o.Positive = None,
+    metric: o.Metric = None,
+    cv: o.Folds = None,
+    group: o.Group = None,
+    time: o.Time = None,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = -1,
+    scheduler: o.Scheduler = None,
+    keep: o.Keep = None,
+    columns: o.ColumnOptions,
+    file: o.FileOptions,
 ) -> None:
-    path, cv = report_path(table, out, "compare"), fold_count(folding.cv)
-    with working(f"Reading {paths.source_name(table)}") as status:
-        dataset, _ = load_dataset(table, read_options(file, columns, seed=folding.seed), roles)
-        status.stage("Cross-validating")
-        # These models release the GIL, and threads start sooner and stop with the process.
-        with joblib.parallel_config("threading"), on_cluster(folding.scheduler):
-            contest = compare_dataset(
-                dataset,
-                cv=cv,
-                seed=folding.seed,
-                jobs=folding.jobs or -1,
-                progress=status.counter("Cross-validating"),
-                **asked,
-            )
-        contest = console.reworded(contest)
-        closing = write_report(contest, path, table, dataset.roles.target)
+    """See what a tree gives up to other models, on the same folds."""
+    from sapwood.cli import console
+    from sapwood.cli.outputs import report_path, write_report
+    from sapwood.cli.progress import working
+    from sapwood.report.summaries import comparison_summary, to_json
+    from sapwood.report.terminal import comparison_screen
+    from sapwood.workflow.comparing import compare_table
+    from sapwood.workflow.dataset import Roles
+    from sapwood.workflow.fitting import CVOptions
+    from sapwood.workflow.paths import source_name
+
+    path = report_path(table, out, "compare")
+    with working(f"Reading {source_name(table)}") as status:
+        result = compare_table(
+            table,
+            ReadOptions(**columns, **file, seed=seed),
+            Roles(target=target, task=task, group=group, time=time, keep=keep or ()),
+            CVOptions(cv=fold_count(cv), seed=seed, n_jobs=jobs or -1, scheduler=scheduler),
+            names=models.lower().replace(",", " ").split(),
+            search=search,
+            trials=trials,
+            metric=metric,
+            positive=positive,
+            monitor=status,
+        )
+        result = SPELLER.warnings(result)
+        closing = write_report(result, path)
     if as_json:
-        console.emit(to_json(contest_summary(contest)))
+        console.emit(to_json(comparison_summary(result)))
     else:
-        width, _ = console.screen_size()
-        console.show(contest_screen(contest, dataset.roles.target, closing, width))
+        console.show(comparison_screen(result, closing, console.screen_size().width))

@@ -9,6 +9,7 @@ import typer
 
 from sapwood.base.notices import InputError
 from sapwood.cli.app import app
+from sapwood.cli.flags import SPELLER
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -32,8 +33,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _failed(message: str, status: int) -> int:
-    from sapwood.cli.console import in_flags
     from sapwood.export.wording import printable
 
-    typer.echo(f"Error: {printable(in_flags(message))}", file=sys.stderr)
+    typer.echo(f"Error: {printable(SPELLER.text(message))}", file=sys.stderr)
     return status

@@ -2,7 +2,8 @@
 
 import shlex
 
-from sapwood.base.notices import Message, Option
+from sapwood.base.notices import Option
+from sapwood.report.speller import Speller
 
 # The arguments whose flag is not simply their Python name with dashes.
 _RENAMED = {
@@ -19,13 +20,17 @@ _RENAMED = {
 }
 
 
-def in_flags(message: str) -> str:
-    return Message(message).spelled(as_flag)
+def flag_name(name: str) -> str:
+    return _RENAMED.get(name, name.replace("_", "-"))
+
+
+def as_command(name: str, **options: object) -> str:
+    return " ".join(["sapwood", name, *(as_flag(Option(*each)) for each in options.items())])
 
 
 def as_flag(option: Option) -> str:
     """A list repeats the flag for each of its items, and a dict gives `--flag key=a,b`."""
-    flag, value = "--" + _RENAMED.get(option.name, option.name.replace("_", "-")), option.value
+    flag, value = "--" + flag_name(option.name), option.value
     if value is None or value is True:
         return flag
     if isinstance(value, dict):
@@ -40,3 +45,6 @@ def _typed(value: object) -> str:
     if text.replace("_", "").replace(".", "").isalnum():
         return text
     return repr(text) if len(text) == 1 else shlex.quote(text)
+
+
+SPELLER = Speller(as_flag, as_command)

@@ -1,34 +1,42 @@
 """`sapwood gains`."""
 
-from sapwood.cli import console
-from sapwood.cli.progress import working
-from sapwood.cli.reading import load_dataset
-from sapwood.data.rows import Rows
-from sapwood.learn.competitors.comparison import column_gains
+from typing import Annotated
+
+from sapwood.cli import options as o
+from sapwood.cli.flags import SPELLER
 from sapwood.reading.options import ReadOptions
-from sapwood.report.gains_text import steps_text, table_text
-from sapwood.report.summaries import gains_summary, to_json
-from sapwood.workflow.dataset import Roles, predictors_of
 
 
-def run_gains(
-    table: str,
-    roles: Roles,
-    options: ReadOptions,
+def gains(
+    table: o.Table,
     *,
-    criterion: str | None,
-    binary: bool,
-    steps: bool,
-    as_json: bool,
+    target: o.Target,
+    steps: Annotated[
+        bool, o.switch("--steps", "Print the arithmetic, as on a blackboard.")
+    ] = False,
+    criterion: Annotated[str | None, o.option(None, "C", "The criterion to rank by.")] = None,
+    binary: Annotated[
+        bool, o.switch("--binary", "Split categories in two, as fit does, not one branch each.")
+    ] = False,
+    task: o.Task = None,
+    as_json: o.AsJson = False,
+    keep: o.Keep = None,
+    columns: o.ColumnOptions,
+    file: o.FileOptions,
 ) -> None:
+    """List every column's worth as the first split, by every criterion."""
+    from sapwood.cli import console
+    from sapwood.cli.progress import working
+    from sapwood.report.gains_text import steps_text, table_text
+    from sapwood.report.summaries import gains_summary, to_json
+    from sapwood.workflow.dataset import Roles
+    from sapwood.workflow.gains import table_gains
+
+    roles = Roles(target=target, task=task, keep=keep or ())
     with working("Weighing the columns"):
-        dataset, _ = load_dataset(table, options, roles)
-        predictors = predictors_of(dataset)
-        training = Rows(predictors.data, dataset.target)
-        gains = column_gains(training, criterion, multiway=not binary)
+        result = table_gains(table, ReadOptions(**columns, **file), roles, criterion, not binary)
     if as_json:
-        console.emit(to_json(gains_summary(gains, predictors)))
-        return
-    console.emit(steps_text(gains) if steps else table_text(gains, console.screen_size()[0]))
-    for notice in predictors.notices:
-        console.warning(notice)
+        return console.emit(to_json(gains_summary(SPELLER.warnings(result))))
+    width = console.screen_size().width
+    console.emit(steps_text(result.gains) if steps else table_text(result.gains, width))
+    console.warn(result.warnings)

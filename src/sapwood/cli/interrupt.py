@@ -14,7 +14,7 @@ _SECONDS_TO_TIDY = 0.75
 _CLEAR_LINE_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
 
 
-class _Stop:
+class _Stopper:
     """Python raises only between its own steps, so a thread ends what will not end by itself."""
 
     def __init__(self) -> None:
@@ -45,10 +45,10 @@ class _Stop:
 
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
-    stop, (heard, told) = _Stop(), socket.socketpair()
-    told.setblocking(False)
-    signal.set_wakeup_fd(told.detach())
-    threading.Thread(target=stop.watch, args=(heard,), daemon=True).start()
+    stop, (reader, writer) = _Stopper(), socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach())
+    threading.Thread(target=stop.watch, args=(reader,), daemon=True).start()
     try:
         for number in _SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,14 +12,15 @@ from rich.cells import set_cell_size
 from rich.console import Console
 
 from sapwood.export.wording import printable
+from sapwood.workflow.monitor import Monitor
 
 _QUIET_SECONDS, _QUIET_LOG_SECONDS = 0.3, 3.0  # Work that ends sooner says nothing.
 _REDRAW_SECONDS, _LOG_SECONDS = 0.2, 15.0
-_BAR = 20
+_BAR_WIDTH = 20
 _COMPILING = "Compiling the engine for this machine. Only the first run of each kind waits for it."
 
 
-class Status(event.Listener):
+class Status(Monitor, event.Listener):
     """One line that redraws itself in a terminal; in a log, a new line now and then."""
 
     def __init__(self) -> None:
@@ -30,18 +31,21 @@ class Status(event.Listener):
         self._said_compiling = self._drawn = False
         self._writing, self._done = threading.Lock(), threading.Event()
 
-    def stage(self, words: str) -> None:
-        self._stage, self._count = printable(words), (0, 0)
+    def stage(self, name: str) -> None:
+        self._stage, self._count = name, (0, 0)
 
-    def counter(self, words: str) -> Any:
-        """A `progress(done, total)` function, whose first call starts a stage."""
-
+    def counter(self, name: str) -> Callable[[int, int], None]:
         def advance(done: int, total: int) -> None:
-            self._stage, self._count = words, (done, total)
+            self._stage, self._count = name, (done, total)
 
         return advance
 
+    def remark(self, sentence: str) -> None:
+        with self._writing:
+            self._write(f"{printable(sentence)}\n")
+
     def on_start(self, _: Any) -> None:
+        """Numba has begun to compile."""
         with self._writing:
             if not self._said_compiling:
                 self._said_compiling = True
@@ -66,7 +70,7 @@ class Status(event.Listener):
         done, total = self._count
         count = f": {done:,} of {total:,}" if total else f": {done:,}" if done else ""
         if self._redraws:
-            bar = f" [{'#' * (_BAR * done // total):<{_BAR}}]" if total else ""
+            bar = f" [{'#' * (_BAR_WIDTH * done // total):<{_BAR_WIDTH}}]" if total else ""
             line = f"{self._stage}{count}{bar} {seconds:.0f} s"
             self._write(set_cell_size(line, self._console.width - 1).rstrip())
             self._drawn = True

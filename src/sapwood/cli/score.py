@@ -1,35 +1,62 @@
 """`sapwood score`."""
 
-from typing import Any
+from typing import Annotated
 
-from sapwood.base.notices import InputError
-from sapwood.cli import console
-from sapwood.cli.options import Columns, File
-from sapwood.cli.progress import working
-from sapwood.cli.reading import read_options, require_input
-from sapwood.cli.reports import report_path, write_report
-from sapwood.reading.load import load_table
-from sapwood.report.summaries import score_summary, to_json
-from sapwood.report.terminal import score_screen
-from sapwood.workflow.scoring import score_columns
+from sapwood.cli import options as o
+from sapwood.cli.flags import SPELLER
+from sapwood.reading.options import ReadOptions
 
 
-def run_score(
-    table: str, file: File, columns: Columns, *, out: str | None, as_json: bool, **asked: Any
+def score(
+    table: o.Table,
+    *,
+    truth: Annotated[str, o.option(None, "COL", "The column of true values.")],
+    predicted: Annotated[
+        str | None, o.option(None, "COL", "The predicted labels or numbers.")
+    ] = None,
+    proba: Annotated[
+        list[str] | None,
+        o.option(
+            None, "COL", "The positive class's probability; or repeat it, one column a class."
+        ),
+    ] = None,
+    out: o.ReportFile = None,
+    task: o.Task = None,
+    as_json: o.AsJson = False,
+    positive: o.Positive = None,
+    metric: Annotated[
+        list[str] | None, o.option(o.GOAL, "M", "A score to report. Default: the usual ones.")
+    ] = None,
+    group: o.Group = None,
+    seed: o.Seed = 0,
+    columns: o.ColumnOptions,
+    file: o.FileOptions,
 ) -> None:
-    if asked["predicted"] is None and not asked["proba"]:
-        raise InputError("There is nothing to score. Name a column with --predicted or --proba.")
-    require_input(table)
+    """Score predictions made by any tool, with intervals and baselines."""
+    from sapwood.cli import console
+    from sapwood.cli.outputs import report_path, write_report
+    from sapwood.cli.progress import working
+    from sapwood.report.summaries import score_summary, to_json
+    from sapwood.report.terminal import score_screen
+    from sapwood.workflow.scoring import score_table
+
     path = report_path(table, out, "score")
-    named = (asked["truth"], asked["predicted"], asked["group"], *asked["proba"])
-    needed = [name for name in named if name is not None]
     with working("Scoring"):
-        loaded = load_table(table, read_options(file, columns, seed=asked["seed"], columns=needed))
-        result = console.reworded(score_columns(loaded, **asked))
-        truth = loaded.find(asked["truth"])
-        closing = write_report(result, path, table, truth)
+        result = score_table(
+            table,
+            ReadOptions(**columns, **file),
+            truth=truth,
+            predicted=predicted,
+            proba=proba or (),
+            positive=positive,
+            metrics=metric or (),
+            task=task,
+            group=group,
+            seed=seed,
+        )
+        result = SPELLER.warnings(result)
+        closing = write_report(result, path)
     if as_json:
-        console.emit(to_json(score_summary(result, loaded.rows_read)))
+        console.emit(to_json(score_summary(result)))
     else:
-        width, _ = console.screen_size()
-        console.show(score_screen(result, truth, closing, width))
+        console.show(score_screen(result, closing, console.screen_size().width))

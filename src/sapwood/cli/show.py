@@ -2,12 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
-from sapwood.base.notices import InputError
-from sapwood.cli import console
-from sapwood.cli.record import open_model
-from sapwood.export import export
+from sapwood.base.notices import InputError, Option
+from sapwood.cli import options as o
+from sapwood.cli.groups import OptionGroup
 
 _FORMATS_OF = {
     "dialect": ("sql",),
@@ -17,21 +16,44 @@ _FORMATS_OF = {
 }
 
 
-def run_show(name: str, format: str, **given: Any) -> None:
-    options = {option: value for option, value in given.items() if value is not None}
-    for option in options:
-        if format not in _FORMATS_OF[option]:
-            flag, formats = option.replace("_", "-"), " or ".join(_FORMATS_OF[option])
-            raise InputError(f"--{flag} does not apply to {format}. Add --format {formats}.")
-    model, caveat = open_model(Path(name).expanduser())
-    if "positive" in options:
-        spelled = {str(label).casefold(): label for label in model.tree.classes or ()}
-        if options["positive"] not in (model.tree.classes or ()):
-            options["positive"] = spelled.get(options["positive"].casefold(), options["positive"])
-    elif options.get("output") == "probability":
-        options["positive"] = model.notes.get("positive", model.fitted.get("positive_"))
+class ExportOptions(OptionGroup):
+    dialect: Annotated[
+        str | None,
+        o.option(None, "NAME", "For sql: sqlite, duckdb or postgresql. Default: sqlite."),
+    ]
+    output: Annotated[
+        Literal["prediction", "probability", "leaf"] | None,
+        o.option(None, "WHAT", "For sql and python: prediction, probability or leaf."),
+    ]
+    positive: Annotated[str | None, o.option(None, "LABEL", "The class of --output probability.")]
+    max_leaves: Annotated[
+        int | None, o.option(None, "N", "For text, dot and svg: fold the weakest splits.", min=1)
+    ]
+
+
+def show(
+    run: o.Run,
+    *,
+    format: Annotated[
+        Literal["text", "rules", "sql", "python", "dot", "svg"],
+        o.option(None, "F", "text, rules, sql, python, dot or svg. Default: text."),
+    ] = "text",
+    options: ExportOptions,
+) -> None:
+    """Print the tree, or export it as rules, SQL, Python or a picture."""
+    from sapwood.cli import console
+    from sapwood.export import export
+    from sapwood.workflow.run.model import open_model, positive_of
+
+    for name in options:
+        if format not in _FORMATS_OF[name]:
+            formats = " or ".join(_FORMATS_OF[name])
+            raise InputError(Option(name), f" does not apply to {format}. Add --format {formats}.")
+    model, caveat = open_model(Path(run).expanduser())
+    if "positive" in options or options.get("output") == "probability":
+        options["positive"] = positive_of(model, options.get("positive"))
     if format == "text" and sys.stdout.isatty():
-        options["width"] = console.screen_size()[0]
+        options["width"] = console.screen_size().width
     console.emit(export(model.tree, format, **options))
     if caveat:
         console.remark(caveat)

@@ -3,23 +3,20 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
 from sapwood.base.notices import Notice
 from sapwood.export.wording import printable
 from sapwood.metrics.confusion import ConfusionMatrix
+from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation, Score
-
-if TYPE_CHECKING:
-    from sapwood.results.comparison import Comparison
 
 _WIDTH = 88
 _MOST_CLASSES_SHOWN = 8
 
 
-def describe(result: Any) -> str:
+def describe(result: Evaluation | Comparison) -> str:
     blocks = _evaluation(result) if isinstance(result, Evaluation) else _comparison(result)
     blocks.append(warning_lines(result.warnings))
     return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -52,13 +49,18 @@ def score_line(score: Score) -> str:
     )
 
 
+def setting_text(value: object) -> str:
+    """A parameter's value, with a float cut to four digits."""
+    return f"{value:.4g}" if isinstance(value, float) else printable(value)
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """A table with its first column to the left and the others to the right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        room = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [row[0] + room[0], *map(str.__add__, room[1:], row[1:])]
+        padding = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [row[0] + padding[0], *map(str.__add__, padding[1:], row[1:])]
         lines.append("  ".join(cells).rstrip())
     return lines
 
@@ -95,7 +97,7 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _setting(result: Evaluation) -> str:
+def _context(result: Evaluation) -> str:
     words = f"{result.n_rows:,} rows; {result.method}."
     if result.positive is not None:
         return f"{words} Positive class: {printable(result.positive)}."
@@ -110,30 +112,32 @@ def _evaluation(result: Evaluation) -> list[list[str]]:
         notes.append(f"Pooled, since some folds have no score of their own: {', '.join(pooled)}.")
     confusion = result.confusion
     return [
-        _wrapped((f"{result.model} on " if result.model else "") + _setting(result)),
+        _wrapped((f"{result.model} on " if result.model else "") + _context(result)),
         aligned(score_rows(scores)) + [line for note in notes for line in _wrapped(note)],
         [] if confusion is None else confusion_lines(confusion),
     ]
 
 
-def verdict(ranking: "Comparison") -> str:
-    metric = printable(ranking.metric)
-    if ranking.best is None:
-        reason = next(iter(ranking.results.values())).scores[ranking.metric].reason
+def comparison_verdict(comparison: Comparison) -> str:
+    metric = printable(comparison.metric)
+    if comparison.best is None:
+        reason = next(iter(comparison.results.values())).scores[comparison.metric].reason
         return f"No winner: {metric} is undefined for every model, as {reason}."
-    if ranking.winner is not None:
-        return f"{printable(ranking.winner)} has the best {metric}, by more than chance."
-    others = " or ".join(map(printable, ranking.tied))
-    return f"A tie: {printable(ranking.best)} leads on {metric}, but cannot be told from {others}."
+    if comparison.winner is not None:
+        return f"{printable(comparison.winner)} has the best {metric}, by more than chance."
+    others = " or ".join(map(printable, comparison.tied))
+    return (
+        f"A tie: {printable(comparison.best)} leads on {metric}, but cannot be told from {others}."
+    )
 
 
-def comparison_rows(ranking: "Comparison") -> list[list[str]]:
-    leader = next(iter(ranking.results))
-    rows = [["model", printable(ranking.metric), "95% interval", "against the first", "p", ""]]
-    for name, result in ranking.results.items():
-        score = result.scores[ranking.metric]
+def comparison_rows(comparison: Comparison) -> list[list[str]]:
+    leader = next(iter(comparison.results))
+    rows = [["model", printable(comparison.metric), "95% interval", "against the first", "p", ""]]
+    for name, result in comparison.results.items():
+        score = result.scores[comparison.metric]
         against = ["", "", ""]
-        if name != leader and not math.isnan((gap := ranking.difference(name, leader)).p_value):
+        if name != leader and not math.isnan((gap := comparison.difference(name, leader)).p_value):
             against = [
                 f"{figure(gap.value, score)} ± {figure(gap.high - gap.value, score)}",
                 "<0.001" if gap.p_value < 0.001 else f"{gap.p_value:.3f}",
@@ -141,13 +145,14 @@ def comparison_rows(ranking: "Comparison") -> list[list[str]]:
             ]
         value = "undefined" if score.reason else figure(score.value, score)
         rows.append([printable(name), value, interval(score), *against])
-    first = ranking.results[leader].scores[ranking.metric]
+    first = comparison.results[leader].scores[comparison.metric]
     return [*rows, ["(baseline)", figure(first.baseline, first), "", "", "", ""]]
 
 
-def _comparison(ranking: "Comparison") -> list[list[str]]:
-    setting = _setting(next(iter(ranking.results.values())))
+def _comparison(comparison: Comparison) -> list[list[str]]:
+    context = _context(next(iter(comparison.results.values())))
     return [
-        _wrapped(verdict(ranking)) + _wrapped(f"{len(ranking)} models on {setting}"),
-        aligned(comparison_rows(ranking)),
+        _wrapped(comparison_verdict(comparison))
+        + _wrapped(f"{len(comparison)} models on {context}"),
+        aligned(comparison_rows(comparison)),
     ]

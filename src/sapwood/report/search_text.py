@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from sapwood.export.wording import counted, printable
 from sapwood.report.scores_text import aligned, figure, score_line, warning_lines
-
-if TYPE_CHECKING:
-    from sapwood.search.estimator import SearchCV
+from sapwood.results.search import FittedSearch
 
 _MOST_SHOWN = 5
 _METHODS = {"grid": "Grid", "random": "Random", "bayes": "Bayesian"}
@@ -26,7 +24,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def search_text(search: "SearchCV") -> str:
+def search_text(search: FittedSearch) -> str:
     tried = counted(len(search.cv_results_["params"]), "candidate", "candidates")
     model = type(search.estimator).__name__
     head = [f"{_METHODS[search.method]} search of {model}: {tried}, {search.n_splits_:,} folds."]
@@ -43,7 +41,7 @@ def settings(params: dict[str, Any]) -> str:
     return printable(", ".join(words)) or "the estimator's own settings"
 
 
-def leading_rows(search: "SearchCV", most: int = _MOST_SHOWN) -> list[list[str]]:
+def leading_rows(search: FittedSearch, most: int = _MOST_SHOWN) -> list[list[str]]:
     """A header, then the winner and its nearest rivals with their uncorrected scores."""
     results, score = search.cv_results_, search.estimate_
     ranks, sign = results["rank_test_score"], 1 if score.higher_is_better else -1

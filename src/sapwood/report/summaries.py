@@ -1,22 +1,22 @@
-"""Results as the plain values of `summary.json` and `--json`."""
+"""The format of `summary.json`, and of the JSON that the commands print.
+
+Every key is spelled here, so that renaming a field of a result cannot change the format.
+"""
 
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sapwood.base.notices import Notice
 from sapwood.report.run_text import fit_verdict
-from sapwood.report.scores_text import verdict
+from sapwood.report.scores_text import comparison_verdict
+from sapwood.report.speller import Speller
+from sapwood.results.comparison import Difference
 from sapwood.results.evaluation import Evaluation, Score
-
-if TYPE_CHECKING:
-    from sapwood.results.gains import Gains
-    from sapwood.workflow.contenders import Contest
-    from sapwood.workflow.dataset import Predictors, Reading
-    from sapwood.workflow.fitting import FitResult
-    from sapwood.workflow.sealing import Tested
+from sapwood.results.fit import FitResult, LargerTree
+from sapwood.results.sealed import SealedScores
+from sapwood.results.tables import TableComparison, TableGains, TableInfo, TableScores
 
 VERSION = 1
 
@@ -24,118 +24,147 @@ Summary = dict[str, Any]
 
 
 def to_json(summary: Summary) -> str:
-    return json.dumps(_plain(summary), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    return json.dumps(_jsonable(summary), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _plain(value: Any) -> Any:
+def _jsonable(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_jsonable(item) for item in value]
     if hasattr(value, "tolist"):
-        return _plain(value.tolist())
+        return _jsonable(value.tolist())
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value
 
 
-def fit_summary(result: "FitResult") -> Summary:
-    tree, decision = result.tree, result.tree.decision
+def fit_summary(result: FitResult, speller: Speller) -> Summary:
+    tree, tuning = result.tree, result.tuning
     return {
         "version": VERSION,
-        "verdict": fit_verdict(result),
+        "verdict": fit_verdict(result, speller),
         "target": tree.target,
         **_task(result.evaluation),
-        **_rows(result.reading),
-        "training_rows": len(result.data),
+        **_rows(result.table),
+        "training_rows": result.n_training,
         "sealed_rows": result.n_sealed,
         "method": result.method,
         "leaves": tree.n_leaves,
         "depth": tree.depth.max(),
-        "tuned": getattr(result.estimator, "best_params_", {}),
+        "tuned": tuning.best_params if tuning else {},
         "proved_optimal": result.proved_optimal,
-        "threshold": decision and decision.threshold,
-        "larger_tree": result.larger and asdict(result.larger),
+        "threshold": tree.decision and tree.decision.threshold,
+        "larger_tree": tuning and tuning.larger_tree and _larger_tree(tuning.larger_tree),
         "folds": result.evaluation.method,
         **_scores(result.evaluation),
-        "warnings": notice_records(result.warnings),
-        **_columns(result.reading),
+        "warnings": _notices(result.warnings),
+        **_columns(result.table),
         "command": result.command,
+        "models_tested": result.models_tested,
+        "test": None,
     }
 
 
-def tested_summary(tested: "Tested") -> Summary:
-    return {
-        "when": tested.when,
-        "rows": tested.evaluation.n_rows,
-        **_scores(tested.evaluation),
-        "warnings": notice_records(tested.warnings),
+def with_test(summary: Summary, test: SealedScores) -> Summary:
+    """A fit's summary, once its model has been tested."""
+    reuse = _notices(each for each in test.warnings if each.code == "test-reused")
+    return summary | {
+        "warnings": reuse + [each for each in summary["warnings"] if each["code"] != "test-reused"],
+        "models_tested": test.models_tested,
+        "test": {
+            "when": test.when,
+            "rows": test.evaluation.n_rows,
+            **_scores(test.evaluation),
+            "warnings": _notices(test.warnings),
+        },
     }
 
 
-def score_summary(evaluation: Evaluation, rows_read: int) -> Summary:
+def score_summary(result: TableScores) -> Summary:
     return {
         "version": VERSION,
-        **_task(evaluation),
-        "rows": rows_read,
-        "scored_rows": evaluation.n_rows,
-        **_scores(evaluation),
-        "warnings": notice_records(evaluation.warnings),
+        **_task(result.evaluation),
+        "rows": result.n_rows,
+        "scored_rows": result.evaluation.n_rows,
+        **_scores(result.evaluation),
+        "warnings": _notices(result.warnings),
     }
 
 
-def contest_summary(contest: "Contest") -> Summary:
-    ranking = contest.ranking
-    leader, first = next(iter(ranking.results.items()))
-    models = {name: _scores(result) for name, result in ranking.results.items()}
+def comparison_summary(result: TableComparison) -> Summary:
+    comparison = result.comparison
+    leader, first = next(iter(comparison.results.items()))
+    models = {name: _scores(evaluation) for name, evaluation in comparison.results.items()}
     for name in list(models)[1:]:
-        gap = ranking.difference(name, leader)
-        models[name]["difference"] = asdict(gap) | {"tie": gap.tie}
+        models[name]["difference"] = _difference(comparison.difference(name, leader))
     return {
         "version": VERSION,
-        "verdict": verdict(ranking),
+        "verdict": comparison_verdict(comparison),
         **_task(first),
-        **_rows(contest.reading),
+        **_rows(result.table),
         "folds": first.method,
-        "search": contest.search,
-        "metric": ranking.metric,
-        "best": ranking.best,
-        "winner": ranking.winner,
+        "search": result.search,
+        "metric": comparison.metric,
+        "best": comparison.best,
+        "winner": comparison.winner,
         "models": models,
-        "warnings": notice_records(contest.warnings),
-        **_columns(contest.reading),
+        "warnings": _notices(result.warnings),
+        **_columns(result.table),
     }
 
 
-def gains_summary(gains: "Gains", predictors: "Predictors") -> Summary:
+def gains_summary(result: TableGains) -> Summary:
     return {
         "version": VERSION,
-        "task": "regression" if gains.classes is None else "classification",
-        **_rows(predictors.reading),
-        "gains": gains.records(),
-        "warnings": notice_records(predictors.notices),
-        **_columns(predictors.reading),
+        "task": "regression" if result.gains.classes is None else "classification",
+        **_rows(result.table),
+        "gains": result.gains.records(),
+        "warnings": _notices(result.warnings),
+        **_columns(result.table),
     }
 
 
-def notice_records(notices: Iterable[Notice]) -> list[Summary]:
-    return [asdict(notice) for notice in notices]
+def _notices(notices: Iterable[Notice]) -> list[Summary]:
+    return [{"code": notice.code, "message": notice.message} for notice in notices]
 
 
 def _task(evaluation: Evaluation) -> Summary:
     return {"task": evaluation.task, "classes": evaluation.classes, "positive": evaluation.positive}
 
 
-def _rows(reading: "Reading") -> Summary:
+def _rows(table: TableInfo) -> Summary:
     return {
-        "rows": reading.rows,
-        "sampled_rows": reading.sampled,
-        "rows_without_target": reading.no_target,
+        "rows": table.n_rows,
+        "sampled_rows": table.n_sampled,
+        "rows_without_target": table.n_without_target,
     }
 
 
-def _columns(reading: "Reading") -> Summary:
-    return {"columns": [asdict(each) for each in reading.types], "left_out": reading.left_out}
+def _columns(table: TableInfo) -> Summary:
+    columns = [
+        {"name": each.name, "kind": each.kind, "detail": each.detail, "missing": each.missing}
+        for each in table.predictors
+    ]
+    return {"columns": columns, "left_out": table.left_out}
+
+
+def _larger_tree(larger: LargerTree) -> Summary:
+    return {
+        "leaves": larger.leaves,
+        "metric": larger.metric,
+        "score": larger.score,
+        "chosen_score": larger.chosen_score,
+        "beyond_cap": larger.beyond_cap,
+    }
+
+
+def _difference(gap: Difference) -> Summary:
+    return {"metric": gap.metric, **_estimate(gap), "p_value": gap.p_value, "tie": gap.tie}
+
+
+def _estimate(estimate: Score | Difference) -> Summary:
+    return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
 
 
 def _scores(evaluation: Evaluation) -> Summary:
@@ -147,10 +176,10 @@ def _scores(evaluation: Evaluation) -> Summary:
 
 
 def _score(score: Score) -> Summary:
-    record: Summary = {name: getattr(score, name) for name in ("value", "low", "high", "baseline")}
+    record = {**_estimate(score), "baseline": score.baseline}
     if score.train is not None:
         record |= {"train": score.train, "spread": score.spread}
     record["method"] = score.method
     if not math.isfinite(score.value):
         record["reason"] = score.reason or "it is infinite"
-    return _plain(record)
+    return record

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
@@ -11,18 +10,19 @@ from sapwood.base.notices import Notice
 from sapwood.export import export
 from sapwood.export.wording import counted, printable
 from sapwood.report import run_text, scores_text
+from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation
+from sapwood.results.fit import FitResult
+from sapwood.results.sealed import MIN_ROWS_TO_SEAL, Seal, SealedScores
+from sapwood.results.tables import TableComparison, TableInfo, TableScores
 from sapwood.tree.fitted import Tree
-from sapwood.workflow.sealing import SEALED_FROM, Seal, Tested
 
-if TYPE_CHECKING:
-    from sapwood.workflow.contenders import Contest
-    from sapwood.workflow.dataset import Reading
-    from sapwood.workflow.fitting import FitResult
+# The labelled paragraphs that end a screen, such as where the report was written.
+Closing = Sequence[tuple[str, str]]
 
 _MARGIN = 8
-_FEWEST_ENDS = 4
-_LINES_A_KIND = 2
+_MIN_LEAVES_SHOWN = 4
+_LINES_PER_KIND = 2
 _SCORES_BESIDE_A_TREE = 5
 
 
@@ -35,17 +35,18 @@ class Screen:
 
     def headline(self, words: str) -> None:
         self.lines += [Text(line, "bold") for line in wrapped(words, self.width)]
+        self.gap()
 
     def gap(self) -> None:
         self.lines.append(Text())
 
     def say(self, label: str, *paragraphs: str, style: str = "cyan") -> None:
-        room = self.width - _MARGIN
-        self.block(label, [line for words in paragraphs for line in wrapped(words, room)], style)
+        width = self.width - _MARGIN
+        self.block(label, [line for words in paragraphs for line in wrapped(words, width)], style)
 
     def block(self, label: str, lines: Sequence[str], style: str = "cyan") -> None:
-        for place, line in enumerate(lines):
-            self.lines.append(Text.assemble(((label * (not place)).ljust(_MARGIN), style), line))
+        for index, line in enumerate(lines):
+            self.lines.append(Text.assemble(((label * (not index)).ljust(_MARGIN), style), line))
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         """Columns are dropped from the right until it fits."""
@@ -56,9 +57,12 @@ class Screen:
         self.lines.append(Text(" " * _MARGIN + lines[0], "dim"))
         self.block("", lines[1:])
 
-    def warn(self, notices: Iterable[Notice]) -> None:
+    def close(self, notices: Iterable[Notice], closing: Closing) -> list[Text]:
         for notice in notices:
             self.say("Warning", printable(notice), style="yellow")
+        for label, words in closing:
+            self.say(label, words)
+        return self.lines
 
 
 def wrapped(words: str, width: int) -> list[str]:
@@ -73,123 +77,97 @@ def wrapped(words: str, width: int) -> list[str]:
 
 
 def fit_screen(
-    result: "FitResult",
-    seal: Seal | None,
-    closing: Sequence[tuple[str, str]],
-    size: tuple[int, int],
+    result: FitResult, speller: Speller, closing: Closing, size: tuple[int, int]
 ) -> list[Text]:
     """The tree takes the lines that the rest leaves, and folds its weakest splits to fit them."""
     width, height = size
     top, bottom, evaluation = Screen(width), Screen(width), result.evaluation
-    top.headline(run_text.fit_verdict(result))
-    top.gap()
-    _reading(top, result.reading, evaluation, result.tree.target)
-    if seal is None:
-        small = len(result.data) < SEALED_FROM
-        why = "The table is too small to seal a test set" if small else "No test set is sealed"
-        top.say("Test", f"{why}, so the scores rest on cross-validation alone.")
-    else:
-        top.say("Test", f"{counted(len(seal.rows))} are sealed and were not used ({seal.kind}).")
-    nested = "Nested" if result.method in ("cart", "optimal") else "By"
-    top.say(
-        "Scores", f"{nested} cross-validation on {counted(len(result.data))}: {evaluation.method}."
-    )
+    top.headline(run_text.fit_verdict(result, speller))
+    _table_info(top, result.table, evaluation)
+    top.say("Test", _seal_words(result.seal, result.n_training))
+    how = f"{'Nested' if result.tuning else 'By'} cross-validation"
+    top.say("Scores", f"{how} on {counted(result.n_training)}: {evaluation.method}.")
     _scores(top, evaluation, _SCORES_BESIDE_A_TREE)
     top.gap()
 
     bottom.gap()
-    bottom.say("Size", run_text.larger_words(result))
+    bottom.say("Size", run_text.larger_tree_words(result, speller))
     if result.proved_optimal is False:
         bottom.say("", "The search ended before it could prove this tree the best of its size.")
-    bottom.warn(result.warnings)
-    for label, words in closing:
-        bottom.say(label, words)
-    room = height - len(top.lines) - len(bottom.lines)
-    return [*top.lines, *map(Text, _tree_lines(result.tree, width, room)), *bottom.lines]
+    bottom.close(speller.warnings(result).warnings, closing)
+    tree_lines = _tree_lines(result.tree, width, height - len(top.lines) - len(bottom.lines))
+    return [*top.lines, *map(Text, tree_lines), *bottom.lines]
 
 
-def _tree_lines(tree: Tree, width: int, room: int) -> list[str]:
-    ends = max(min(tree.n_leaves, room), _FEWEST_ENDS)
+def _seal_words(seal: Seal | None, n_training: int) -> str:
+    if seal is None:
+        is_small = n_training < MIN_ROWS_TO_SEAL
+        why = "The table is too small to seal a test set" if is_small else "No test set is sealed"
+        return f"{why}, so the scores rest on cross-validation alone."
+    drawn = "stratified random rows" if seal.group is None else "whole groups"
+    kind = drawn if seal.time is None else "the latest rows"
+    return f"{counted(len(seal.rows))} are sealed and were not used ({kind})."
+
+
+def _tree_lines(tree: Tree, width: int, height: int) -> list[str]:
+    leaves = max(min(tree.n_leaves, height), _MIN_LEAVES_SHOWN)
     while True:
-        lines = export(tree, "text", width=width, max_leaves=ends).splitlines()
-        if len(lines) <= room or ends == _FEWEST_ENDS:
+        lines = export(tree, "text", width=width, max_leaves=leaves).splitlines()
+        if len(lines) <= height or leaves == _MIN_LEAVES_SHOWN:
             return lines
-        ends = max(ends - max(1, (len(lines) - room) // 3), _FEWEST_ENDS)
+        leaves = max(leaves - max(1, (len(lines) - height) // 3), _MIN_LEAVES_SHOWN)
 
 
-def _reading(
-    screen: Screen, reading: "Reading", evaluation: Evaluation, target: str | None
-) -> None:
-    room = _LINES_A_KIND * (screen.width - _MARGIN) - 12  # Wrapping wastes a little.
-    opening = f"{run_text.rows_words(reading)} {run_text.target_words(evaluation, target)}"
-    screen.say("Read", opening, *run_text.column_lines(reading, room))
+def _table_info(screen: Screen, table: TableInfo, evaluation: Evaluation) -> None:
+    cells = _LINES_PER_KIND * (screen.width - _MARGIN) - 12  # Wrapping wastes a little.
+    opening = f"{run_text.rows_words(table)} {run_text.target_words(evaluation, table.target)}"
+    screen.say("Read", opening, *run_text.column_lines(table, cells))
 
 
-def _scores(screen: Screen, evaluation: Evaluation, most: int | None = None) -> None:
+def _scores(screen: Screen, evaluation: Evaluation, max_scores: int | None = None) -> None:
     scores = list(evaluation.scores.values())
-    if most is not None:  # These only repeat rmse, and the mean of the classes' recalls.
+    if max_scores is not None:  # These only repeat rmse, and the mean of the classes' recalls.
         repeats = {"mse", "balanced_accuracy"} if evaluation.positive is None else set()
-        scores = [scores[0], *(each for each in scores[1:] if each.metric not in repeats)][:most]
+        scores = [scores[0], *(each for each in scores[1:] if each.metric not in repeats)][
+            :max_scores
+        ]
     screen.table(scores_text.score_rows(scores))
     screen.say("", *(scores_text.score_line(score) + "." for score in scores if score.reason))
 
 
-def _confusion(screen: Screen, evaluation: Evaluation) -> None:
+def _all_scores(screen: Screen, evaluation: Evaluation, rows: str, target: str | None) -> None:
+    screen.say("Scores", f"On {rows}. {run_text.target_words(evaluation, target)}")
+    _scores(screen, evaluation)
     matrix = evaluation.confusion
     lines = [] if matrix is None else scores_text.confusion_lines(matrix)
     if lines and max(map(cell_len, lines)) <= screen.width - _MARGIN:
         screen.gap()
         screen.block("Counts", lines)
-
-
-def _closed(
-    screen: Screen, notices: Iterable[Notice], closing: Sequence[tuple[str, str]]
-) -> list[Text]:
     screen.gap()
-    screen.warn(notices)
-    for label, words in closing:
-        screen.say(label, words)
-    return screen.lines
 
 
-def tested_screen(
-    tested: Tested, tree: Tree, repeated: bool, closing: Sequence[tuple[str, str]], width: int
-) -> list[Text]:
-    screen, evaluation = Screen(width), tested.evaluation
-    screen.headline(run_text.verdict("The tree", evaluation, tree.target, "the sealed rows"))
-    screen.gap()
-    seen = "1 model has" if tested.models_seen == 1 else f"{tested.models_seen} models have"
-    record = f"This repeats the record of {tested.when}" if repeated else "This is now on record"
-    screen.say("Test", f"{record}. {seen} seen the test set.")
-    target = run_text.target_words(evaluation, tree.target)
-    screen.say("Scores", f"On {counted(evaluation.n_rows, 'sealed row', 'sealed rows')}. {target}")
-    _scores(screen, evaluation)
-    _confusion(screen, evaluation)
-    return _closed(screen, tested.warnings, closing)
+def sealed_screen(test: SealedScores, is_repeat: bool, closing: Closing, width: int) -> list[Text]:
+    screen, evaluation, target = Screen(width), test.evaluation, test.tree.target
+    screen.headline(run_text.verdict("The tree", evaluation, target, "the sealed rows"))
+    record = f"This repeats the record of {test.when}" if is_repeat else "This is now on record"
+    models = counted(test.models_tested, "model has", "models have")
+    screen.say("Test", f"{record}. {models} seen the test set.")
+    _all_scores(screen, evaluation, counted(evaluation.n_rows, "sealed row", "sealed rows"), target)
+    return screen.close(test.warnings, closing)
 
 
-def score_screen(
-    evaluation: Evaluation, target: str, closing: Sequence[tuple[str, str]], width: int
-) -> list[Text]:
-    screen = Screen(width)
-    screen.headline(run_text.verdict("The model", evaluation, target, "the rows"))
-    screen.gap()
-    screen.say(
-        "Scores", f"On {counted(evaluation.n_rows)}. {run_text.target_words(evaluation, target)}"
-    )
-    _scores(screen, evaluation)
-    _confusion(screen, evaluation)
-    return _closed(screen, evaluation.warnings, closing)
+def score_screen(result: TableScores, closing: Closing, width: int) -> list[Text]:
+    screen, evaluation = Screen(width), result.evaluation
+    screen.headline(run_text.verdict("The model", evaluation, result.target, "the rows"))
+    _all_scores(screen, evaluation, counted(evaluation.n_rows), result.target)
+    return screen.close(result.warnings, closing)
 
 
-def contest_screen(
-    contest: "Contest", target: str, closing: Sequence[tuple[str, str]], width: int
-) -> list[Text]:
-    screen, ranking = Screen(width), contest.ranking
-    first = next(iter(ranking.results.values()))
-    screen.headline(scores_text.verdict(ranking))
-    screen.gap()
-    _reading(screen, contest.reading, first, target)
+def comparison_screen(result: TableComparison, closing: Closing, width: int) -> list[Text]:
+    screen, first = Screen(width), next(iter(result.comparison.results.values()))
+    screen.headline(scores_text.comparison_verdict(result.comparison))
+    _table_info(screen, result.table, first)
     screen.say("Scores", f"On the same folds for every model: {first.method}.")
-    screen.table(scores_text.comparison_rows(ranking))
-    return _closed(screen, contest.warnings, closing)
+    screen.table(scores_text.comparison_rows(result.comparison))
+    screen.gap()
+    return screen.close(result.warnings, closing)

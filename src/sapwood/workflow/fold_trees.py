@@ -1,4 +1,4 @@
-"""What the folds' trees tell about the final one: which columns matter, and which splits last."""
+"""What the folds' trees tell about the final one: which columns matter, and which splits recur."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,137 +8,116 @@ import numpy as np
 from sapwood.base.arrays import Flags, Floats, Indices, Ints
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import roc_auc
+from sapwood.results.inspection import Importance, Recurrence
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import stand_ins
 from sapwood.tree.route import route
 
-MOST_COLUMNS = 40
+_MAX_COLUMNS = 40
 # Small folds are shuffled several times over, until they have about this many rows.
-_SHUFFLED_ROWS, _MOST_SHUFFLES = 2_000, 20
+_SHUFFLED_ROWS, _MAX_SHUFFLES = 2_000, 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FoldTree:
     tree: Tree
-    rows: Indices  # That it was not trained on.
+    test: Indices  # The rows held out from it.
 
 
-@dataclass(frozen=True, slots=True)
-class Importance:
-    """How far the held-out score falls when a column is shuffled."""
-
-    feature: int
-    drop: float
-    low: float  # The middle 80% of the folds.
-    high: float
-    folds: int  # How many folds' trees use the column.
-
-
-@dataclass(frozen=True, slots=True)
-class Recurrence:
-    """How many folds' trees ask about a split's column for most of the same rows."""
-
-    node: int
-    same: int  # At the same depth.
-    on_the_way: int  # At any depth.
-    thresholds: tuple[float, float] | None  # The lowest and highest cut at the same depth.
-
-
-def plain_metric(target: Predictions, folds: Sequence[FoldTree]) -> str:
-    """A score that every fold has. ROC AUC also feels a change that flips no decision."""
-    if target.classes is None:
+def inspection_metric(truth: Predictions, folds: Sequence[FoldTree]) -> str:
+    """A score that every fold has. Unlike accuracy, ROC AUC moves even if no decision flips."""
+    if truth.classes is None:
         return "r2"
-    sides = (np.unique(target.truth[fold.rows] == target.positive) for fold in folds)
+    sides = (np.unique(truth.truth[fold.test] == truth.positive) for fold in folds)
     return "roc_auc" if all(len(each) == 2 for each in sides) else "accuracy"
 
 
-def leaf_score(metric: str, tree: Tree, leaves: Ints, truth: Predictions) -> float:
-    """The score of rows that fell into `leaves`. The tree may know only some of the classes."""
+def tree_score(metric: str, tree: Tree, values: Floats, truth: Predictions) -> float:
+    """Score a tree on encoded rows. It may know only some of the classes."""
+    leaves = route(tree, values)
     if truth.classes is None:
-        errors, spread = truth.truth - tree.value[leaves, 0], truth.truth.var()
-        return float(1 - np.mean(errors**2) / spread) if spread else np.nan
-    place_of = {label: place for place, label in enumerate(truth.classes)}
-    places = np.array([place_of[label] for label in tree.classes or ()])
+        errors, variance = truth.truth - tree.value[leaves, 0], truth.truth.var()
+        return float(1 - np.mean(errors**2) / variance) if variance else np.nan
+    code_of = {label: code for code, label in enumerate(truth.classes)}
+    codes = np.array([code_of[label] for label in tree.classes or ()])
     if metric == "accuracy":
-        return float(np.mean(places[tree.decided_class][leaves] == truth.truth))
-    risks, rank = np.unique(-tree.value[:, places == truth.positive].sum(1), return_inverse=True)
-    cells = np.bincount(2 * rank[leaves] + (truth.truth == truth.positive), None, 2 * len(risks))
-    return roc_auc(cells[1::2].astype(float), cells[::2].astype(float))
+        return float(np.mean(codes[tree.decided_class][leaves] == truth.truth))
+    # Ranking the nodes by risk saves sorting the rows.
+    risks, rank = np.unique(-tree.value[:, codes == truth.positive].sum(1), return_inverse=True)
+    counts = np.bincount(2 * rank[leaves] + (truth.truth == truth.positive), None, 2 * len(risks))
+    return roc_auc(counts[1::2].astype(float), counts[::2].astype(float))
 
 
 def importances(
     folds: Sequence[FoldTree],
     values: Floats,
-    target: Predictions,
+    truth: Predictions,
     metric: str,
     rng: np.random.Generator,
 ) -> list[Importance]:
     """Permutation importance on held-out rows, largest first, of the columns used most."""
     gains = sum(fold.tree.importances() for fold in folds)
-    used = np.array([np.isin(np.arange(values.shape[1]), fold.tree.feature) for fold in folds])
-    features = [int(f) for f in np.argsort(-gains, kind="stable") if used[:, f].any()]
-    features = features[:MOST_COLUMNS]
-    drops = np.array([_drops(fold, values, target, metric, features, rng) for fold in folds])
+    used = set(np.concatenate([fold.tree.feature for fold in folds]).tolist())
+    features = [f for f in np.argsort(-gains, kind="stable").tolist() if f in used][:_MAX_COLUMNS]
+    drops = np.array([_score_drops(fold, values, truth, metric, features, rng) for fold in folds])
     drops = drops[~np.isnan(drops).any(axis=1)]
     if not drops.size:
         return []
     lows, highs = np.quantile(drops, (0.1, 0.9), axis=0).tolist()
-    found = [
-        Importance(f, float(each.mean()), low, high, int(used[:, f].sum()))
-        for f, each, low, high in zip(features, drops.T, lows, highs, strict=True)
-    ]
-    return sorted(found, key=lambda each: -each.drop)
+    means = [float(of_feature.mean()) for of_feature in drops.T]
+    return sorted(map(Importance, features, means, lows, highs), key=lambda each: -each.drop)
 
 
-def _drops(
+def _score_drops(
     fold: FoldTree,
     values: Floats,
-    target: Predictions,
+    truth: Predictions,
     metric: str,
     features: list[int],
     rng: np.random.Generator,
 ) -> Floats:
-    rows = np.tile(fold.rows, min(max(_SHUFFLED_ROWS // len(fold.rows), 1), _MOST_SHUFFLES))
-    table, truth, tree = values[rows], target.take(rows), fold.tree
-    intact, drops = leaf_score(metric, tree, route(tree, table), truth), np.zeros(len(features))
-    for place, feature in enumerate(features):
-        if feature in tree.feature:
-            cells = table[:, feature].copy()
-            table[:, feature] = rng.permutation(cells)
-            drops[place] = intact - leaf_score(metric, tree, route(tree, table), truth)
-            table[:, feature] = cells
+    rows = np.tile(fold.test, min(max(_SHUFFLED_ROWS // len(fold.test), 1), _MAX_SHUFFLES))
+    values, truth, drops = values[rows], truth.take(rows), np.zeros(len(features))
+    intact = tree_score(metric, fold.tree, values, truth)
+    for index, feature in enumerate(features):
+        if feature in fold.tree.feature:
+            column = values[:, feature].copy()
+            values[:, feature] = rng.permutation(column)
+            drops[index] = intact - tree_score(metric, fold.tree, values, truth)
+            values[:, feature] = column
     return drops
 
 
-def top_splits(tree: Tree, most: int) -> list[int]:
+def top_splits(tree: Tree, count: int) -> list[int]:
     """The splits that see the most rows, so that each one's parent comes before it."""
     splits = np.flatnonzero(~tree.is_leaf)
-    return splits[np.argsort(-tree.n_rows[splits], kind="stable")[:most]].tolist()
+    return splits[np.argsort(-tree.n_rows[splits], kind="stable")[:count]].tolist()
 
 
 def recurrences(
     tree: Tree, nodes: list[int], others: Sequence[Tree], values: Floats
 ) -> list[Recurrence]:
-    own, leaves = route(tree, values), [route(other, values) for other in others]
-    found = []
+    """For each of the tree's `nodes`, count the other trees that split its rows on its column."""
+    leaves, other_leaves = route(tree, values), [route(other, values) for other in others]
+    result = []
     for node in nodes:
         depth, feature = tree.depth[node], tree.feature[node]
-        here = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)[own] == node
-        rules, on_the_way = [], 0
-        for other, reached in zip(others, leaves, strict=True):
-            asks = other.feature == feature
-            on_the_way += _asked_of_most(other, asks, reached[here]) is not None
-            twin = _asked_of_most(other, asks & (other.depth == depth), reached[here])
-            rules += [] if twin is None else [other.rule(twin)[0]]
-        is_cut = not tree.schema.is_category[feature]
-        cuts = [float(rule[0]) for rule in rules if is_cut and len(rule) == 2]
+        in_node = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)[leaves] == node
+        rules, any_depth = [], 0
+        for other, reached in zip(others, other_leaves, strict=True):
+            on_feature = other.feature == feature
+            any_depth += _majority_split(other, on_feature, reached[in_node]) is not None
+            match = _majority_split(other, on_feature & (other.depth == depth), reached[in_node])
+            rules += [] if match is None else [other.rule(match)[0]]
+        has_threshold = not tree.schema.is_category[feature]
+        cuts = [float(rule[0]) for rule in rules if has_threshold and len(rule) == 2]
         ends = (min(cuts), max(cuts)) if cuts else None
-        found.append(Recurrence(node, len(rules), on_the_way, ends))
-    return found
+        result.append(Recurrence(node, len(rules), any_depth, ends))
+    return result
 
 
-def _asked_of_most(tree: Tree, splits: Flags, leaves: Ints) -> int | None:
-    """The busiest of these splits, if together they lie above more than half of the rows."""
-    met = stand_ins(tree.parent, splits)[leaves]
-    met = met[splits[met]]
-    return int(np.bincount(met).argmax()) if 2 * len(met) > len(leaves) else None
+def _majority_split(tree: Tree, splits: Flags, leaves: Ints) -> int | None:
+    """Of `splits`, the one that most rows pass; None unless over half of the rows pass one."""
+    passed = stand_ins(tree.parent, splits)[leaves]
+    passed = passed[splits[passed]]
+    return int(np.bincount(passed).argmax()) if 2 * len(passed) > len(leaves) else None

@@ -1,7 +1,8 @@
 """Adding a tree's predictions to new rows, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,20 +17,21 @@ from sapwood.export.explain import explain_rows
 from sapwood.export.wording import counted, exact
 from sapwood.reading.batches import Batch, read_batches
 from sapwood.reading.column_names import folded
-from sapwood.reading.formats.source import Source
 from sapwood.reading.options import ReadOptions
-from sapwood.tree.fitted import Tree
 from sapwood.tree.route import route
+from sapwood.workflow.monitor import SILENT, Monitor
+from sapwood.workflow.paths import check_output, require_input
+from sapwood.workflow.run.model import open_model, training_tables
 
 PREDICTION, PROBABILITY = "prediction", "probability_"
 
 # A value is far outside the training range when it passes an end by this share of that range.
-_FAR = 0.5
-_EXAMPLES = 3
+_RANGE_MARGIN = 0.5
+_MAX_EXAMPLES = 3
 
 
 @dataclass(slots=True)
-class _Oddity:
+class _UnfamiliarValues:
     """The rows in which one column is unlike anything in training."""
 
     first_line: int
@@ -38,61 +40,64 @@ class _Oddity:
 
 
 class Predictor:
-    """Iterate over `batches`, and then read `rows` and `notices`."""
+    """Predicts with a saved model. Iterate over `batches`, and then read `rows` and `notices`."""
 
-    def __init__(self, tree: Tree, settled: Mapping[str, Any] | None, *, explain: bool) -> None:
-        self._tree, self._settled, self._explain = tree, settled, explain
-        self._used = np.unique(tree.feature[~tree.is_leaf]).tolist()
-        self._notices: dict[Notice, None] = {}
-        self._oddities: dict[int, _Oddity] = {}
+    def __init__(self, run: Path, table: str, output: Path | None, *, explain: bool) -> None:
+        """`output` is only checked here: it must not be the model, or a table that was read."""
+        model, self.caveat = open_model(run)
+        require_input(table)
+        if output is not None:
+            check_output(output, [table, run, *training_tables(run)])
+        self._tree, self._conventions = model.tree, model.notes.get("read")
+        self._table, self._explain = table, explain
+        self._used = np.unique(model.tree.feature[~model.tree.is_leaf]).tolist()
+        self._notices: dict[Notice, None] = {}  # An ordered set.
+        self._unfamiliar: dict[int, _UnfamiliarValues] = {}  # By feature.
         self.rows = 0
 
     def batches(
-        self,
-        source: Source,
-        options: ReadOptions,
-        *,
-        typed: bool,
-        progress: Callable[[int, int], None] | None = None,
+        self, options: ReadOptions, *, typed: bool, monitor: Monitor = SILENT
     ) -> Iterator[pl.DataFrame]:
         """Every row with its prediction. `typed` leaves a Parquet file's columns their types."""
-        schema = self._tree.schema
+        schema, progress = self._tree.schema, monitor.counter("Rows predicted")
         needed = [schema.columns[feature].name for feature in self._used]
-        for batch in read_batches(source, schema, self._settled, options, needed):
+        for batch in read_batches(self._table, schema, self._conventions, options, needed):
             values, _ = encode_as(batch.frame, schema)
             self._notices |= dict.fromkeys(batch.notices)
             for feature in self._used:
-                self._watch(feature, values[:, feature], batch)
+                self._note_unfamiliar(feature, values[:, feature], batch)
             self.rows += len(values)
-            if progress is not None:
-                progress(self.rows, 0)
-            added = self._columns(values, route(self._tree, values))
-            yield self._made_room(batch.cells if typed else batch.text, added).hstack(added)
+            progress(self.rows, 0)
+            added = self._new_columns(values, route(self._tree, values))
+            yield self._rename_clashes(batch.cells if typed else batch.text, added).hstack(added)
 
     @property
     def notices(self) -> list[Notice]:
         columns = self._tree.schema.columns
-        return [*self._notices, *(_told(columns[at], odd) for at, odd in self._oddities.items())]
+        unfamiliar = (
+            _unfamiliar_notice(columns[f], found) for f, found in self._unfamiliar.items()
+        )
+        return [*self._notices, *unfamiliar]
 
-    def _columns(self, values: Floats, leaves: Ints) -> list[pl.Series]:
+    def _new_columns(self, values: Floats, leaves: Ints) -> list[pl.Series]:
         tree = self._tree
         if tree.classes is None:
             columns = [pl.Series(PREDICTION, tree.value[leaves, 0])]
         else:
             labels = pl.Series(PREDICTION, list(tree.classes), strict=False)
             columns = [labels.gather(tree.decided_class[leaves])]
-            for place, label in enumerate(tree.classes):
-                columns.append(pl.Series(f"{PROBABILITY}{label}", tree.value[leaves, place]))
+            for code, label in enumerate(tree.classes):
+                columns.append(pl.Series(f"{PROBABILITY}{label}", tree.value[leaves, code]))
         if self._explain:
             reasons, evidence = explain_rows(tree, values, leaves)
             columns += [pl.Series("explanation", reasons), pl.Series("evidence", evidence)]
         return columns
 
-    def _made_room(self, given: pl.DataFrame, added: list[pl.Series]) -> pl.DataFrame:
-        """Programs rely on the new columns' names, so the table's own give way."""
-        ours = {folded(column.name) for column in added}
+    def _rename_clashes(self, given: pl.DataFrame, added: list[pl.Series]) -> pl.DataFrame:
+        """Programs rely on the new columns' names, so those of the table are renamed."""
+        added_names = {folded(column.name) for column in added}
         renamed: dict[str, str] = {}
-        for name in (name for name in given.columns if folded(name) in ours):
+        for name in (name for name in given.columns if folded(name) in added_names):
             other = f"{name}_input"
             while other in given.columns:
                 other += "_input"
@@ -105,40 +110,43 @@ class Predictor:
             self._notices[Notice("column-renamed", message)] = None
         return given.rename(renamed)
 
-    def _watch(self, feature: int, cells: Floats, batch: Batch) -> None:
+    def _note_unfamiliar(self, feature: int, cells: Floats, batch: Batch) -> None:
         column = self._tree.schema.columns[feature]
         given = batch.frame[column.name]
         if column.kind in ("category", "ordered"):
-            odd = np.isnan(cells) & given.is_not_null().to_numpy()
+            is_new = np.isnan(cells) & given.is_not_null().to_numpy()
         else:
-            odd = _far_outside(column, cells)
-        if odd.any():
-            found = self._oddities.setdefault(feature, _Oddity(int(batch.lines[odd][0]), []))
-            found.rows += int(odd.sum())
-            fresh = given.filter(odd).unique(maintain_order=True).head(_EXAMPLES).to_list()
-            found.examples = list(dict.fromkeys(found.examples + fresh))[:_EXAMPLES]
+            is_new = _far_outside(column, cells)
+        if is_new.any():
+            first = _UnfamiliarValues(int(batch.lines[is_new][0]), [])
+            found = self._unfamiliar.setdefault(feature, first)
+            found.rows += int(is_new.sum())
+            examples = (
+                given.filter(is_new).unique(maintain_order=True).head(_MAX_EXAMPLES).to_list()
+            )
+            found.examples = list(dict.fromkeys(found.examples + examples))[:_MAX_EXAMPLES]
 
 
 def _far_outside(column: Column, cells: Floats) -> NDArray[np.bool_]:
     if column.low is None or column.high is None:
         return np.zeros(len(cells), dtype=bool)
-    margin = _FAR * column.high - _FAR * column.low
+    margin = _RANGE_MARGIN * column.high - _RANGE_MARGIN * column.low
     return (cells < column.low - margin) | (cells > column.high + margin)
 
 
-def _told(column: Column, odd: _Oddity) -> Notice:
-    where = f"in {counted(odd.rows)} (first on line {odd.first_line})"
+def _unfamiliar_notice(column: Column, found: _UnfamiliarValues) -> Notice:
+    where = f"in {counted(found.rows)} (first on line {found.first_line})"
     if column.kind in ("category", "ordered"):
         return Notice(
             "unseen-category",
             f"Column {column.name!r} has categories that were not seen in training, such as "
-            f"{listed(odd.examples)}, {where}. They go where missing values go. Check their "
+            f"{listed(found.examples)}, {where}. They go where missing values go. Check their "
             "spelling, or refit with rows that have them.",
         )
     low, high = (exact(column.decode(end or 0.0)) for end in (column.low, column.high))
     return Notice(
         "outside-range",
         f"Column {column.name!r} is far outside its training range of {low} to {high} {where}, "
-        f"with values such as {exact(odd.examples[0])}. The tree treats them as it does the "
+        f"with values such as {exact(found.examples[0])}. The tree treats them as it does the "
         "nearest end of that range. Check their unit.",
     )

@@ -7,39 +7,42 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood.base.notices import InputError, listed
+from sapwood.base.notices import InputError, Notice, Option, listed
+from sapwood.data.target import Task
 from sapwood.evaluation.scoring import score
-from sapwood.reading.load import LoadedTable
-from sapwood.results.evaluation import Evaluation
-from sapwood.workflow.dataset import no_value_notice, sort_keys
+from sapwood.reading.load import LoadedTable, load_table
+from sapwood.reading.options import ReadOptions
+from sapwood.results.tables import TableScores
+from sapwood.workflow.dataset import dense_ranks, dropped_rows_notice
+from sapwood.workflow.paths import require_input, source_name
 from sapwood.workflow.predicting import PROBABILITY
 
 
-def score_columns(
-    table: LoadedTable,
+def score_table(
+    source: str,
+    read_options: ReadOptions,
     *,
     truth: str,
     predicted: str | None,
     proba: Sequence[str],
     positive: str | None,
     metrics: Sequence[str],
-    task: str | None,
+    task: Task | None,
     group: str | None,
     seed: int,
-) -> Evaluation:
-    """Rows that lack any of the named columns are dropped, and counted."""
-    frame, notices = table.frame, list(table.notices)
-    complete = np.ones(len(frame), dtype=bool)
-    for column in frame:
-        gaps = complete & column.is_null().to_numpy()
-        found = no_value_notice(column.name, table.lines[gaps], table.unit)
-        is_truth = column.name == table.find(truth)
-        notices += found if is_truth else [replace(n, code="missing-value") for n in found]
-        complete &= ~gaps
-    if not complete.any():
-        raise InputError(f"No row has a value in each of {listed(frame.columns)}. Fill them in.")
-    frame = frame.filter(complete)
-    y_true = frame[table.find(truth)]
+) -> TableScores:
+    """Only the named columns are read. Rows that lack any of them are dropped, and counted."""
+    if predicted is None and not proba:
+        raise InputError(
+            "There is nothing to score. Name a column with ",
+            *(Option("y_pred"), " or ", Option("proba"), "."),
+        )
+    require_input(source)
+    named = [name for name in (truth, predicted, group, *proba) if name is not None]
+    table = load_table(source, replace(read_options, columns=named, seed=seed))
+    truth = table.find(truth)
+    frame, notices = _complete_rows(table, truth)
+    y_true = frame[truth]
     y_pred = None if predicted is None else frame[table.find(predicted)]
     if y_pred is not None and pl.String in (y_true.dtype, y_pred.dtype):
         _require_shared_labels(y_true := y_true.cast(pl.String), y_pred := y_pred.cast(pl.String))
@@ -52,9 +55,28 @@ def score_columns(
         options["labels"] = sorted({label for side in sides for label in side.unique()})
     if scores is not None and scores.width == 1 and positive is None:
         options["positive"] = _class_named(table.find(proba[0]), y_true)
-    groups = None if group is None else sort_keys(frame[table.find(group)])
-    result = score(y_true, y_pred, scores, groups=groups, random_state=seed, **options)
-    return replace(result, warnings=(*notices, *result.warnings))
+    groups = None if group is None else dense_ranks(frame[table.find(group)])
+    evaluation = score(y_true, y_pred, scores, groups=groups, random_state=seed, **options)
+    return TableScores(
+        evaluation=evaluation,
+        source=source_name(source),
+        target=truth,
+        n_rows=table.rows_read,
+        warnings=(*notices, *evaluation.warnings),
+    )
+
+
+def _complete_rows(table: LoadedTable, truth: str) -> tuple[pl.DataFrame, list[Notice]]:
+    frame, notices = table.frame, list(table.notices)
+    complete = np.ones(len(frame), dtype=bool)
+    for column in frame:
+        gaps = complete & column.is_null().to_numpy()
+        code = "missing-target" if column.name == truth else "missing-value"
+        notices += dropped_rows_notice(code, column.name, table.lines[gaps], table.unit)
+        complete &= ~gaps
+    if not complete.any():
+        raise InputError(f"No row has a value in each of {listed(frame.columns)}. Fill them in.")
+    return frame.filter(complete), notices
 
 
 def _by_class(scores: pl.DataFrame) -> pl.DataFrame:
@@ -69,10 +91,10 @@ def _class_named(column: str, y_true: pl.Series) -> Any:
 
 
 def _require_shared_labels(y_true: pl.Series, y_pred: pl.Series) -> None:
-    actual, called = (side.unique(maintain_order=True).to_list() for side in (y_true, y_pred))
-    if len(actual) > 1 and set(actual).isdisjoint(called):
+    actual, predicted = (side.unique(maintain_order=True).to_list() for side in (y_true, y_pred))
+    if len(actual) > 1 and set(actual).isdisjoint(predicted):
         raise InputError(
             f"Column {y_true.name!r} holds {listed(actual, 3)}, but {y_pred.name!r} holds "
-            f"{listed(called, 3)}. Write both with the same labels, or give probabilities with "
-            "--proba."
+            f"{listed(predicted, 3)}. Write both with the same labels, or give probabilities with ",
+            *(Option("proba"), "."),
         )

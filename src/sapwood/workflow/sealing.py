@@ -1,70 +1,45 @@
-"""The sealed test set: which rows it holds, and what opening it shows."""
+"""The sealed test set: choosing its rows, keeping them unseen, and scoring a tree on them."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from sapwood.base.arrays import Ints
-from sapwood.base.notices import InputError, Notice
+from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.data.encode import encode_as
+from sapwood.data.schema import Level
 from sapwood.evaluation.scoring import score_tree
+from sapwood.export.wording import counted
 from sapwood.resampling.holdout import split_rows
-from sapwood.results.evaluation import Evaluation
+from sapwood.results.sealed import MIN_ROWS_TO_SEAL, Seal, SealedScores
 from sapwood.tree.fitted import Tree
 from sapwood.tree.route import route
-from sapwood.workflow.dataset import Dataset, sort_keys
+from sapwood.workflow.dataset import Dataset, dense_ranks
 
-SEALED_FROM, USUAL_SHARE, MOST_SEALED = 1_000, 0.2, 10_000
+_DEFAULT_SHARE, _MAX_DEFAULT_ROWS = 0.2, 10_000
+_TEST = Option("test")
 
 # A share of the rows, a number of them, or None for the usual size.
-TestSize = float | int | None
+SealSize = float | int | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Seal:
-    """The rows set aside, and all that must stay the same for them to stay unseen."""
-
-    table: str  # A digest of the file.
-    outcomes: str  # A digest of which of its rows were used, and of their targets.
-    target: str
-    group: str | None
-    time: str | None
-    seed: int
-    size: int  # As asked. Whole groups and tied times may give a few rows more or fewer.
-    rows: tuple[int, ...]  # Places among the rows that have a target.
-
-    @property
-    def kind(self) -> str:
-        if self.time is not None:
-            return "the latest rows"
-        return "stratified random rows" if self.group is None else "whole groups"
-
-
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
-class Tested:
-    """One model's scores on the sealed rows."""
-
-    evaluation: Evaluation
-    leaves: Ints  # Each sealed row's leaf.
-    models_seen: int  # How many different models have been scored on these rows.
-    when: str  # When this one first was.
-    warnings: tuple[Notice, ...]
-
-
-def new_seal(dataset: Dataset, table: str, size: TestSize, seed: int) -> Seal | None:
+def new_seal(dataset: Dataset, size: SealSize, seed: int) -> Seal | None:
     count = _row_count(size, len(dataset))
     if not count:
         return None
-    strata = sort_keys(dataset.y) if dataset.classify else dataset.y.to_numpy()
+    is_regression = dataset.roles.task == "regression"
     (_, rows), _ = split_rows(
-        len(dataset), (None, count), stratify=strata, random_state=seed, **dataset.order
+        len(dataset),
+        (None, count),
+        stratify=dataset.y.to_numpy() if is_regression else dense_ranks(dataset.y),
+        groups=dataset.groups,
+        time=dataset.time,
+        random_state=seed,
     )
     return Seal(
-        table=table,
-        outcomes=_outcomes(dataset),
+        file_digest=dataset.file_digest,
+        target_digest=_target_digest(dataset),
         target=dataset.roles.target,
         group=dataset.roles.group,
         time=dataset.roles.time,
@@ -74,69 +49,76 @@ def new_seal(dataset: Dataset, table: str, size: TestSize, seed: int) -> Seal | 
     )
 
 
-def _row_count(size: TestSize, n_rows: int) -> int:
+def _row_count(size: SealSize, n_rows: int) -> int:
     if size is None:
-        return min(round(USUAL_SHARE * n_rows), MOST_SEALED) if n_rows >= SEALED_FROM else 0
+        usual = min(round(_DEFAULT_SHARE * n_rows), _MAX_DEFAULT_ROWS)
+        return usual if n_rows >= MIN_ROWS_TO_SEAL else 0
     count = size if isinstance(size, int) else max(1, round(size * n_rows))
     if count > n_rows - 2 and count:
         raise InputError(
-            f"--test {size:g} would seal {count:,} of the {n_rows:,} rows, and leave too few to "
-            "learn from. Ask for fewer."
+            _TEST,
+            f" {size:g} would seal {count:,} of the {n_rows:,} rows, and leave too few to learn "
+            "from. Ask for fewer.",
         )
     return count
 
 
-def _outcomes(dataset: Dataset) -> str:
-    # Ranks, so that the same target may be given another type or task.
-    order = np.unique(sort_keys(dataset.y), return_index=True, return_inverse=True)
-    first_alike = order[1][order[2]]
-    return hashlib.sha256(
-        np.stack([dataset.lines, first_alike]).astype("<i8").tobytes()
-    ).hexdigest()
+def _target_digest(dataset: Dataset) -> str:
+    # Each value stands as the first row that has it, so the target may get another type or task.
+    _, first, inverse = np.unique(dense_ranks(dataset.y), return_index=True, return_inverse=True)
+    rows = np.stack([dataset.lines, first[inverse]])
+    return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()
 
 
-def what_changed(seal: Seal, dataset: Dataset, table: str, size: TestSize) -> str | None:
-    """Why `seal` does not suit this fit, as a clause; None if it does."""
+def seal_mismatch(seal: Seal, dataset: Dataset, size: SealSize = None) -> str | None:
+    """Why `seal` does not suit this dataset and size, as a clause; None if it does."""
     roles = dataset.roles
-    if table != seal.table:
+    if dataset.file_digest != seal.file_digest:
         return "the table has changed since"
     if roles.target != seal.target:
         return f"it was sealed for the target {seal.target!r}, not {roles.target!r}"
-    for flag, was, now in (("--group", seal.group, roles.group), ("--time", seal.time, roles.time)):
+    for role, was, now in (("groups", seal.group, roles.group), ("time", seal.time, roles.time)):
         if was != now:
-            before, after = (f"no {flag}" if n is None else f"{flag} {n!r}" for n in (was, now))
-            return f"it was sealed with {before}, and this fit has {after}"
-    if _outcomes(dataset) != seal.outcomes:
-        return "the table is now read with other rows (see --sample, --sheet, --header, --missing)"
+            before, after = (_role_words(Option(role), column) for column in (was, now))
+            return Message("it was sealed with ", before, ", and this fit has ", after)
+    if _target_digest(dataset) != seal.target_digest:
+        causes = [p for n in ("sample", "sheet", "header", "missing") for p in (", ", Option(n))]
+        return Message("the table is now read with other rows (see ", *causes[1:], ")")
     if size is not None and (count := _row_count(size, len(dataset))) != seal.size:
-        return f"its test size was {seal.size:,} rows, and --test now asks for {count:,}"
+        was = f"its test size was {seal.size:,} rows"
+        return Message(was, ", and ", _TEST, f" now asks for {count:,}")
     return None
 
 
-def parted(dataset: Dataset, seal: Seal | None) -> tuple[Dataset, pl.DataFrame | None]:
+def _role_words(role: Option, column: str | None) -> Message:
+    return Message("no ", role) if column is None else Message(role, f" {column!r}")
+
+
+def split_sealed(dataset: Dataset, seal: Seal | None) -> tuple[Dataset, pl.DataFrame | None]:
     """The rows to learn from, and the sealed rows."""
     if seal is None:
         return dataset, None
-    sealed = np.isin(np.arange(len(dataset)), seal.rows)
-    training = dataset.take(np.flatnonzero(~sealed))
+    is_sealed = np.isin(np.arange(len(dataset)), seal.rows)
+    training = dataset.take(np.flatnonzero(~is_sealed))
     if training.y.n_unique() == 1:
         raise InputError(
-            f"Once the test set is sealed, every other row has {training.y[0]!r} as its "
-            f"{seal.target!r}. Seal fewer rows with --test, or none with --test 0."
+            f"Once the test set is sealed, every other row has {training.y[0]!r} as its ",
+            f"{seal.target!r}. Seal fewer rows with ",
+            *(_TEST, ", or none with ", Option("test", 0), "."),
         )
-    return training, dataset.frame.filter(sealed)
+    return training, dataset.frame.filter(is_sealed)
 
 
-def open_seal(
+def score_sealed(
     seal: Seal,
     rows: pl.DataFrame,
     tree: Tree,
     *,
     metrics: Sequence[str],
-    positive: object,
-    models_seen: int,
+    positive: Level | None,
+    models_tested: int,
     when: str,
-) -> Tested:
+) -> SealedScores:
     values, _ = encode_as(rows.select(tree.schema.names), tree.schema)
     evaluation = score_tree(
         tree,
@@ -144,31 +126,33 @@ def open_seal(
         rows[seal.target],
         positive=positive,
         metrics=list(metrics),
-        groups=None if seal.group is None else sort_keys(rows[seal.group]),
+        groups=None if seal.group is None else dense_ranks(rows[seal.group]),
         random_state=seal.seed,
     )
-    return Tested(
+    return SealedScores(
+        tree=tree,
         evaluation=evaluation,
         leaves=route(tree, values),
-        models_seen=models_seen,
+        models_tested=models_tested,
         when=when,
-        warnings=(*reuse_notice(models_seen, this_one_too=True), *evaluation.warnings),
+        warnings=(*reuse_notice(models_tested, includes_this=True), *evaluation.warnings),
     )
 
 
-def reuse_notice(models_seen: int, this_one_too: bool) -> list[Notice]:
-    """Say so, if the sealed rows have been shown to any model but the present one."""
-    if models_seen == this_one_too:
+def reuse_notice(models_tested: int, includes_this: bool) -> list[Notice]:
+    """A warning, if any model but the present one has been scored on the sealed rows."""
+    if models_tested == int(includes_this):
         return []
-    if this_one_too:
-        message = (
-            f"{models_seen} models have seen the test set, so its score flatters any model that "
-            "was chosen by it. Report that number with the score, or test on new rows."
+    models = counted(models_tested, "model has", "models have")
+    if includes_this:
+        message = Message(
+            f"{models} seen the test set, so its score flatters any model that was chosen by it. "
+            "Report that number with the score, or test on new rows."
         )
     else:
-        seen = "1 model has" if models_seen == 1 else f"{models_seen} models have"
-        message = (
-            f"{seen} already seen the test set, and this is a different one. Judge it by "
-            "cross-validation; `sapwood test --again` scores it there too, and counts it."
+        message = Message(
+            f"{models} already seen the test set, and this is a different one. Judge it by ",
+            "cross-validation; `sapwood test ",
+            *(Option("again"), "` scores it there too, and counts it."),
         )
     return [Notice("test-reused", message)]

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 from sapwood.base.notices import InputError, listed, nearest_names
 from sapwood.export.wording import printable
 from sapwood.report.charts import classes, numbers, scores, search
-from sapwood.report.charts.shapes import Chart, shortened
+from sapwood.report.charts.shapes import Chart
+from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation
+from sapwood.results.search import FittedSearch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,32 +29,40 @@ _ALIASES = {
 }
 
 
-def catalogue(result: Any) -> Catalogue:
+def catalogue(result: Evaluation | Comparison | FittedSearch) -> Catalogue:
     """Each kind of chart, the default first. One that these predictions cannot give is None."""
-    if hasattr(result, "cv_results_"):
-        names = search.varied_parameters(result)
-        by_parameter: Catalogue = {n: partial(search.by_parameter, result, n) for n in names}
-        return by_parameter | {"progress": partial(search.progress, result)}
-    if not isinstance(result, Evaluation):
-        models = {shortened(printable(n)): e.predictions.encoded for n, e in result.results.items()}
+    if isinstance(result, Evaluation):
+        return _BY_TASK[result.task](result) | {"scores": partial(scores.scores, result)}
+    if isinstance(result, Comparison):
+        models = classes.named_predictions(result.results.items())
         ranked: Catalogue = {
             "scores": partial(scores.ranking, result),
             "differences": partial(scores.differences, result),
         }
         return ranked | (_of_probabilities(models) if next(iter(models.values())).classes else {})
+    names = search.varied_parameters(result)
+    by_parameter: Catalogue = {name: partial(search.by_parameter, result, name) for name in names}
+    return by_parameter | {"progress": partial(search.progress, result)}
+
+
+def _of_classes(result: Evaluation) -> Catalogue:
     data = result.predictions.encoded
-    if data.classes is None:
-        return {
-            "predicted": partial(numbers.predicted, data),
-            "residuals": partial(numbers.residuals, data),
-            "errors": partial(numbers.errors, data),
-            "scores": partial(scores.scores, result),
-        }
     return _of_probabilities({printable(result.model or ""): data}) | {
         "threshold": partial(classes.thresholds, data),
         "confusion": partial(classes.confusion, data),
-        "scores": partial(scores.scores, result),
     }
+
+
+def _of_numbers(result: Evaluation) -> Catalogue:
+    data = result.predictions.encoded
+    return {
+        "predicted": partial(numbers.predicted, data),
+        "residuals": partial(numbers.residuals, data),
+        "errors": partial(numbers.errors, data),
+    }
+
+
+_BY_TASK = {"classification": _of_classes, "regression": _of_numbers}
 
 
 def plot(result: Any, kind: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -82,9 +92,9 @@ def _of_probabilities(models: classes.Models) -> Catalogue:
 
 
 def _known_name(kind: str, charts: Catalogue) -> str:
-    plain = kind.lower().replace("-", "_").replace(" ", "_").removesuffix("_curve")
-    plain = plain.removesuffix("_matrix").removeprefix("param_")
-    for name in (kind, plain, _ALIASES.get(plain, plain)):
+    normalised = kind.lower().replace("-", "_").replace(" ", "_").removesuffix("_curve")
+    normalised = normalised.removesuffix("_matrix").removeprefix("param_")
+    for name in (kind, normalised, _ALIASES.get(normalised, normalised)):
         if name in charts:
             return name
     raise InputError(f"This result has no chart {kind!r}. {nearest_names(kind, list(charts))}")

@@ -1,6 +1,6 @@
 """Charts of predicted classes. Each takes named predictions: of one model, or of several."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -13,15 +13,20 @@ from sapwood.evaluation.summaries.ranking import (
     reliability_of,
     round_thresholds,
 )
-from sapwood.export.wording import exact
+from sapwood.export.wording import exact, printable
 from sapwood.metrics.counts import share
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts.axes import number_axis, share_axis
 from sapwood.report.charts.shapes import LINE_STYLES, Matrix, Plot, Series, guide, shortened
+from sapwood.results.evaluation import Evaluation
 
 Models = Mapping[str, Predictions]
 
 MOST_IN_A_MATRIX = 24
+
+
+def named_predictions(results: Iterable[tuple[str, Evaluation]]) -> Models:
+    return {shortened(printable(name)): result.predictions.encoded for name, result in results}
 
 
 def class_name(data: Predictions, place: int) -> str:

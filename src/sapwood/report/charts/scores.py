@@ -1,17 +1,14 @@
 """Charts of scores with their intervals."""
 
 import math
-from typing import TYPE_CHECKING
 
 from sapwood.export.wording import printable
 from sapwood.metrics.registry import own_metric
 from sapwood.report.charts.axes import Axis, number_axis
 from sapwood.report.charts.shapes import Span, Spans
 from sapwood.report.metric_words import metric_title
+from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation, Score
-
-if TYPE_CHECKING:
-    from sapwood.results.comparison import Comparison
 
 
 def score_span(score: Score, name: str = "") -> Span:
@@ -42,7 +39,7 @@ def scores(result: Evaluation) -> Spans:
     return Spans("Scores on held-out rows", span_axis("Score", spans, 0), spans)
 
 
-def ranking(result: "Comparison") -> Spans:
+def ranking(result: Comparison) -> Spans:
     spans = [
         score_span(each.scores[result.metric], printable(name))
         for name, each in result.results.items()
@@ -50,7 +47,7 @@ def ranking(result: "Comparison") -> Spans:
     return Spans("Models, best first", span_axis(metric_title(result.metric), spans), spans)
 
 
-def differences(result: "Comparison") -> Spans:
+def differences(result: Comparison) -> Spans:
     leader, *others = result.results
     gaps = {name: result.difference(name, leader) for name in others}
     spans = [Span(printable(name), g.value, g.low, g.high, (), 0.0) for name, g in gaps.items()]
@@ -58,5 +55,6 @@ def differences(result: "Comparison") -> Spans:
     return Spans(f"Against {printable(leader)}", axis, spans, "no difference")
 
 
-def plain_span(value: float, interval: tuple[float, float] | None, mark: float = math.nan) -> Span:
-    return Span("", value, *(interval or (math.nan, math.nan)), (), mark)
+def bare_span(value: float | None, interval: tuple[float, float] | None) -> Span:
+    """A span with no name, folds or baseline."""
+    return Span("", math.nan if value is None else value, *(interval or (math.nan, math.nan)))

@@ -1,7 +1,7 @@
 """Charts of a search's candidates."""
 
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +11,19 @@ from sapwood.export.wording import printable
 from sapwood.report.charts.axes import Axis, number_axis, size_axis
 from sapwood.report.charts.shapes import Plot, Series, shortened
 from sapwood.report.metric_words import metric_title
-
-if TYPE_CHECKING:
-    from sapwood.search.estimator import SearchCV
+from sapwood.report.scores_text import setting_text
+from sapwood.results.search import FittedSearch
 
 _MOST_DOTS, _MOST_NAMED = 600, 8
 
 
-def varied_parameters(search: "SearchCV") -> list[str]:
+def varied_parameters(search: FittedSearch) -> list[str]:
     tried = search.cv_results_["params"]
     names = dict.fromkeys(name for params in tried for name in params)
     return [name for name in names if len({repr(p[name]) for p in tried if name in p}) > 1]
 
 
-def progress(search: "SearchCV") -> Plot:
+def progress(search: FittedSearch) -> Plot:
     order, scores = np.arange(1, len(search.cv_results_["params"]) + 1), _scores(search)
     sign = 1 if search.estimate_.higher_is_better else -1
     best = sign * np.fmax.accumulate(sign * scores)
@@ -38,7 +37,7 @@ def progress(search: "SearchCV") -> Plot:
     )
 
 
-def by_parameter(search: "SearchCV", name: str) -> Plot:
+def by_parameter(search: FittedSearch, name: str) -> Plot:
     tried = search.cv_results_["params"]
     places, axis = _places(printable(name), [params.get(name, ...) for params in tried])
     merit = search.cv_results_["mean_test_score"]
@@ -51,14 +50,14 @@ def by_parameter(search: "SearchCV", name: str) -> Plot:
     return _plot(search, shortened(axis.title), caption, axis, places, *[best] * recurs)
 
 
-def _scores(search: "SearchCV") -> Floats:
+def _scores(search: FittedSearch) -> Floats:
     scores = search.cv_results_["mean_test_score"]
     scores = np.where(np.isfinite(scores), scores, np.nan)
     return scores if search.estimate_.higher_is_better else -scores
 
 
 def _plot(
-    search: "SearchCV", title: str, caption: str, x: Axis, places: Any, *lines: Series
+    search: FittedSearch, title: str, caption: str, x: Axis, places: Any, *lines: Series
 ) -> Plot:
     scores, chosen = _scores(search), [search.best_index_]
     shown = np.arange(len(scores))
@@ -88,12 +87,10 @@ def _places(title: str, values: list[Any]) -> tuple[Floats, Axis]:
         return places, size_axis(title, given)
     if all(value is None or isinstance(value, Real) for value in given):
         given.sort(key=lambda value: np.inf if value is None else value)
-    place_of = {name: place for place, name in enumerate(dict.fromkeys(map(_name, given)))}
-    places = np.array([np.nan if v is ... else place_of[_name(v)] for v in values], dtype=float)
+    place_of = {name: place for place, name in enumerate(dict.fromkeys(map(setting_text, given)))}
+    places = np.array(
+        [np.nan if v is ... else place_of[setting_text(v)] for v in values], dtype=float
+    )
     room = 44 // min(len(place_of), _MOST_NAMED)
     ticks = [(float(place), shortened(name, room)) for name, place in place_of.items()]
     return places, Axis(title, -0.5, len(ticks) - 0.5, ticks[:: 1 + len(ticks) // 20])
-
-
-def _name(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else printable(value)

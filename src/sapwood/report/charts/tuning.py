@@ -1,6 +1,7 @@
 """Charts of a fitted tree's size, and of how it learns from more rows."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 
@@ -9,77 +10,73 @@ from sapwood.export.wording import counted
 from sapwood.report.charts.axes import Axis, log_axis, number_axis
 from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import direction_words, metric_title
-
-if TYPE_CHECKING:
-    from sapwood.workflow.fitting import FitResult
-    from sapwood.workflow.inspection import Inspection
+from sapwood.results.fit import FitResult
+from sapwood.results.inspection import Inspection
 
 _MOST_SIZES = 400
 
 
-def sizes(result: "FitResult") -> list[Plot]:
+def size_curves(result: FitResult) -> list[Plot]:
     """Accuracy or R² by size, and also the score that made the choice if that is another."""
-    if not result.sizes or len(result.sizes["leaves"]) < 2:
+    if (tuning := result.tuning) is None or len(tuning.size_scores["leaves"]) < 2:
         return []
     # Sizes far beyond the choice would only squeeze it into a corner.
-    reach = max(10 * result.tree.n_leaves, 50, 2 * result.larger.leaves if result.larger else 0)
-    near = np.array(result.sizes["leaves"]) <= reach
-    found = {name: np.array(column, dtype=float)[near] for name, column in result.sizes.items()}
+    larger = tuning.larger_tree.leaves if tuning.larger_tree else 0
+    near = np.array(tuning.size_scores["leaves"]) <= max(10 * result.tree.n_leaves, 50, 2 * larger)
+    sizes = {name: np.array(each, dtype=float)[near] for name, each in tuning.size_scores.items()}
     kept = np.unique(np.geomspace(1, near.sum(), _MOST_SIZES).round().astype(int) - 1)
-    chosen = [int(np.abs(found["leaves"] - result.tree.n_leaves).argmin())]
-    leaves, label = found["leaves"], f"chosen: {counted(result.tree.n_leaves, 'leaf', 'leaves')}"
+    chosen = [int(np.abs(sizes["leaves"] - result.tree.n_leaves).argmin())]
+    leaves, label = sizes["leaves"], f"chosen: {counted(result.tree.n_leaves, 'leaf', 'leaves')}"
     x = log_axis("Leaves", leaves) if leaves.max() > 12 else number_axis("Leaves", leaves, finest=1)
-    plain = "r2" if result.tree.classes is None else "accuracy"
     plots = [
         Plot(
             "Score against size",
             "A larger tree always fits its training rows better. Only held-out rows show whether "
             "it has learned more.",
             x,
-            _score_axis(plain, found["training"], found["validation"]),
+            _score_axis(tuning.plain_metric, sizes["training"], sizes["validation"]),
             [
-                *_pair(leaves[kept], found["training"][kept], found["validation"][kept]),
-                Series("ring", leaves[chosen], found["validation"][chosen], label, INK),
+                *_training_and_held_out(
+                    leaves[kept], sizes["training"][kept], sizes["validation"][kept]
+                ),
+                Series("ring", leaves[chosen], sizes["validation"][chosen], label, INK),
             ],
         )
     ]
-    tuned, cap = result.estimator.scoring_, result.recipe.leaf_cap
+    tuned, cap = tuning.metric, result.leaf_cap
     limit = f" of up to {cap:,} leaves" if cap and cap < leaves.max() else ""
-    if tuned != plain and np.isfinite(found["score"]).any():
+    if tuned != tuning.plain_metric and np.isfinite(sizes["score"]).any():
         plots.append(
             Plot(
                 "What decided the size",
                 f"The smallest tree that is about as good as the best{limit} wins. "
                 + direction_words(tuned),
                 x,
-                number_axis(metric_title(tuned), found["score"]),
+                number_axis(metric_title(tuned), sizes["score"]),
                 [
-                    Series("trace", leaves[kept], found["score"][kept], "held-out rows"),
-                    Series("ring", leaves[chosen], found["score"][chosen], label, INK),
+                    Series("trace", leaves[kept], sizes["score"][kept], "held-out rows"),
+                    Series("ring", leaves[chosen], sizes["score"][chosen], label, INK),
                 ],
             )
         )
     return plots
 
 
-def learning(inspection: "Inspection") -> Plot | None:
-    if len(inspection.learning) < 2:
+def learning_curve(inspection: Inspection) -> Plot | None:
+    if len(inspection.learning_curve) < 2:
         return None
-    rows, training, validation = zip(
-        *((point.rows, point.training, point.validation) for point in inspection.learning),
-        strict=True,
-    )
+    rows, training, validation = zip(*map(astuple, inspection.learning_curve), strict=True)
     return Plot(
         "Learning curve",
         "If the held-out line is still climbing at its end, more rows should help. From "
         f"{counted(inspection.n_curve_folds, 'fold', 'folds')}, so small wiggles are noise.",
         number_axis("Training rows", rows, 0, finest=1),
         _score_axis(inspection.metric, training, validation),
-        _pair(rows, training, validation),
+        _training_and_held_out(rows, training, validation),
     )
 
 
-def _pair(x: Any, training: Any, validation: Any) -> list[Series]:
+def _training_and_held_out(x: Any, training: Any, validation: Any) -> list[Series]:
     return [
         Series("trace", x, training, "training rows", VERMILION, (6, 3)),
         Series("trace", x, validation, "held-out rows"),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,6 @@ import jinja2
 from jinja2.bccache import Bucket
 from markupsafe import Markup
 
-import sapwood
 from sapwood.base.notices import Notice
 from sapwood.export import wording
 from sapwood.export.palette import BLUE, tint
@@ -22,14 +22,8 @@ from sapwood.report import metric_words
 from sapwood.report.charts import svg
 from sapwood.report.charts.shapes import shortened
 
-_LONGEST_TEXT = 4_000
-
-
-class Origin(NamedTuple):
-    """What the command line knows of a result, and the result does not."""
-
-    source: str | None = None
-    target: str | None = None
+_VERSION = version("sapwood")
+_MAX_TEXT_LENGTH = 4_000
 
 
 class Section(NamedTuple):
@@ -47,11 +41,11 @@ class Report:
     warnings: Sequence[Notice]
     summary: Markup
     sections: Sequence[Section]
-    scripts: Sequence[str] = ()
+    scripts: Sequence[str] = ()  # Their source. Every page also gets page.js.
 
 
 def as_page(report: Report) -> str:
-    scripts = "".join(_asset(f"{name}.js") for name in ("page", *report.scripts))
+    scripts = "".join([script("page"), *report.scripts])
     style = _asset("report.css") + _asset("page.css")
     body = render("report", report=report, whole=True)
     return str(render("page", report=report, body=body, style=style, scripts=Markup(scripts)))
@@ -66,6 +60,10 @@ def render(template: str, **values: Any) -> Markup:
     return Markup(_environment().get_template(f"{template}.html").render(values).strip())
 
 
+def script(name: str) -> str:
+    return str(_asset(f"{name}.js"))
+
+
 def joined(parts: Iterable[Markup]) -> Markup:
     return Markup("\n").join(filter(None, parts))
 
@@ -75,18 +73,21 @@ def slot(name: str, content: Markup | str = "") -> Markup:
     return Markup("<!--slot {0}-->{1}<!--end {0}-->").format(name, content)
 
 
-def with_name(verdict: str, target: str | None) -> str:
+def bold_target(verdict: str, target: str | None) -> str:
     """Set the target's name in bold, since "gets survived right" is hard to read without."""
     name = "" if target is None else wording.printable(target)
     parts = re.split(f" {re.escape(name)} (?=right|on |is |better)", verdict, maxsplit=1)
     return Markup("{} <b>{}</b> {}").format(parts[0], name, parts[1]) if parts[1:] else verdict
 
 
-def within(budget: int, most: int, make: Callable[[int], Markup]) -> Markup:
-    """`make(most)`, with `most` cut down until the result has at most `budget` bytes."""
-    while (size := len((made := make(most)).encode())) > budget and most > 1:
-        most = max(int(most * min(budget / size, 0.8)), 1)
-    return made
+def within_budget(max_bytes: int, max_leaves: int, draw: Callable[[int], Markup]) -> Markup:
+    """`draw(max_leaves)`, with fewer leaves if that is too large.
+
+    The budgets of the picture, the rules and the form keep any report under 2 MB.
+    """
+    while (size := len((part := draw(max_leaves)).encode())) > max_bytes and max_leaves > 1:
+        max_leaves = max(int(max_leaves * min(max_bytes / size, 0.8)), 1)
+    return part
 
 
 @cache
@@ -98,14 +99,14 @@ def _as_text(value: Any) -> Any:
     """Whatever is not markup gets its control codes spelled out. Jinja then escapes it."""
     if isinstance(value, Markup):
         return value
-    return shortened(wording.printable(value), _LONGEST_TEXT)
+    return shortened(wording.printable(value), _MAX_TEXT_LENGTH)
 
 
-class _Compiled(jinja2.FileSystemBytecodeCache):
+class _BytecodeCache(jinja2.FileSystemBytecodeCache):
     """Keeps compiled templates beside Python's own bytecode. Compiling outlasts rendering."""
 
     def __init__(self) -> None:
-        versions = f"{sapwood.__version__}-{jinja2.__version__}-{sys.implementation.cache_tag}"
+        versions = f"{_VERSION}-{jinja2.__version__}-{sys.implementation.cache_tag}"
         super().__init__(str(Path(__file__).with_name("__pycache__")), f"%s.{versions}.jinja")
 
     def dump_bytecode(self, bucket: Bucket) -> None:
@@ -122,7 +123,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        bytecode_cache=_Compiled(),
+        bytecode_cache=_BytecodeCache(),
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(
@@ -135,7 +136,7 @@ def _environment() -> jinja2.Environment:
         metric_title=metric_words.metric_title,
     )
     environment.globals.update(
-        version=sapwood.__version__,
+        version=_VERSION,
         plot_svg=svg.plot_svg,
         key_svg=svg.key_svg,
         span_svg=svg.span_svg,

@@ -2,82 +2,82 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from sapwood.export.wording import counted, printable
 from sapwood.report import run_text, scores_text
 from sapwood.report.charts import search as search_charts
+from sapwood.report.charts.classes import named_predictions
 from sapwood.report.charts.scores import ranking as ranking_chart
 from sapwood.report.charts.shapes import LINE_STYLES, shortened
 from sapwood.report.html import scores
-from sapwood.report.html.rendering import Origin, Report, Section, joined, render, with_name
+from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script
 from sapwood.report.metric_words import metric_name, plain_figure
+from sapwood.report.search_text import leading_rows, settings
+from sapwood.report.task_words import TASK_WORDS
+from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation
-
-if TYPE_CHECKING:
-    from sapwood.results.comparison import Comparison
-    from sapwood.search.estimator import SearchCV
+from sapwood.results.search import FittedSearch
+from sapwood.results.tables import TableComparison, TableScores
 
 _MOST_CANDIDATES, _MOST_PARAMETERS = 25, 11
 
+Reportable = Evaluation | Comparison | FittedSearch | TableScores | TableComparison
 
-def report_of(result: Any, origin: Origin, interactive: bool = True) -> Report:
-    reading = getattr(result, "reading", None)
-    if hasattr(result, "cv_results_"):
-        report = _search(result)
-    elif isinstance(result, Evaluation):
-        report = _evaluation(result, origin.target, interactive)
-    else:  # The command line wraps its comparison with what it read.
-        ranking = getattr(result, "ranking", result)
-        report = replace(_comparison(ranking, origin.target), warnings=result.warnings)
-    data = Markup()
-    if reading is not None:
-        facts = {"Read": run_text.rows_words(reading)}
-        data = render("data", reading=reading, command=None, facts=facts)
-    return replace(
-        report,
-        context=" · ".join(filter(None, [origin.source, report.context])),
-        sections=[*report.sections, Section("data", "Data", "What was read", data)],
-    )
+
+def report_of(result: Reportable, interactive: bool = True) -> Report:
+    match result:
+        case Evaluation():
+            return _evaluation(result, None, interactive)
+        case Comparison():
+            return _comparison(result, None)
+        case TableScores():
+            report = _evaluation(result.evaluation, result.target, interactive)
+            source = result.source
+        case TableComparison(table=table):
+            report, source = _comparison(result.comparison, table.target), table.source
+            facts = {"Read": run_text.rows_words(table)}
+            data = render("data", table=table, command=None, facts=facts)
+            sections = [*report.sections, Section("data", "Data", "What was read", data)]
+            report = replace(report, sections=sections)
+        case _:
+            return _search(result)
+    return replace(report, context=f"{source} · {report.context}", warnings=result.warnings)
 
 
 def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Report:
     rows = "new rows" if result.model else "these rows"
-    about = target or ("the target" if result.classes is None else "the class")
+    about = target or TASK_WORDS[result.task].unnamed_target
     tables = joined([scores.score_table(result), scores.confusion(result)])
     curves = scores.curves_and_slider(result) if interactive else scores.curves(result)
     return Report(
         title=(result.model or "Predictions") + (f" of {printable(target)}" if target else ""),
         context=f"{counted(result.n_rows)} · {result.method}",
-        verdict=with_name(run_text.verdict("The model", result, about, rows), target),
+        verdict=bold_target(run_text.verdict("The model", result, about, rows), target),
         warnings=result.warnings,
         summary=scores.summary(result, rows.removeprefix("these ")),
         sections=[
             Section("scores", "Scores", f"How good is it on {rows}?", tables),
             Section("curves", "Curves", scores.curves_title(result), curves),
         ],
-        scripts=("slider",),
+        scripts=[script("slider")],
     )
 
 
-def _comparison(result: "Comparison", target: str | None) -> Report:
+def _comparison(result: Comparison, target: str | None) -> Report:
     (leader, first), *_ = results = list(result.results.items())
     cells = scores_text.comparison_rows(result)[1:-1]
     metrics = list(dict.fromkeys(metric for _, each in results for metric in each.scores))
-    best = results[: len(LINE_STYLES)]
     curves = Markup()
     if first.positive is not None:
-        curves = scores.model_curves(
-            {shortened(printable(n)): e.predictions.encoded for n, e in best}
-        )
+        curves = scores.model_curves(named_predictions(results[: len(LINE_STYLES)]))
     every_score = render("every_score", results=results, metrics=metrics, cells=scores.score_cells)
     leading = joined([scores.confusion(first), Markup() if curves else scores.curves(first)])
     return Report(
         title=f"Comparing {len(results):,} models" + (f" of {printable(target)}" if target else ""),
         context=f"{counted(first.n_rows)} · {first.method}",
-        verdict=scores_text.verdict(result),
+        verdict=scores_text.comparison_verdict(result),
         warnings=result.warnings,
         summary=render(
             "ranking",
@@ -94,9 +94,7 @@ def _comparison(result: "Comparison", target: str | None) -> Report:
     )
 
 
-def _search(search: "SearchCV") -> Report:
-    from sapwood.report.search_text import leading_rows, settings
-
+def _search(search: FittedSearch) -> Report:
     results, score = search.cv_results_, search.estimate_
     n_tried, varied = len(results["params"]), search_charts.varied_parameters(search)
     expected = f"{metric_name(score.metric)} of {plain_figure(score.value, score)}"

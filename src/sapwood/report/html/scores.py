@@ -16,6 +16,7 @@ from sapwood.report.charts.shapes import Plot
 from sapwood.report.html.rendering import joined, render
 from sapwood.report.metric_words import meaning, plain_figure
 from sapwood.report.scores_text import figure
+from sapwood.report.task_words import TASK_WORDS
 from sapwood.results.evaluation import Evaluation, Score
 
 _TILES = 4
@@ -69,6 +70,7 @@ def score_table(result: Evaluation, explained: bool = True) -> Markup:
         methods=_by_method(scores),
         result=result,
         explained=explained,
+        words=TASK_WORDS[result.task],
     )
 
 
@@ -113,9 +115,7 @@ def curves_and_slider(result: Evaluation, in_force: float | None = None) -> Mark
 
 
 def curves_title(result: Evaluation) -> str:
-    if result.classes is None:
-        return "How close do the predictions come?"
-    return "How well are the rows ranked?"
+    return TASK_WORDS[result.task].curves_title
 
 
 def _by_method(scores: list[Score]) -> dict[str, list[str]]:

@@ -46,7 +46,7 @@ for (const trial of all(".trial")) {
       steps.push(stepWords(field, cell, node));
       field.parentNode.classList.add("on-path");
     }
-    const beyond = `This row goes on into a branch of ${node.folded} leaves, too many for this page. Use sapwood predict --explain.`;
+    const beyond = `This row goes on into a branch of ${node.folded} leaves, too many for this page. Use EXPLAIN_COMMAND.`;
     trial.querySelector("ol").replaceChildren(...steps);
     trial.dataset.leaf = path.at(-1);
     show(trial, "prediction", node.says ?? "not on this page");

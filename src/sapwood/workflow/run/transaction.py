@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
+
 from sapwood.base.files import write_whole
 
 PENDING = ".sapwood-pending"
@@ -24,37 +26,19 @@ PENDING = ".sapwood-pending"
 @contextmanager
 def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     """The system frees the lock when its holder dies, so none is ever stale."""
-    with _exclusive(folder, on_wait):
-        _settle(folder)
-        yield
-
-
-if sys.platform == "win32":
-
-    @contextmanager
-    def _exclusive(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-        import msvcrt
-
-        with (folder / ".sapwood-lock").open("ab") as file:
-            msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
-            yield
-
-else:
-
-    @contextmanager
-    def _exclusive(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-        import fcntl
-
+    # The folder itself is locked, which adds no file to it. Windows cannot open a folder.
+    if sys.platform == "win32":
+        handle = os.open(folder / ".sapwood-lock", os.O_RDWR | os.O_CREAT)
+    else:
         handle = os.open(folder, os.O_RDONLY)
-        try:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                on_wait()
-                fcntl.flock(handle, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(handle)
+    try:
+        if not filelock.lock_descriptor(handle, blocking=False):
+            on_wait()
+            filelock.lock_descriptor(handle)
+        _resolve_links(folder)
+        yield
+    finally:
+        os.close(handle)  # This releases the lock.
 
 
 def commit(folder: Path, files: Mapping[str, bytes | None]) -> None:
@@ -78,14 +62,14 @@ def commit(folder: Path, files: Mapping[str, bytes | None]) -> None:
                 _move(new / name, folder / name)
             return
         _link(pending / "now", "old", pending)
-        _flush(old, new, pending)
+        _fsync(old, new, pending)
         for name in names:
             _link(folder / name, f"{PENDING}/now/{name}", pending)
-        _flush(folder)
+        _fsync(folder)
         _link(pending / "now", "new", pending)
-        _flush(pending)
+        _fsync(pending)
     finally:
-        _settle(folder)
+        _resolve_links(folder)
 
 
 def _can_link(pending: Path) -> bool:
@@ -111,18 +95,18 @@ def _move(source: Path, path: Path) -> None:
         path.unlink()
 
 
-def _settle(folder: Path) -> None:
+def _resolve_links(folder: Path) -> None:
     """Put in each link's place the file that it leads to, which changes nothing for a reader."""
     if not (folder / PENDING).exists():
         return
     for path in list(folder.iterdir()):
         if path.is_symlink() and path.readlink() == Path(PENDING, "now", path.name):
             _move(folder / path.readlink(), path)
-    _flush(folder)
+    _fsync(folder)
     shutil.rmtree(folder / PENDING)
 
 
-def _flush(*folders: Path) -> None:
+def _fsync(*folders: Path) -> None:
     """Make the order of these steps hold through a power cut, where the system allows it."""
     for folder in folders:
         with suppress(OSError):

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from sapwood.base.notices import InputError, Notice
+from sapwood.base.notices import InputError, Notice, Option
 from sapwood.export.wording import counted
 
 # A spreadsheet runs a cell that starts so, unless it is a signed number or a lone sign.
@@ -27,18 +27,20 @@ class TableWriter:
         self._zipped = name.lower().endswith(".gz")
         suffix = Path(name.lower().removesuffix(".gz")).suffix
         if suffix in _UNWRITABLE:
-            raise InputError(f"Cannot write {suffix} files. End --out in .csv, .tsv or .parquet.")
+            raise InputError(
+                f"Cannot write {suffix} files. End ", Option("out"), " in .csv, .tsv or .parquet."
+            )
         self.keeps_types = suffix in (".parquet", ".pq")
         self._separator = "\t" if suffix == ".tsv" else ","
-        self._defused = 0
+        self._n_escaped = 0
 
     @property
     def notices(self) -> list[Notice]:
         message = (
-            f"{counted(self._defused, 'cell', 'cells')} would have run as a formula in a "
+            f"{counted(self._n_escaped, 'cell', 'cells')} would have run as a formula in a "
             "spreadsheet, and got an apostrophe in front. For the exact text, write .parquet."
         )
-        return [Notice("formula-escaped", message)] if self._defused else []
+        return [Notice("formula-escaped", message)] if self._n_escaped else []
 
     def write(self, batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         zipping = (
@@ -48,21 +50,21 @@ class TableWriter:
             if self.keeps_types:
                 _write_parquet(batches, target)  # type: ignore[arg-type]
                 return
-            for place, batch in enumerate(batches):
-                header = [pl.DataFrame([batch.columns], orient="row")] * (place == 0)
+            for index, batch in enumerate(batches):
+                header = [pl.DataFrame([batch.columns], orient="row")] * (index == 0)
                 for rows in (*header, batch):
-                    safe = pl.DataFrame([self._as_text(column) for column in rows])
+                    safe = pl.DataFrame([self._escape_formulas(column) for column in rows])
                     text = safe.write_csv(include_header=False, separator=self._separator)
                     target.write(text.encode())
 
-    def _as_text(self, column: pl.Series) -> pl.Series:
+    def _escape_formulas(self, column: pl.Series) -> pl.Series:
         if column.dtype != pl.String:
             return column
         risky = column.str.contains(_FORMULA).arg_true()
         risky = risky.filter(~column.gather(risky).str.contains(_HARMLESS))
         if not len(risky):
             return column
-        self._defused += len(risky)
+        self._n_escaped += len(risky)
         return column.clone().scatter(risky, "'" + column.gather(risky))
 
 

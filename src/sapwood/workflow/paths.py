@@ -1,4 +1,4 @@
-"""Where output goes, and the checks that it overwrites nothing that it should not."""
+"""The files that jobs read and write, and the checks that nothing is overwritten by mistake."""
 
 import os
 import sys
@@ -8,36 +8,37 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sapwood.base.files import replacing
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Message, Option
+from sapwood.export.wording import printable
 
 RECORD, MODEL, SUMMARY, REPORT = "run.json", "model.json", "summary.json", "report.html"
 SEALED, ALL_ROWS_MODEL = "sealed.parquet", "model-all-rows.json"
 RUN_FILES = (RECORD, MODEL, SUMMARY, REPORT, SEALED, ALL_ROWS_MODEL)
 
+OUT = Option("out")
+_CHOOSE_ANOTHER = Message(" Choose another ", OUT, ".")
+
 
 def source_name(table: str) -> str:
-    return "standard input" if table == "-" else Path(table).name
+    return "standard input" if table == "-" else printable(Path(table).name)
 
 
-def beside(table: str, ending: str) -> Path:
-    """A name in the current folder: `data/loans.csv.gz` and `-run` give `loans-run`."""
-    stem = "stdin" if table == "-" else Path(Path(table).name.removesuffix(".gz")).stem
-    return Path(stem + ending)
-
-
-def is_same_file(output: Path, source: str | Path) -> bool:
-    """Through any link, and through `< FILE` too."""
-    with suppress(OSError, ValueError):
-        known = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
-        return output.is_file() and os.path.samestat(output.stat(), known)
-    return False
+def require_input(table: str) -> None:
+    if table == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("'-' reads standard input, but nothing is piped in. Give a table's path.")
 
 
 def refuse_inputs(output: Path, inputs: Iterable[str | Path]) -> None:
-    if any(is_same_file(output, source) for source in inputs):
-        raise InputError(
-            f"{str(output)!r} is an input, and would be overwritten. Choose another --out."
-        )
+    if any(_is_same_file(output, source) for source in inputs):
+        raise InputError(f"{str(output)!r} is an input, and would be overwritten.", _CHOOSE_ANOTHER)
+
+
+def _is_same_file(output: Path, source: str | Path) -> bool:
+    """Through any link, and through `< FILE` too."""
+    with suppress(OSError, ValueError):
+        stat = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
+        return output.is_file() and os.path.samestat(output.stat(), stat)
+    return False
 
 
 def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
@@ -45,9 +46,9 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
     refuse_inputs(output, inputs)
     real = Path(os.path.realpath(output))
     if real.name in RUN_FILES and (real.parent / RECORD).exists():
-        raise InputError(f"{str(output)!r} is part of a run folder. Choose another --out.")
+        raise InputError(f"{str(output)!r} is part of a run folder.", _CHOOSE_ANOTHER)
     if real.is_dir():
-        raise InputError(f"{str(output)!r} is a folder. Give --out the name of a file.")
+        raise InputError(f"{str(output)!r} is a folder. Give ", OUT, " the name of a file.")
     if not output.exists() or output.is_file():
         require_writable(real.parent)
 
@@ -55,9 +56,11 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
 def require_writable(folder: Path) -> None:
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     if not nearest.is_dir():
-        raise InputError(f"{str(nearest)!r} is a file, not a folder. Choose another --out.")
+        raise InputError(f"{str(nearest)!r} is a file, not a folder.", _CHOOSE_ANOTHER)
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"The folder {str(nearest)!r} is read-only. Choose another with --out.")
+        raise InputError(
+            f"The folder {str(nearest)!r} is read-only. Choose another with ", OUT, "."
+        )
 
 
 @contextmanager

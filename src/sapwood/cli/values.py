@@ -1,0 +1,56 @@
+"""Parsers for the options whose value is a number or a word."""
+
+import math
+
+from sapwood.base.notices import InputError
+
+LARGEST = 2**31 - 1
+
+
+def leaf_limit(text: str) -> int | None:
+    if text.lower() == "none":
+        return None
+    if not _is_count(_number(text), 2):
+        raise InputError(f"--max-leaves takes a whole number from 2 up, or none; not {text!r}.")
+    return int(text)
+
+
+def feature_limit(text: str) -> int | float | str:
+    if text in ("sqrt", "log2"):
+        return text
+    if not (_is_count(value := _number(text), 1) or 0 < value <= 1):
+        raise InputError(
+            f"--max-features takes a count of columns, a share up to 1, sqrt or log2; not {text!r}."
+        )
+    return value
+
+
+def fold_count(text: str | None) -> int | str | None:
+    if text is None or text.lower() == "loo":
+        return text and "loo"
+    if not _is_count(_number(text), 2):
+        raise InputError(f"--cv takes a number of folds from 2 up, or loo; not {text!r}.")
+    return int(text)
+
+
+def sealed_size(text: str) -> float | int | None:
+    if text.lower() == "auto":
+        return None
+    value = _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
+    if not (_is_count(value, 0) or 0 <= value < 1):
+        raise InputError(
+            f"--test takes auto, a fraction such as 0.2, a number of rows, or 0; not {text!r}."
+        )
+    return value or 0
+
+
+def _number(text: str) -> int | float:
+    """NaN, which passes no test of range, if it is not a number."""
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return math.nan
+
+
+def _is_count(value: float, least: int) -> bool:
+    return isinstance(value, int) and least <= value <= LARGEST

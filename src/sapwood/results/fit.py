@@ -1,0 +1,67 @@
+"""A tree fitted to a table, with all that was measured of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sapwood.base.notices import Notice
+from sapwood.results.evaluation import Evaluation
+from sapwood.results.inspection import Inspection
+from sapwood.results.sealed import Seal
+from sapwood.results.tables import TableInfo
+from sapwood.tree.file import StoredModel
+from sapwood.tree.fitted import Tree
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LargerTree:
+    """The smallest tree with most of what a larger size gained in tuning."""
+
+    leaves: int
+    metric: str
+    score: float
+    chosen_score: float  # That of the tree that was chosen.
+    beyond_cap: bool  # Whether `max_leaf_nodes` ruled it out.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tuning:
+    """What a self-tuning tree tried and chose."""
+
+    metric: str  # The score that chose the size.
+    plain_metric: str  # That of "training" and "validation" in `size_scores`.
+    best_params: Mapping[str, Any]
+    size_scores: Mapping[str, Sequence[float]]  # The estimator's `size_scores_`.
+    larger_tree: LargerTree | None  # None if no larger tree did noticeably better.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class FitResult:
+    """All that the views of a fit show. Nothing here has seen a sealed row."""
+
+    model: StoredModel
+    method: str
+    params: Mapping[str, Any]  # Those of the estimator that the user set.
+    leaf_cap: int | None  # The limit on leaves, set or not.
+    tuning: Tuning | None  # None if the method does not tune itself.
+    proved_optimal: bool | None  # None if the method seeks no proof.
+    evaluation: Evaluation  # By cross-validation on the training rows.
+    inspection: Inspection
+    table: TableInfo
+    warnings: tuple[Notice, ...]
+    # From the run folder.
+    seal: Seal | None = None
+    models_tested: int = 0  # How many models have been scored on the sealed rows.
+    command: str = ""  # What repeats the fit.
+
+    @property
+    def tree(self) -> Tree:
+        return self.model.tree
+
+    @property
+    def n_training(self) -> int:
+        return self.evaluation.n_rows
+
+    @property
+    def n_sealed(self) -> int:
+        return 0 if self.seal is None else len(self.seal.rows)

@@ -1,0 +1,36 @@
+"""The sealed test set, and a tree's scores on it."""
+
+from dataclasses import dataclass
+
+from sapwood.base.arrays import Ints
+from sapwood.base.notices import Notice
+from sapwood.results.evaluation import Evaluation
+from sapwood.tree.fitted import Tree
+
+MIN_ROWS_TO_SEAL = 1_000  # A smaller table gets a test set only if the user asks for one.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Seal:
+    """The rows set aside for testing, and all that must stay the same for them to stay unseen."""
+
+    file_digest: str
+    target_digest: str  # Of which of the file's rows were used, and of their targets.
+    target: str
+    group: str | None
+    time: str | None
+    seed: int
+    size: int  # As asked. Whole groups and tied times may give a few rows more or fewer.
+    rows: tuple[int, ...]  # Positions among the rows that have a target.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class SealedScores:
+    """One tree's scores on the sealed rows."""
+
+    tree: Tree
+    evaluation: Evaluation
+    leaves: Ints  # Each sealed row's leaf.
+    models_tested: int  # How many different models have been scored on these rows.
+    when: str  # When this one first was.
+    warnings: tuple[Notice, ...]

@@ -1,0 +1,57 @@
+"""What the jobs on a table return, besides a fit: how it was read, with what was measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sapwood.base.notices import Notice
+from sapwood.results.comparison import Comparison
+from sapwood.results.evaluation import Evaluation
+from sapwood.results.gains import Gains
+
+if TYPE_CHECKING:
+    from sapwood.reading.columns.typed import ColumnType
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TableInfo:
+    """What became of a table's rows and columns."""
+
+    source: str  # The file's name.
+    target: str
+    n_rows: int  # All that were read.
+    n_sampled: int | None  # None if no sample was drawn.
+    n_without_target: int  # These were dropped.
+    predictors: tuple[ColumnType, ...]  # Described from the training rows alone.
+    left_out: dict[str, str]  # Column -> why.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TableComparison:
+    """Several models, cross-validated on one table."""
+
+    comparison: Comparison
+    table: TableInfo
+    search: str | None  # How the models that do not tune themselves were tuned.
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TableGains:
+    """What each column of a table would gain as the first split."""
+
+    gains: Gains
+    table: TableInfo
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TableScores:
+    """The scores of predictions that came in a table."""
+
+    evaluation: Evaluation
+    source: str  # The file's name.
+    target: str
+    n_rows: int  # All that were read, scored or not.
+    warnings: tuple[Notice, ...]

@@ -1,0 +1,16 @@
+"""Ranking a table's columns as the first split."""
+
+from sapwood.learn.competitors.comparison import column_gains
+from sapwood.reading.options import ReadOptions
+from sapwood.results.tables import TableGains
+from sapwood.workflow.dataset import Roles
+from sapwood.workflow.loading import load_dataset
+from sapwood.workflow.training import training_set
+
+
+def table_gains(
+    table: str, read_options: ReadOptions, roles: Roles, criterion: str | None, multiway: bool
+) -> TableGains:
+    training = training_set(load_dataset(table, read_options, roles))
+    gains = column_gains(training.rows, criterion, multiway=multiway)
+    return TableGains(gains=gains, table=training.table, warnings=training.notices)

@@ -1,0 +1,1 @@
+"""The run folder, and the jobs that write it: `fit` and `test`."""

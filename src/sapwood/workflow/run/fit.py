@@ -1,0 +1,147 @@
+"""The `fit` job: seal a test set, fit the other rows, and write the run folder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from sapwood.base.notices import InputError, Notice
+from sapwood.export.wording import printable
+from sapwood.reading.options import ReadOptions
+from sapwood.results.fit import FitResult
+from sapwood.results.sealed import Seal
+from sapwood.workflow import paths
+from sapwood.workflow.dataset import Dataset, Roles
+from sapwood.workflow.fitting import CVOptions, fit_dataset
+from sapwood.workflow.loading import load_dataset
+from sapwood.workflow.monitor import SILENT, Monitor
+from sapwood.workflow.recipe import Recipe
+from sapwood.workflow.run import record as stored
+from sapwood.workflow.run.folder import (
+    RunViews,
+    claim,
+    locked,
+    model_file,
+    sealed_file,
+    write_run,
+)
+from sapwood.workflow.run.record import Record
+from sapwood.workflow.run.test import score_on_record
+from sapwood.workflow.sealing import SealSize, new_seal, reuse_notice, seal_mismatch, split_sealed
+
+
+@dataclass(frozen=True, slots=True)
+class SavedFit:
+    result: FitResult
+    summary: str  # As written.
+    is_tested: bool  # Whether this same tree has already been scored on the sealed rows.
+    removed_refit: bool  # Whether an earlier model's refit on all rows was removed.
+
+
+def fit_run(
+    table: str,
+    read_options: ReadOptions,
+    roles: Roles,
+    options: CVOptions,
+    *,
+    recipe: Recipe,
+    test_size: SealSize,
+    folder: Path,
+    command: str,
+    views: RunViews,
+    monitor: Monitor = SILENT,
+) -> SavedFit:
+    """All fitting ends before the folder is locked, so other commands wait only for the writing."""
+    recipe.check()
+    before = claim(folder, table)
+    old_seal = before.seal.restore() if before and before.seal else None
+    # The same sample must be drawn again, or the seal would point at other rows.
+    read_options = replace(read_options, seed=(old_seal or options).seed)
+    dataset = load_dataset(table, read_options, roles)
+    if old_seal is not None:
+        _require_match(old_seal, dataset, test_size, folder)
+    seal = old_seal or new_seal(dataset, test_size, options.seed)
+    training, sealed_rows = split_sealed(dataset, seal)
+    result = fit_dataset(training, recipe, options, monitor)
+    fit = stored.StoredFit(
+        read_options=stored.StoredReadOptions.of(read_options),
+        roles=stored.StoredRoles.of(dataset.roles),
+        recipe=stored.StoredRecipe.of(recipe),
+        seed=options.seed,
+        metrics=tuple(result.evaluation.scores),
+        positive=result.evaluation.positive,
+    )
+    with locked(folder, monitor):
+        record = _new_record(folder, table, fit, seal, old_seal)
+        notices = (*_history_notices(record, result, before), *result.warnings)
+        result = replace(
+            result, seal=seal, models_tested=len(record.tests), command=command, warnings=notices
+        )
+        return _save(folder, record, result, dataset, sealed_rows, views)
+
+
+def _require_match(seal: Seal, dataset: Dataset, test_size: SealSize, folder: Path) -> None:
+    if mismatch := seal_mismatch(seal, dataset, test_size):
+        raise InputError(
+            *(f"The folder {str(folder)!r} holds a sealed test set, but ", mismatch),
+            *(". Fit as before, or start afresh in a new folder with ", paths.OUT, "."),
+        )
+
+
+def _new_record(
+    folder: Path, table: str, fit: stored.StoredFit, seal: Seal | None, old_seal: Seal | None
+) -> Record:
+    """Other commands may have used the folder during the fit, so it is read again."""
+    current = claim(folder, table)
+    if current is not None and (current.seal and current.seal.restore()) not in (old_seal, seal):
+        raise InputError(
+            f"Another run sealed a different test set in {str(folder)!r} meanwhile, so this one ",
+            *("was not saved. Run it again, or choose another folder with ", paths.OUT, "."),
+        )
+    path = Path(table).expanduser()
+    return Record(
+        format=stored.FORMAT,
+        version=stored.VERSION,
+        table=printable(path.absolute()) if table != "-" and path.is_file() else None,
+        tests=() if current is None else current.tests,
+        fit=fit,
+        seal=None if seal is None else stored.StoredSeal.of(seal),
+    )
+
+
+def _history_notices(record: Record, result: FitResult, before: Record | None) -> list[Notice]:
+    notices = reuse_notice(len(record.tests), record.test_of(result.tree) is not None)
+    if before and not before.seal and record.seal and before.table == record.table:
+        message = (
+            "An earlier fit in this folder sealed nothing, so it may have learned from the rows "
+            "that are sealed now. If it guided your choices, the test score will flatter them."
+        )
+        notices.append(Notice("sealed-late", message))
+    return notices
+
+
+def _save(
+    folder: Path,
+    record: Record,
+    result: FitResult,
+    dataset: Dataset,
+    sealed_rows: pl.DataFrame | None,
+    views: RunViews,
+) -> SavedFit:
+    summary, page = views.of_fit(result)
+    test = record.test_of(result.tree)
+    if test is not None and sealed_rows is not None:
+        scores = score_on_record(record, sealed_rows, result.tree, test.when, len(record.tests))
+        summary, page = views.with_test(summary, page, scores)
+    model, old_model = model_file(result.model, dataset, record), folder / paths.MODEL
+    files: dict[str, str | bytes | None] = {
+        paths.SEALED: None if sealed_rows is None else sealed_file(sealed_rows),
+        paths.MODEL: model,
+        paths.SUMMARY: summary,
+        paths.REPORT: page,
+    }
+    has_refit = (folder / paths.ALL_ROWS_MODEL).exists()
+    if is_stale := has_refit and not (old_model.exists() and old_model.read_bytes() == model):
+        files[paths.ALL_ROWS_MODEL] = None
+    write_run(folder, record, files)
+    return SavedFit(result, summary, test is not None, is_stale)

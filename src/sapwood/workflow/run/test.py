@@ -1,0 +1,131 @@
+"""The `test` job: score a run's model on its sealed rows, and put that on record."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+from msgspec.structs import asdict, replace
+
+from sapwood.base.notices import InputError, Option
+from sapwood.export.wording import counted
+from sapwood.results.sealed import MIN_ROWS_TO_SEAL, Seal, SealedScores
+from sapwood.tree.file import load_model
+from sapwood.tree.fitted import Tree
+from sapwood.workflow import paths
+from sapwood.workflow.dataset import Roles
+from sapwood.workflow.loading import load_dataset
+from sapwood.workflow.monitor import SILENT, Monitor
+from sapwood.workflow.run.folder import (
+    RunViews,
+    locked,
+    model_file,
+    read_report,
+    read_sealed,
+    read_summary,
+    write_run,
+)
+from sapwood.workflow.run.record import Record, StoredTest, read_record, tree_digest
+from sapwood.workflow.sealing import score_sealed, seal_mismatch
+
+_REFIT_ALL, _TABLE = Option("refit_all"), Option("table")
+
+
+@dataclass(frozen=True, slots=True)
+class SavedTest:
+    scores: SealedScores
+    summary: str  # As written.
+    is_repeat: bool  # Whether this model's scores were on record already.
+
+
+def open_test_set(
+    folder: Path,
+    *,
+    again: bool,
+    refit_all: bool,
+    table: str | None,
+    n_jobs: int | None,
+    views: RunViews,
+    monitor: Monitor = SILENT,
+) -> SavedTest:
+    """The scores are returned only once they are on record."""
+    if table is not None and not refit_all:
+        reason = ": the sealed rows are in the run folder."
+        raise InputError(_TABLE, " serves only ", _REFIT_ALL, reason)
+    _sealed_record(folder)
+    paths.require_writable(folder)
+    with locked(folder, monitor):
+        (record, seal), tree = _sealed_record(folder), load_model(folder / paths.MODEL).tree
+        earlier = record.test_of(tree)
+        if earlier is None and record.tests and not again:
+            raise _changed_model_error(len(record.tests))
+        when = earlier.when if earlier else f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+        models_tested = len(record.tests) + (earlier is None)
+        scores = score_on_record(record, read_sealed(folder, seal, tree), tree, when, models_tested)
+        summary, page = views.with_test(read_summary(folder), read_report(folder), scores)
+        if earlier is None:
+            written = json.loads(summary)["test"]["scores"]
+            test = StoredTest(tree_digest(tree), when, tree.n_leaves, written)
+            record = replace(record, tests=(*record.tests, test))
+        files: dict[str, str | bytes] = {paths.SUMMARY: summary, paths.REPORT: page}
+        if refit_all:
+            monitor.stage("Refitting on all rows")
+            files[paths.ALL_ROWS_MODEL] = _refit_on_all_rows(record, seal, table, n_jobs)
+        write_run(folder, record, files)
+    return SavedTest(scores, summary, earlier is not None)
+
+
+def score_on_record(
+    record: Record, rows: pl.DataFrame, tree: Tree, when: str, models_tested: int
+) -> SealedScores:
+    """Score the sealed rows by the metrics and the positive class of the recorded fit."""
+    assert record.seal is not None
+    return score_sealed(
+        record.seal.restore(),
+        rows,
+        tree,
+        metrics=record.fit.metrics,
+        positive=record.fit.positive,
+        models_tested=models_tested,
+        when=when,
+    )
+
+
+def _sealed_record(folder: Path) -> tuple[Record, Seal]:
+    record = read_record(folder, Record) if folder.is_dir() else None
+    if record is None:
+        raise InputError(f"{str(folder)!r} is not a run folder. Give one that `sapwood fit` wrote.")
+    if record.seal is None:
+        raise InputError(
+            f"The run {str(folder)!r} has no sealed test set: fit seals one from ",
+            *(f"{MIN_ROWS_TO_SEAL:,} rows up, unless ", Option("test"), " says otherwise. "),
+            *("Rely on its cross-validated scores, or fit with ", Option("test", 0.2), "."),
+        )
+    return record, record.seal.restore()
+
+
+def _changed_model_error(models_tested: int) -> InputError:
+    models = counted(models_tested, "other model has", "other models have")
+    return InputError(
+        f"The model has changed, and {models} already seen the test set. Choosing among models by "
+        "their test scores makes those scores too good. To score this one all the same, add ",
+        *(Option("again"), "; every later output will give the count."),
+    )
+
+
+def _refit_on_all_rows(record: Record, seal: Seal, table: str | None, n_jobs: int | None) -> bytes:
+    from sapwood.workflow.fitting import fit_unscored  # It loads scikit-learn.
+
+    if table is None and (record.table is None or not Path(record.table).exists()):
+        where = f"is no longer at {record.table!r}" if record.table else "came from a stream"
+        raise InputError(_REFIT_ALL, f" needs the table, which {where}. Give it with ", _TABLE, ".")
+    fit, roles = record.fit, Roles(**asdict(record.fit.roles))
+    dataset = load_dataset(table or record.table or "", fit.read_options.restore(), roles)
+    if mismatch := seal_mismatch(seal, dataset):
+        raise InputError(
+            *(_REFIT_ALL, " needs the table of the fit, but ", mismatch),
+            *(". Give the original with ", _TABLE, "."),
+        )
+    model = fit_unscored(dataset, fit.recipe.restore(), fit.seed, n_jobs)
+    return model_file(model, dataset, record, untested=True)

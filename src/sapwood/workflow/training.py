@@ -1,0 +1,156 @@
+"""From a dataset to the rows that a learner sees: choosing the predictors, and encoding them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sapwood.base.notices import InputError, Message, Notice, Option, listed
+from sapwood.data.encode import encode
+from sapwood.data.limits import MAX_LEVELS
+from sapwood.data.rows import Rows
+from sapwood.data.schema import Encoded, Level
+from sapwood.data.target import Target, encode_classes, encode_numbers
+from sapwood.evaluation.table_checks import id_columns
+from sapwood.metrics.inputs import settle_positive
+from sapwood.metrics.predictions import Predictions
+from sapwood.reading.columns.typed import ColumnType, in_order
+from sapwood.results.tables import TableInfo
+from sapwood.workflow.dataset import MIN_ROWS_TO_SPOT_IDS, Dataset
+
+_LOOKS_LIKE_AN_ID = "looks like an id"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TrainingSet:
+    rows: Rows
+    table: TableInfo
+    notices: tuple[Notice, ...]  # The dataset's too.
+
+    def notices_with(self, of_evaluation: Iterable[Notice]) -> tuple[Notice, ...]:
+        """An id that the evaluation finds among the predictors was kept on purpose."""
+        return (*self.notices, *(each for each in of_evaluation if each.code != "id-column"))
+
+
+def training_set(dataset: Dataset) -> TrainingSet:
+    """Encode the columns worth learning from. Levels and ranges come from these rows alone."""
+    roles, table = dataset.roles, dataset.table
+    left_out = {name: "dropped" for name in table.names if name not in dataset.frame.columns}
+    for name, why in ((roles.group, "the groups"), (roles.time, "the time")):
+        if name is not None and name not in roles.keep:
+            left_out[name] = why
+    frame = dataset.frame.drop(roles.target, *left_out, strict=False)
+    frame = frame.with_columns(
+        _without_absent_levels(frame[name]) for name in dataset.inferred_levels if name in frame
+    )
+    ids = [
+        column.name
+        for column in frame
+        if column.name not in roles.keep and _is_raw_id(column, dataset.lines)
+    ]
+    data = _encode_without(frame, ids)
+    if more_ids := [name for name in id_columns(data) if name not in roles.keep]:
+        ids += more_ids
+        data = _encode_without(frame, ids)
+    used = set(data.schema.names)
+    info = TableInfo(
+        source=dataset.source,
+        target=roles.target,
+        n_rows=table.rows_read,
+        n_sampled=len(table.frame) if len(table.frame) < table.rows_read else None,
+        n_without_target=dataset.n_without_target,
+        predictors=tuple(
+            _recounted(each, frame[each.name]) for each in table.types if each.name in used
+        ),
+        left_out=left_out | dict.fromkeys(ids, _LOOKS_LIKE_AN_ID),
+    )
+    target = (encode_numbers if roles.task == "regression" else encode_classes)(dataset.y)
+    rows = Rows(data, target, groups=dataset.groups, time=dataset.time)
+    return TrainingSet(rows, info, (*dataset.notices, *_id_notice(ids)))
+
+
+def fit_arguments(rows: Rows) -> dict[str, Any]:
+    """The rows as `fit_on`, `cross_validate` and `compare_models` take them."""
+    target = rows.target
+    if target.classes is None:
+        y = pl.Series(target.name, target.values)
+    else:
+        y = pl.Series(target.name, list(target.classes), strict=False).gather(target.values)
+    per_row = {"sample_weight": rows.weights, "groups": rows.groups, "time": rows.time}
+    return {"X": rows.data, "y": y, **per_row}
+
+
+def positive_label(target: Target, asked: str | None) -> Level | None:
+    """The class that `asked` names in any letter case, or else the usual positive class."""
+    if (classes := target.classes) is None:
+        return None
+    named: Level | None = asked
+    if asked is not None and asked not in classes:
+        matches = [label for label in classes if str(label).casefold() == asked.casefold()]
+        named = matches[0] if len(matches) == 1 else asked
+    code = settle_positive(classes, target.values, named)
+    return None if code is None else classes[code]
+
+
+def true_values(target: Target, positive: Level | None) -> Predictions:
+    """The target as the metrics read it."""
+    if target.classes is None:
+        return Predictions(target.values)
+    code = None if positive is None else target.classes.index(positive)
+    return Predictions(target.values.astype(np.intp), classes=target.classes, positive=code)
+
+
+def _without_absent_levels(column: pl.Series) -> pl.Series:
+    present = column.drop_nulls().unique().sort().cast(pl.String)
+    return column.cast(pl.String).cast(pl.Enum(present))
+
+
+def _is_raw_id(column: pl.Series, lines: NDArray[Any]) -> bool:
+    """Ids that `id_columns` cannot see: too many to encode, or row numbers thinned by sampling."""
+    if column.dtype == pl.String:
+        return len(column) > MAX_LEVELS and column.n_unique() > MAX_LEVELS
+    if not column.dtype.is_integer() or column.has_nulls() or len(column) < MIN_ROWS_TO_SPOT_IDS:
+        return False
+    offsets = column.to_numpy() - lines
+    return bool((offsets == offsets[0]).all())
+
+
+def _encode_without(frame: pl.DataFrame, ids: list[str]) -> Encoded:
+    if frame.width > len(ids):
+        return encode(frame.drop(ids))
+    if ids:
+        cause = f"No column is left to predict from, as {listed(ids)} {_LOOKS_LIKE_AN_ID}."
+        raise InputError(cause, _keep_remedy(ids[0]))
+    raise InputError(
+        "There is no column to predict from, besides the target. If the file has more columns, ",
+        *("name their ", Option("separator"), ", or ", Option("drop"), " fewer."),
+    )
+
+
+def _recounted(described: ColumnType, column: pl.Series) -> ColumnType:
+    """The reader's description of a column, with the levels and gaps of these rows alone."""
+    detail = described.detail
+    if described.kind == "category":
+        levels = column.drop_nulls().n_unique()
+        detail = re.sub(r"^[\d,]+ level\S*", f"{levels:,} level{'s' * (levels != 1)}", detail)
+    elif isinstance(column.dtype, pl.Enum):
+        detail = in_order(column.dtype.categories.to_list())
+    return replace(described, detail=detail, missing=column.null_count())
+
+
+def _id_notice(ids: list[str]) -> list[Notice]:
+    if not ids:
+        return []
+    cause = (
+        f"Column {listed(ids)} was left out: like an id, it has a different value in nearly "
+        "every row."
+    )
+    return [Notice("id-column", Message(cause, _keep_remedy(ids[0])))]
+
+
+def _keep_remedy(name: str) -> Message:
+    return Message(" If it is a real predictor, add ", Option("keep"), f" {name}.")
