@@ -25,15 +25,15 @@ def scored(seed, n_rows=500, scale=1.0, is_probability=True):
 def test_the_sliders_counts_are_those_of_flagging_at_each_threshold(seed, scale, is_probability):
     data = scored(seed, 200, scale, is_probability)
     risk, weight = data.proba[:, 1], np.ones(200) if data.weight is None else data.weight
-    steps = ranked.round_thresholds(data, 1)
-    cuts = ranked.cuts_of(data, 1, steps)
+    steps = ranked.threshold_grid(data, 1)
+    counts = ranked.threshold_counts(data, 1, steps)
     flagged = risk >= steps[:, None]
 
     assert 50 < len(steps) < 1_010
     assert np.diff(steps) == pytest.approx(steps[1] - steps[0])
     assert steps[0] <= risk[weight > 0].min() and steps[-1] >= risk[weight > 0].max()
-    assert cuts.caught.tolist() == (flagged @ (weight * data.truth)).tolist()
-    assert cuts.false_alarms.tolist() == (flagged @ (weight * (1 - data.truth))).tolist()
+    assert counts.true_positives.tolist() == (flagged @ (weight * data.truth)).tolist()
+    assert counts.false_positives.tolist() == (flagged @ (weight * (1 - data.truth))).tolist()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -41,7 +41,7 @@ def test_a_thinned_curve_keeps_to_the_whole_one(seed):
     data = scored(seed, 20_000)
     given = {"y_true": data.truth, "y_score": data.proba[:, 1], "sample_weight": data.weight}
     fall_out, recall, _ = metrics.roc_curve(**given, drop_intermediate=False)
-    curves = ranked.curves_of(data, 1)
+    curves = ranked.ranking_curves(data, 1)
     kept = set(zip(curves.fall_out.round(9), curves.recall.round(9), strict=True))
     nearest = np.hypot(fall_out[1:, None] - curves.fall_out, recall[1:, None] - curves.recall)
 
@@ -54,7 +54,7 @@ def test_a_thinned_curve_keeps_to_the_whole_one(seed):
 
 def test_reliability_is_scikit_learns_calibration_with_wilson_intervals():
     data = scored(0)
-    found = ranked.reliability_of(data)
+    found = ranked.reliability_curve(data)
     observed, predicted = calibration.calibration_curve(
         data.truth, data.proba[:, 1], n_bins=10, strategy="quantile"
     )
@@ -67,16 +67,16 @@ def test_reliability_is_scikit_learns_calibration_with_wilson_intervals():
 
 def test_class_records_name_the_commonest_mistake():
     truth, predicted = np.array([0, 0, 0, 0, 1, 1, 2]), np.array([0, 2, 2, 1, 1, 1, 1])
-    first, second = ranked.class_records(Predictions(truth, predicted, classes=(7, 8, 9)), 2)
+    first, second = ranked.class_summaries(Predictions(truth, predicted, classes=(7, 8, 9)), 2)
 
-    assert first == ranked.ClassRecord(0, 4, 0.25, 1.0, 2, 2)
-    assert second == ranked.ClassRecord(1, 2, 1.0, 0.5, None, 0)
+    assert first == ranked.ClassSummary(0, 4, 0.25, 1.0, 2, 2)
+    assert second == ranked.ClassSummary(1, 2, 1.0, 0.5, None, 0)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_crowd_adds_up_and_is_out_by_less_than_one(seed):
     counts = np.random.default_rng(seed).integers(1, 300, 4).astype(float)
-    crowd = ranked.in_a_crowd(counts, 100)
+    crowd = ranked.apportion(counts, 100)
 
     assert crowd.sum() == 100
     assert np.abs(crowd - 100 * counts / counts.sum()).max() < 1
@@ -86,7 +86,7 @@ def test_bands_are_the_means_and_percentiles_of_like_predictions():
     rng = np.random.default_rng(0)
     predicted = rng.permutation(np.repeat([1.0, 2.0, 3.0, 4.0, 9.0], [50, 3, 60, 40, 2]))
     truth = predicted + rng.normal(size=len(predicted))
-    bands = errors.bands_of(Predictions(truth, predicted), truth)
+    bands = errors.prediction_bands(Predictions(truth, predicted), truth)
 
     # The few rows that predict 2 or 9 hide among their neighbours.
     groups = [np.isin(predicted, values) for values in ([1], [2, 3], [4, 9])]
@@ -100,7 +100,7 @@ def test_bands_are_the_means_and_percentiles_of_like_predictions():
 def test_the_density_counts_each_row_in_its_own_cell():
     rng = np.random.default_rng(0)
     predicted, truth = rng.normal(size=2_000), np.append(rng.normal(1, 2, 1_999), 1e6)
-    density = errors.density_of(Predictions(truth, predicted))
+    density = errors.joint_histogram(Predictions(truth, predicted))
     expected = np.zeros_like(density.shares)
     for cell in zip(*np.digitize([predicted, truth], density.edges) - 1, strict=True):
         if min(cell) >= 0 and max(cell) < len(expected):
@@ -117,9 +117,9 @@ def test_whole_weights_act_like_repeated_rows():
     weighted = Predictions(truth, predicted, weight=times.astype(float))
     repeated = Predictions(truth.repeat(times), predicted.repeat(times))
 
-    assert errors.usual_misses(weighted, (0.5, 0.8)) == pytest.approx(
-        errors.usual_misses(repeated, (0.5, 0.8))
+    assert errors.absolute_error_quantiles(weighted, (0.5, 0.8)) == pytest.approx(
+        errors.absolute_error_quantiles(repeated, (0.5, 0.8))
     )
-    assert errors.error_spread(weighted).shares == pytest.approx(
-        errors.error_spread(repeated).shares
+    assert errors.residual_histogram(weighted).shares == pytest.approx(
+        errors.residual_histogram(repeated).shares
     )

@@ -16,7 +16,7 @@ SAMPLE = Path(__file__).parents[1] / "cli" / "run_format_1"
 
 
 def test_a_record_of_format_1_is_written_back_byte_for_byte():
-    saved = record.read_record(SAMPLE, record.Record)
+    saved = record.read_record(SAMPLE, record.RunRecord)
     fit = msgspec.structs.replace(
         saved.fit,
         read_options=record.StoredReadOptions.of(saved.fit.read_options.restore()),

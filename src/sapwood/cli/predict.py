@@ -29,10 +29,10 @@ def predict(
     from sapwood.export.wording import counted
     from sapwood.report.table_writer import TableWriter
     from sapwood.workflow.paths import writing
-    from sapwood.workflow.predicting import Predictor
+    from sapwood.workflow.predicting import BatchPredictor
 
     options, output = ReadOptions(**file), None if out in (None, "-") else Path(out).expanduser()
-    predictor = Predictor(Path(run).expanduser(), table, output, explain=explain)
+    predictor = BatchPredictor(Path(run).expanduser(), table, output, explain=explain)
     writer = TableWriter("" if output is None else output.name)
     # A line that redraws itself would cut into rows on the same screen.
     with working("" if output is None and sys.stdout.isatty() else "Predicting") as status:

@@ -26,7 +26,7 @@ _IMPURITIES = {
     "squared_error": "variance",
     "absolute_error": "mean distance from the median",
 }
-_MOST_TERMS = 8
+_MAX_TERMS = 8
 
 
 def table_text(gains: Gains, width: int = 100, max_columns: int | None = None) -> str:
@@ -36,14 +36,14 @@ def table_text(gains: Gains, width: int = 100, max_columns: int | None = None) -
     lines += [line for one in shown for line in _table_lines(gains, one)]
     sizes = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
     sizes[0] = min(sizes[0], max(16, width // 4))
-    room = max(20, width - sum(sizes[:-1]) - 2 * len(sizes[:-1]))
+    sizes[-1] = max(20, width - sum(sizes[:-1]) - 2 * len(sizes[:-1]))
     table = [
         "  ".join(
-            [_fitted(name, sizes[0]), *map(str.rjust, scores, sizes[1:]), _fitted(split, room)]
+            [_cut(name, sizes[0]), *map(str.rjust, scores, sizes[1:]), _cut(split, sizes[-1])]
         )
         for name, *scores, split in lines
     ]
-    notes = [*_left_out(gains, len(shown)), *_notes(gains, shown)]
+    notes = [*_more_columns(gains, len(shown)), *_notes(gains, shown)]
     return "\n".join(map(str.rstrip, [_heading(gains), "", *table, *[""] * bool(notes), *notes]))
 
 
@@ -84,12 +84,12 @@ def _notes(gains: Gains, shown: Sequence[Competitor]) -> Iterator[str]:
         yield "( ) C4.5 passes over a split whose gain is below the average."
 
 
-def _left_out(gains: Gains, n_shown: int) -> list[str]:
+def _more_columns(gains: Gains, n_shown: int) -> list[str]:
     rest = gains.n_columns - n_shown
     return [f"… and {counted(rest, 'more column', 'more columns')}."] if rest else []
 
 
-def _fitted(text: str, size: int) -> str:
+def _cut(text: str, size: int) -> str:
     return (
         set_cell_size(text, size) if cell_len(text) <= size else set_cell_size(text, size - 1) + "…"
     )
@@ -100,12 +100,11 @@ def _heading(gains: Gains) -> str:
     rows = counted(gains.whole.rows)
     if abs(gains.whole.weight - gains.whole.rows) > 1e-9 * gains.whole.rows:
         rows += f" of weight {_weight(gains.whole.weight)}"
-    return (
-        f"{where}: {rows}; {printable(gains.target or 'target')} ({_holding(gains, gains.whole)})"
-    )
+    target = printable(gains.target or "target")
+    return f"{where}: {rows}; {target} ({_target_words(gains, gains.whole)})"
 
 
-def _holding(gains: Gains, branch: Branch, centre: str = "mean") -> str:
+def _target_words(gains: Gains, branch: Branch, centre: str = "mean") -> str:
     if gains.classes is None:
         return f"{centre} {rounded(branch.centre or 0.0, math.sqrt(branch.impurity))}"
     pairs = zip(branch.counts, gains.classes, strict=True)
@@ -125,27 +124,26 @@ def steps_text(gains: Gains, max_columns: int | None = None) -> str:
         lines += ["", printable(one.column)]
         for best in one.splits.values():
             lines.append(f"  {TITLES[best.criterion]}")
-            lines += [f"    {line}" for line in _working(gains, one, best)]
+            lines += [f"    {line}" for line in _split_steps(gains, one, best)]
         lines += [] if one.splits else ["  Its rows cannot be divided."]
-    return "\n".join([*lines, *_left_out(gains, len(shown)), "", *_winners(gains)]).rstrip()
+    return "\n".join([*lines, *_more_columns(gains, len(shown)), "", *_winners(gains)]).rstrip()
 
 
-def _working(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[str]:
+def _split_steps(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[str]:
     criterion, score = best.criterion, _figure(best.score)
     if criterion != "gain_ratio" or best.split != one["entropy"].split:
         yield from _branch_lines(gains, best)
         if criterion in _IMPURITIES:
             yield from _gain_lines(gains, best)
-    gain, spread = _figure(best.gain or 0.0), _figure(best.split_information or 0.0)
+    gain, information = _figure(best.gain or 0.0), _figure(best.split_information or 0.0)
     if criterion == "gain_ratio":
         terms = _entropy_terms([branch.weight for branch in best.branches], gains.whole.weight)
-        yield f"split information = {terms} = {spread}"
-        yield f"ratio = {gain} / {spread} = {score}"
+        yield f"split information = {terms} = {information}"
+        yield f"ratio = {gain} / {information} = {score}"
     elif criterion == "c45":
         yield f"gain, less what gaps and the choice of a cut cost = {gain}"
-        yield f"ratio = {gain} / {spread} = {score}" + ", but the gain is below average" * (
-            not best.eligible
-        )
+        but = "" if best.eligible else ", but the gain is below average"
+        yield f"ratio = {gain} / {information} = {score}{but}"
     elif criterion == "chi_square":
         parts = _joined((_figure(branch.impurity) for branch in best.branches), " + ")
         freedom = counted(best.dof or 0, "degree", "degrees")
@@ -157,19 +155,21 @@ def _working(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[str]:
 
 
 def _branch_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
-    shown = best.branches[: 2 * _MOST_TERMS]
+    shown = best.branches[: 2 * _MAX_TERMS]
     centre = "median" if best.criterion == "absolute_error" else "mean"
     labels = [branch.label for branch in shown]
-    held = [_holding(gains, branch, centre) for branch in shown]
+    targets = [_target_words(gains, branch, centre) for branch in shown]
     if gains.classes is None:
-        held = [f"{counted(one.rows)}, {words}" for one, words in zip(shown, held, strict=True)]
-    for branch, label, holding in zip(shown, _aligned(labels), _aligned(held), strict=True):
-        yield f"{label}  {holding}  {_branch_sum(best.criterion, branch)}".rstrip()
+        targets = [
+            f"{counted(one.rows)}, {words}" for one, words in zip(shown, targets, strict=True)
+        ]
+    for branch, label, target in zip(shown, _padded(labels), _padded(targets), strict=True):
+        yield f"{label}  {target}  {_branch_sum(best.criterion, branch)}".rstrip()
     if rest := len(best.branches) - len(shown):
         yield f"… and {counted(rest, 'more branch', 'more branches')}"
 
 
-def _aligned(texts: list[str]) -> list[str]:
+def _padded(texts: list[str]) -> list[str]:
     size = max(map(cell_len, texts))
     return [set_cell_size(text, size) for text in texts]
 
@@ -177,11 +177,11 @@ def _aligned(texts: list[str]) -> list[str]:
 def _branch_sum(criterion: str, branch: Branch) -> str:
     if criterion == "chi_square":
         pairs = (
-            (_weight(seen), _weight(due))
-            for seen, due in zip(branch.counts, branch.expected, strict=True)
-            if due
+            (_weight(seen), _weight(expected))
+            for seen, expected in zip(branch.counts, branch.expected, strict=True)
+            if expected
         )
-        terms = _joined((f"({seen} − {due})²/{due}" for seen, due in pairs), " + ")
+        terms = _joined((f"({seen} − {expected})²/{expected}" for seen, expected in pairs), " + ")
         return f"{terms} = {_figure(branch.impurity)}"
     return _impurity_sum(criterion, branch, branch.impurity) if criterion in _IMPURITIES else ""
 
@@ -208,10 +208,10 @@ def _gain_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
 
 def _winners(gains: Gains) -> Iterator[str]:
     for criterion in gains.criteria:
-        rivals = [one[criterion] for one in gains if criterion in one.splits]
-        if rivals:
+        splits = [one[criterion] for one in gains if criterion in one.splits]
+        if splits:
             ranked = criterion == gains.criteria[0]
-            best = rivals[0] if ranked else max(rivals, key=lambda rival: rival.score)
+            best = splits[0] if ranked else max(splits, key=lambda split: split.score)
             yield f"Best by {TITLES[criterion]}: {printable(best.column)} ({score_text(best)})"
 
 
@@ -224,8 +224,8 @@ def _shares(parts: Sequence[float], whole: float) -> Iterator[str]:
 
 
 def _joined(terms: Iterable[str], sign: str) -> str:
-    first = list(islice(terms, _MOST_TERMS + 1))
-    return sign.join([*first[:-1], "…"] if len(first) > _MOST_TERMS else first)
+    first = list(islice(terms, _MAX_TERMS + 1))
+    return sign.join([*first[:-1], "…"] if len(first) > _MAX_TERMS else first)
 
 
 def _weight(weight: float) -> str:

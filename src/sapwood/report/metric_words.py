@@ -63,6 +63,6 @@ def direction_words(metric: str) -> str:
     return "" if known is None else f"{'Higher' if known.higher_is_better else 'Lower'} is better."
 
 
-def plain_figure(value: float, score: Score) -> str:
+def percent_or_figure(value: float, score: Score) -> str:
     """A share as a percentage, and any other score as it is."""
     return percent(value) if score.metric in _SHARES and value == value else figure(value, score)

@@ -13,7 +13,7 @@ from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation, Score
 
 _WIDTH = 88
-_MOST_CLASSES_SHOWN = 8
+_MAX_CLASSES_SHOWN = 8
 
 
 def describe(result: Evaluation | Comparison) -> str:
@@ -29,10 +29,10 @@ def figure(value: float | None, score: Score) -> str:
     size, width = max(abs(score.value), abs(score.baseline)), score.high - score.low
     if size >= 1e12 or 0 < size < 1e-4 or abs(value) >= 1e12:
         return f"{value:.3g}"
-    places = 3 if not size >= 10 else max(0, 3 - int(math.log10(size)))
+    decimals = 3 if not size >= 10 else max(0, 3 - int(math.log10(size)))
     if 0 < width < math.inf:
-        places = max(places, min(-math.floor(math.log10(width)), 8))
-    return f"{value:z,.{places}f}"
+        decimals = max(decimals, min(-math.floor(math.log10(width)), 8))
+    return f"{value:z,.{decimals}f}"
 
 
 def interval(score: Score) -> str:
@@ -78,7 +78,7 @@ def score_rows(scores: Iterable[Score]) -> list[list[str]]:
 
 
 def confusion_lines(matrix: ConfusionMatrix) -> list[str]:
-    if len(matrix.labels) > _MOST_CLASSES_SHOWN:
+    if len(matrix.labels) > _MAX_CLASSES_SHOWN:
         return []
     names = [printable(label) for label in matrix.labels]
     form = ",d" if matrix.counts.dtype.kind == "i" else ",.6g"

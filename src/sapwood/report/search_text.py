@@ -12,7 +12,7 @@ from sapwood.export.wording import counted, printable
 from sapwood.report.scores_text import aligned, figure, score_line, warning_lines
 from sapwood.results.search import FittedSearch
 
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 _METHODS = {"grid": "Grid", "random": "Random", "bayes": "Bayesian"}
 
 
@@ -41,13 +41,13 @@ def settings(params: dict[str, Any]) -> str:
     return printable(", ".join(words)) or "the estimator's own settings"
 
 
-def leading_rows(search: FittedSearch, most: int = _MOST_SHOWN) -> list[list[str]]:
+def leading_rows(search: FittedSearch, max_rows: int = _MAX_SHOWN) -> list[list[str]]:
     """A header, then the winner and its nearest rivals with their uncorrected scores."""
     results, score = search.cv_results_, search.estimate_
     ranks, sign = results["rank_test_score"], 1 if score.higher_is_better else -1
     order = sorted(range(len(ranks)), key=lambda row: (row != search.best_index_, ranks[row]))
     rows = [["candidate", "rank", f"{printable(score.metric)} in the search", "fold sd"]]
-    for row in order[:most]:
+    for row in order[:max_rows]:
         if not math.isnan(mean := results["mean_test_score"][row]):
             figures = figure(sign * mean, score), figure(results["std_test_score"][row], score)
             rows.append([settings(results["params"][row]), str(ranks[row]), *figures])

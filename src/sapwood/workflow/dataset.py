@@ -179,11 +179,12 @@ def _as_classes(y: pl.Series) -> pl.Series:
 def _numbered_classes_notice(y: pl.Series, task: Task) -> list[Notice]:
     if task != "classification" or not y.dtype.is_numeric() or y.n_unique() == 2:
         return []
-    message = Message(
-        f"The target {y.name!r} holds {y.n_unique()} different whole numbers, which were taken ",
-        *("for classes. If they are amounts, use ", _AS_NUMBERS, "; ", _AS_CLASSES, " confirms."),
+    cause = (
+        f"The target {y.name!r} holds {y.n_unique()} different whole numbers, which were taken "
+        "for classes."
     )
-    return [Notice("numbered-classes", message)]
+    remedy = Message(" If they are amounts, use ", _AS_NUMBERS, "; ", _AS_CLASSES, " confirms.")
+    return [Notice("numbered-classes", Message(cause, remedy))]
 
 
 def _check_fold_keys(column: pl.Series, role: Option, lines: NDArray[Any], unit: str) -> None:
@@ -195,8 +196,6 @@ def _check_fold_keys(column: pl.Series, role: Option, lines: NDArray[Any], unit:
             f"{lines[column.is_null().arg_true()[0]]}. Fill those in, or remove the rows.",
         )
     if role == _TIME and column.dtype == pl.String:
-        raise InputError(
-            subject,
-            f" holds text such as {column[0]!r}, which has no order in time. ",
-            *("Give dates or numbers, or list its values in order with ", Option("ordered"), "."),
-        )
+        cause = f" holds text such as {column[0]!r}, which has no order in time."
+        remedy = " Give dates or numbers, or list its values in order with "
+        raise InputError(subject, cause, remedy, Option("ordered"), ".")

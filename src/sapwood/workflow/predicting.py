@@ -39,7 +39,7 @@ class _UnfamiliarValues:
     rows: int = 0
 
 
-class Predictor:
+class BatchPredictor:
     """Predicts with a saved model. Iterate over `batches`, and then read `rows` and `notices`."""
 
     def __init__(self, run: Path, table: str, output: Path | None, *, explain: bool) -> None:

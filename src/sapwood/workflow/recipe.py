@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from sapwood.base.notices import InputError, Option, nearest_names
+from sapwood.base.notices import InputError, Message, Option, nearest_names
 from sapwood.data.schema import Level
 
 if TYPE_CHECKING:
@@ -81,9 +81,9 @@ class Recipe:
             # None lifts a limit, which a method without that limit can grant.
             if value is not None and name not in METHODS[self.method].parameters():
                 others = " or ".join(key for key in METHODS if name in METHODS[key].parameters())
+                remedy = Message(" Leave that out, or use ", Option("method"), f" {others}.")
                 raise InputError(
-                    *(Option("method", self.method), " has no ", Option(name)),
-                    *(". Leave that out, or use ", Option("method"), f" {others}."),
+                    Option("method", self.method), " has no ", Option(name), ".", remedy
                 )
         if len(self.goals) > 1:
             rivals = [part for name in self.goals for part in (" and ", Option(name))]
@@ -106,9 +106,6 @@ class Recipe:
         refused += [Option("positive")] * (self.positive is not None)
         refused += [Option("method", self.method)] * (not is_served)
         if refused:
-            raise InputError(
-                refused[0],
-                " is for classes, but the target is read as numbers. Leave it out, or add ",
-                Option("task", "classification"),
-                ".",
-            )
+            cause = " is for classes, but the target is read as numbers."
+            remedy = Message(" Leave it out, or add ", Option("task", "classification"), ".")
+            raise InputError(refused[0], cause, remedy)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood.base.notices import InputError, Notice, Option, listed
+from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.data.target import Task
 from sapwood.evaluation.scoring import score
 from sapwood.reading.load import LoadedTable, load_table
@@ -33,10 +33,8 @@ def score_table(
 ) -> TableScores:
     """Only the named columns are read. Rows that lack any of them are dropped, and counted."""
     if predicted is None and not proba:
-        raise InputError(
-            "There is nothing to score. Name a column with ",
-            *(Option("y_pred"), " or ", Option("proba"), "."),
-        )
+        remedy = Message(" Name a column with ", Option("y_pred"), " or ", Option("proba"), ".")
+        raise InputError("There is nothing to score.", remedy)
     require_input(source)
     named = [name for name in (truth, predicted, group, *proba) if name is not None]
     table = load_table(source, replace(read_options, columns=named, seed=seed))
@@ -96,5 +94,6 @@ def _require_shared_labels(y_true: pl.Series, y_pred: pl.Series) -> None:
         raise InputError(
             f"Column {y_true.name!r} holds {listed(actual, 3)}, but {y_pred.name!r} holds "
             f"{listed(predicted, 3)}. Write both with the same labels, or give probabilities with ",
-            *(Option("proba"), "."),
+            Option("proba"),
+            ".",
         )

@@ -101,11 +101,9 @@ def split_sealed(dataset: Dataset, seal: Seal | None) -> tuple[Dataset, pl.DataF
     is_sealed = np.isin(np.arange(len(dataset)), seal.rows)
     training = dataset.take(np.flatnonzero(~is_sealed))
     if training.y.n_unique() == 1:
-        raise InputError(
-            f"Once the test set is sealed, every other row has {training.y[0]!r} as its ",
-            f"{seal.target!r}. Seal fewer rows with ",
-            *(_TEST, ", or none with ", Option("test", 0), "."),
-        )
+        cause = f"Once the test set is sealed, every other row has {training.y[0]!r} as its"
+        remedy = Message(" Seal fewer rows with ", _TEST, ", or none with ", Option("test", 0), ".")
+        raise InputError(f"{cause} {seal.target!r}.", remedy)
     return training, dataset.frame.filter(is_sealed)
 
 
@@ -113,7 +111,6 @@ def score_sealed(
     seal: Seal,
     rows: pl.DataFrame,
     tree: Tree,
-    *,
     metrics: Sequence[str],
     positive: Level | None,
     models_tested: int,
@@ -151,8 +148,9 @@ def reuse_notice(models_tested: int, includes_this: bool) -> list[Notice]:
         )
     else:
         message = Message(
-            f"{models} already seen the test set, and this is a different one. Judge it by ",
+            f"{models} already seen the test set, and this is a different one. Judge it by "
             "cross-validation; `sapwood test ",
-            *(Option("again"), "` scores it there too, and counts it."),
+            Option("again"),
+            "` scores it there too, and counts it.",
         )
     return [Notice("test-reused", message)]

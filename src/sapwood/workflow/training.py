@@ -125,10 +125,8 @@ def _encode_without(frame: pl.DataFrame, ids: list[str]) -> Encoded:
     if ids:
         cause = f"No column is left to predict from, as {listed(ids)} {_LOOKS_LIKE_AN_ID}."
         raise InputError(cause, _keep_remedy(ids[0]))
-    raise InputError(
-        "There is no column to predict from, besides the target. If the file has more columns, ",
-        *("name their ", Option("separator"), ", or ", Option("drop"), " fewer."),
-    )
+    cause = "There is no column to predict from, besides the target. If the file has more columns,"
+    raise InputError(cause, " name their ", Option("separator"), ", or ", Option("drop"), " fewer.")
 
 
 def _recounted(described: ColumnType, column: pl.Series) -> ColumnType:

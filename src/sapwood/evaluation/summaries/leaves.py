@@ -1,4 +1,4 @@
-"""What each leaf's rule came to on the sealed rows."""
+"""What the sealed rows in each leaf turned out to be."""
 
 from dataclasses import dataclass
 
@@ -21,22 +21,22 @@ class LeafOutcome:
 
 
 def leaf_outcomes(
-    tree: Tree, leaves: Ints, tested: Predictions, wanted: list[int]
+    tree: Tree, leaves: Ints, truth: Predictions, wanted: list[int]
 ) -> dict[int, LeafOutcome]:
     """`leaves` has the leaf of each tested row. A leaf that none reached is left out."""
     outcomes, positive = {}, positive_class(tree)
     for leaf in wanted:
-        truth = tested.truth[leaves == leaf]
-        if not (rows := len(truth)):
+        in_leaf = truth.truth[leaves == leaf]
+        if not (rows := len(in_leaf)):
             continue
         if tree.classes is None:
-            mean = float(truth.mean())
-            margin = t_quantile(rows - 1) * truth.std(ddof=1) / rows**0.5 if rows > 1 else 0.0
+            mean = float(in_leaf.mean())
+            margin = t_quantile(rows - 1) * in_leaf.std(ddof=1) / rows**0.5 if rows > 1 else 0.0
             interval = (mean - margin, mean + margin) if margin else None
             # One row's mean would be that row's own value.
             outcomes[leaf] = LeafOutcome(rows, mean if rows > 1 else np.nan, interval)
         else:
             label = tree.classes[tree.decided_class[leaf] if positive is None else positive]
-            rate = float(np.mean(truth == (tested.classes or ()).index(label)))
+            rate = float(np.mean(in_leaf == (truth.classes or ()).index(label)))
             outcomes[leaf] = LeafOutcome(rows, rate, wilson(rate, rows))
     return outcomes

@@ -13,14 +13,14 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import average_precision, roc_auc
 from sapwood.metrics.uncertainty import wilson
 
-MOST_CURVES = 6
+_MAX_CURVES = 6
 _CURVE_CELLS = 150  # A thinned curve strays by no more than one cell of a grid this fine.
-_MOST_STEPS, _FEWEST_STEPS = 1_000, 100
-_MOST_BINS, _ROWS_A_BIN = 10, 25
+_MAX_STEPS, _MIN_STEPS = 1_000, 100
+_MAX_BINS, _ROWS_PER_BIN = 10, 25
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Curves:
+class RankingCurves:
     """One class against the rest, from flagging the fewest rows to flagging all."""
 
     fall_out: Floats
@@ -32,26 +32,26 @@ class Curves:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Cuts:
-    """The weight in and out of a class that scores at least each threshold."""
+class ThresholdCounts:
+    """For each threshold, the weight of the rows in and out of a class that reach it."""
 
     thresholds: Floats
-    caught: Floats
-    false_alarms: Floats
+    true_positives: Floats
+    false_positives: Floats
     positives: float
     negatives: float
 
     @property
     def recall(self) -> Floats:
-        return share(self.caught, np.array(self.positives))
+        return share(self.true_positives, np.array(self.positives))
 
     @property
     def precision(self) -> Floats:
-        return share(self.caught, self.caught + self.false_alarms)
+        return share(self.true_positives, self.true_positives + self.false_positives)
 
     @property
     def flagged(self) -> Floats:
-        return (self.caught + self.false_alarms) / (self.positives + self.negatives)
+        return (self.true_positives + self.false_positives) / (self.positives + self.negatives)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -65,34 +65,36 @@ class Reliability:
 
 
 @dataclass(frozen=True, slots=True)
-class ClassRecord:
-    place: int
+class ClassSummary:
+    """How well one class is predicted."""
+
+    code: int
     rows: float
     recall: float
     precision: float
     mistaken_for: int | None  # The commonest wrong prediction.
-    times: float
+    times: float  # How often that mistake is made.
 
 
 def charted_classes(data: Predictions) -> list[int]:
     """The positive class, or else the largest ones. A class needs rows on both of its sides."""
     if data.proba is None:
         return []
-    wanted = largest_classes(data, MOST_CURVES) if data.positive is None else [data.positive]
-    return [place for place in wanted if 0 < data.support[place] < data.support.sum()]
+    wanted = largest_classes(data, _MAX_CURVES) if data.positive is None else [data.positive]
+    return [code for code in wanted if 0 < data.support[code] < data.support.sum()]
 
 
-def largest_classes(data: Predictions, most: int) -> list[int]:
-    return sorted(np.argsort(-data.support, kind="stable")[:most].tolist())
+def largest_classes(data: Predictions, count: int) -> list[int]:
+    return sorted(np.argsort(-data.support, kind="stable")[:count].tolist())
 
 
-def curves_of(data: Predictions, column: int) -> Curves:
-    _, positives, negatives = weighed_tally(data, column)
-    caught, alarms = positives.cumsum(), negatives.cumsum()
-    rates = np.stack([alarms / alarms[-1], caught / caught[-1], caught / (caught + alarms)])
-    moves = np.diff(np.floor(rates * _CURVE_CELLS), axis=1).any(axis=0)
-    kept = np.append(True, moves) | np.append(moves, True)
-    return Curves(
+def ranking_curves(data: Predictions, code: int) -> RankingCurves:
+    _, positives, negatives = weighed_tally(data, code)
+    tp, fp = positives.cumsum(), negatives.cumsum()
+    rates = np.stack([fp / fp[-1], tp / tp[-1], tp / (tp + fp)])
+    changes_cell = np.diff(np.floor(rates * _CURVE_CELLS), axis=1).any(axis=0)
+    kept = np.append(True, changes_cell) | np.append(changes_cell, True)
+    return RankingCurves(
         fall_out=rates[0, kept],
         recall=rates[1, kept],
         precision=rates[2, kept],
@@ -102,28 +104,28 @@ def curves_of(data: Predictions, column: int) -> Curves:
     )
 
 
-def round_thresholds(data: Predictions, column: int) -> Floats:
+def threshold_grid(data: Predictions, code: int) -> Floats:
     """Even steps over the scores. Being round, they give away no row's own score."""
-    scores = weighed_tally(data, column)[0]
+    scores = weighed_tally(data, code)[0]
     scores = scores[np.isfinite(scores)]
     low = 0.0 if data.is_probability else float(scores.min(initial=0))
     span = float(scores.max(initial=0)) - low or 1.0
-    places = math.floor(math.log10(_MOST_STEPS / span))
-    if data.is_probability and span > 0.5 and data.support[column] > 0.1 * data.support.sum():
-        return np.arange(_FEWEST_STEPS + 1) / _FEWEST_STEPS
-    first, last = math.floor(low * 10.0**places), math.floor((low + span) * 10.0**places) + 1
-    steps = np.array([float(f"{step}e{-places}") for step in range(first, last + 1)])
+    decimals = math.floor(math.log10(_MAX_STEPS / span))
+    if data.is_probability and span > 0.5 and data.support[code] > 0.1 * data.support.sum():
+        return np.arange(_MIN_STEPS + 1) / _MIN_STEPS
+    first, last = math.floor(low * 10.0**decimals), math.floor((low + span) * 10.0**decimals) + 1
+    steps = np.array([float(f"{step}e{-decimals}") for step in range(first, last + 1)])
     return steps[steps <= 1] if data.is_probability else steps
 
 
-def cuts_of(data: Predictions, column: int, thresholds: Floats) -> Cuts:
-    scores, positives, negatives = weighed_tally(data, column)
-    reach = np.searchsorted(-scores, -thresholds, side="right")
-    caught, alarms = np.append(0, positives.cumsum()), np.append(0, negatives.cumsum())
-    return Cuts(thresholds, caught[reach], alarms[reach], float(caught[-1]), float(alarms[-1]))
+def threshold_counts(data: Predictions, code: int, thresholds: Floats) -> ThresholdCounts:
+    scores, positives, negatives = weighed_tally(data, code)
+    n_flagged = np.searchsorted(-scores, -thresholds, side="right")
+    tp, fp = np.append(0, positives.cumsum()), np.append(0, negatives.cumsum())
+    return ThresholdCounts(thresholds, tp[n_flagged], fp[n_flagged], float(tp[-1]), float(fp[-1]))
 
 
-def reliability_of(data: Predictions) -> Reliability:
+def reliability_curve(data: Predictions) -> Reliability:
     """Of the positive class; without one, of whichever class is thought likeliest."""
     assert data.proba is not None
     if data.positive is None:
@@ -131,15 +133,15 @@ def reliability_of(data: Predictions) -> Reliability:
     else:
         risk, came_true = data.proba[:, data.positive], data.truth == data.positive
     events = Predictions(~came_true, proba=risk[:, None], weight=data.weight)
-    n_bins = min(max(len(data) // _ROWS_A_BIN, 2), _MOST_BINS)
+    n_bins = min(max(len(data) // _ROWS_PER_BIN, 2), _MAX_BINS)
     curve = calibration_of(events, 0, n_bins, "quantile")
     sizes = curve.rows * len(data) / curve.rows.sum()  # Weights are not numbers of rows.
     bounds = [wilson(min(rate, 1), n) for rate, n in zip(curve.observed, sizes, strict=True)]
     return Reliability(curve.predicted, curve.observed, *np.array(bounds).T)
 
 
-def outcomes_of(data: Predictions) -> Floats:
-    """Caught, missed, false alarms and cleared; without a positive class, right and wrong."""
+def outcome_counts(data: Predictions) -> Floats:
+    """TP, FN, FP and TN; or without a positive class, the right and the wrong answers."""
     if data.positive is None:
         right = np.trace(data.confusion)
         return np.array([right, data.confusion.sum() - right])
@@ -147,21 +149,21 @@ def outcomes_of(data: Predictions) -> Floats:
     return np.array([cells.tp, cells.fn, cells.fp, cells.tn])[:, data.positive]
 
 
-def in_a_crowd(counts: Floats, crowd: int) -> NDArray[np.intp]:
-    """The counts as whole numbers that add up to `crowd`, by the largest remainders."""
-    due = counts * crowd / counts.sum()
-    whole = np.floor(due).astype(np.intp)
-    whole[np.argsort(whole - due, kind="stable")[: crowd - whole.sum()]] += 1
+def apportion(counts: Floats, total: int) -> NDArray[np.intp]:
+    """The counts as whole numbers that add up to `total`, by the largest remainders."""
+    quotas = counts * total / counts.sum()
+    whole = np.floor(quotas).astype(np.intp)
+    whole[np.argsort(whole - quotas, kind="stable")[: total - whole.sum()]] += 1
     return whole
 
 
-def class_records(data: Predictions, most: int) -> list[ClassRecord]:
-    records = []
-    for place in largest_classes(data, most):
-        called, right = data.confusion[place].copy(), data.confusion[place, place]
-        called[place] = 0
-        totals = np.array([data.support[place], data.confusion[:, place].sum()])
+def class_summaries(data: Predictions, count: int) -> list[ClassSummary]:
+    summaries = []
+    for code in largest_classes(data, count):
+        mistakes, right = data.confusion[code].copy(), data.confusion[code, code]
+        mistakes[code] = 0
+        totals = np.array([data.support[code], data.confusion[:, code].sum()])
         recall, precision = share(np.array([right, right]), totals).tolist()
-        other = int(called.argmax()) if called.any() else None
-        records.append(ClassRecord(place, totals[0], recall, precision, other, called.max()))
-    return records
+        other = int(mistakes.argmax()) if mistakes.any() else None
+        summaries.append(ClassSummary(code, totals[0], recall, precision, other, mistakes.max()))
+    return summaries

@@ -21,7 +21,7 @@ class Axis:
     log: bool = False
     percent: bool = False
 
-    def place(self, values: Any) -> Any:
+    def fraction(self, values: Any) -> Any:
         """From 0 at the low end to 1 at the high end."""
         scale = np.log if self.log else np.asarray
         return (scale(values) - scale(self.low)) / (scale(self.high) - scale(self.low))
@@ -36,13 +36,13 @@ def share_axis(title: str, *values: Any) -> Axis:
     return number_axis(title, 0, high, percent=True)
 
 
-def number_axis(title: str, *values: Any, percent: bool = False, finest: float = 0.0) -> Axis:
-    """An axis that holds all the values, with ticks no closer than `finest`."""
+def number_axis(title: str, *values: Any, percent: bool = False, min_step: float = 0.0) -> Axis:
+    """An axis that holds all the values, with ticks no closer than `min_step`."""
     known = _finite(values)
     low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
     if high - low <= abs(high) * 1e-12:
         low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1) * (high != 1)
-    step = round_step(max((high - low) / 5.5, finest))
+    step = round_step(max((high - low) / 5.5, min_step))
     steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
     size = max(abs(low), abs(high))
     ticks = [
@@ -56,10 +56,10 @@ def number_axis(title: str, *values: Any, percent: bool = False, finest: float =
 
 def log_axis(title: str, values: Any) -> Axis:
     low, high = float(np.min(values)), float(np.max(values))
-    leads = (1, 2, 5) if high / low <= 300 else (1,)
+    digits = (1, 2, 5) if high / low <= 300 else (1,)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     margin = max(high / low, 4) ** 0.04
-    stops = [lead * 10.0**power for power in powers for lead in leads]
+    stops = [digit * 10.0**power for power in powers for digit in digits]
     stops = [stop for stop in stops if low / margin <= stop <= high * margin] or [low]
     ticks = [(stop, _label(stop, stop, stop * 10)) for stop in stops]
     return Axis(title, low / margin, high * margin, ticks, log=True)
@@ -69,7 +69,7 @@ def size_axis(title: str, values: Any) -> Axis:
     """For counts and parameters: logarithmic where they are spread that way."""
     if np.min(values) > 0 and np.max(values) >= 30 * np.min(values):
         return log_axis(title, values)
-    return number_axis(title, values, finest=float(all(value % 1 == 0 for value in values)))
+    return number_axis(title, values, min_step=float(all(value % 1 == 0 for value in values)))
 
 
 def _finite(values: Sequence[Any]) -> Any:
@@ -87,5 +87,5 @@ def _label(value: float, step: float, size: float) -> str:
         ((unit, suffix) for unit, suffix in _SUFFIXES if size >= 10 * unit and step >= unit),
         (1, ""),
     )
-    places = max(-math.floor(math.log10(step / unit) + 1e-9), 0)
-    return f"{value / unit:,.{places}f}{suffix}".replace("-", "−")
+    decimals = max(-math.floor(math.log10(step / unit) + 1e-9), 0)
+    return f"{value / unit:,.{decimals}f}{suffix}".replace("-", "−")

@@ -5,32 +5,32 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from sapwood.evaluation.summaries.ranking import (
-    Curves,
+    RankingCurves,
     charted_classes,
-    curves_of,
-    cuts_of,
     largest_classes,
-    reliability_of,
-    round_thresholds,
+    ranking_curves,
+    reliability_curve,
+    threshold_counts,
+    threshold_grid,
 )
 from sapwood.export.wording import exact, printable
 from sapwood.metrics.counts import share
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts.axes import number_axis, share_axis
-from sapwood.report.charts.shapes import LINE_STYLES, Matrix, Plot, Series, guide, shortened
+from sapwood.report.charts.shapes import LINE_STYLES, Heatmap, Plot, Series, guide, shortened
 from sapwood.results.evaluation import Evaluation
 
 Models = Mapping[str, Predictions]
 
-MOST_IN_A_MATRIX = 24
+_MAX_MATRIX_CLASSES = 24
 
 
 def named_predictions(results: Iterable[tuple[str, Evaluation]]) -> Models:
     return {shortened(printable(name)): result.predictions.encoded for name, result in results}
 
 
-def class_name(data: Predictions, place: int) -> str:
-    return shortened(exact((data.classes or ())[place]))
+def class_name(data: Predictions, code: int) -> str:
+    return shortened(exact((data.classes or ())[code]))
 
 
 def roc(models: Models) -> Plot | None:
@@ -49,7 +49,7 @@ def roc(models: Models) -> Plot | None:
     return Plot(
         "ROC curve",
         "What catching more costs in false alarms. The nearer the top left corner, the better."
-        + _scope(models),
+        + _one_vs_rest_note(models),
         share_axis("False alarms (1 − specificity)"),
         share_axis("Caught (recall, sensitivity)"),
         [guide([0, 1], [0, 1], "chance"), *lines],
@@ -75,7 +75,8 @@ def precision_recall(models: Models) -> Plot | None:
     chance = [guide([0, 1], [*rates] * 2, "chance")] if len(rates) == 1 else []
     return Plot(
         "Precision and recall",
-        "How often a flag is right, as more are caught. The higher, the better." + _scope(models),
+        "How often a flag is right, as more are caught. The higher, the better."
+        + _one_vs_rest_note(models),
         share_axis("Caught (recall, sensitivity)"),
         share_axis("Flags that are right (precision)", *(line.y for line in lines)),
         [*chance, *lines],
@@ -84,7 +85,7 @@ def precision_recall(models: Models) -> Plot | None:
 
 def calibration(models: Models) -> Plot | None:
     found = {
-        name: reliability_of(data)
+        name: reliability_curve(data)
         for name, data in models.items()
         if data.proba is not None and data.is_probability and data.n_classes > 1
     }
@@ -116,41 +117,45 @@ def calibration(models: Models) -> Plot | None:
 def thresholds(data: Predictions) -> Plot | None:
     if data.positive is None or not charted_classes(data):
         return None
-    cuts = cuts_of(data, data.positive, round_thresholds(data, data.positive))
-    rates = {"recall": cuts.recall, "precision": cuts.precision, "share flagged": cuts.flagged}
+    counts = threshold_counts(data, data.positive, threshold_grid(data, data.positive))
+    rates = {
+        "recall": counts.recall,
+        "precision": counts.precision,
+        "share flagged": counts.flagged,
+    }
     return Plot(
         "Choosing a threshold",
         "A row is flagged when its score is at least the threshold.",
-        number_axis(f"Threshold for {class_name(data, data.positive)}", cuts.thresholds),
+        number_axis(f"Threshold for {class_name(data, data.positive)}", counts.thresholds),
         share_axis("Rate"),
         [
-            Series("line", cuts.thresholds, rate, name, *style)
+            Series("line", counts.thresholds, rate, name, *style)
             for (name, rate), style in zip(rates.items(), LINE_STYLES, strict=False)
         ],
     )
 
 
-def confusion(data: Predictions) -> Matrix | None:
+def confusion(data: Predictions) -> Heatmap | None:
     if data.predicted is None:
         return None
-    places, title = largest_classes(data, MOST_IN_A_MATRIX), "Confusion matrix"
-    if len(places) < data.n_classes:
-        title += f" of the {len(places)} largest of {data.n_classes:,} classes"
-    counts = data.confusion[np.ix_(places, places)]
-    strengths = np.nan_to_num(share(counts, data.support[places, None]))
-    return Matrix(title, [class_name(data, place) for place in places], counts, strengths)
+    codes, title = largest_classes(data, _MAX_MATRIX_CLASSES), "Confusion matrix"
+    if len(codes) < data.n_classes:
+        title += f" of the {len(codes)} largest of {data.n_classes:,} classes"
+    counts = data.confusion[np.ix_(codes, codes)]
+    strengths = np.nan_to_num(share(counts, data.support[codes, None]))
+    return Heatmap(title, [class_name(data, code) for code in codes], counts, strengths)
 
 
-def _curves(models: Models) -> Iterator[tuple[str, Curves]]:
+def _curves(models: Models) -> Iterator[tuple[str, RankingCurves]]:
     """A curve for each of one model's classes, or for each model's positive class."""
     for name, data in models.items():
         if len(models) == 1 or data.positive is not None:
-            for place in charted_classes(data):
+            for code in charted_classes(data):
                 is_model = name and data.positive is not None
-                yield name if is_model else class_name(data, place), curves_of(data, place)
+                yield name if is_model else class_name(data, code), ranking_curves(data, code)
 
 
-def _scope(models: Models) -> str:
+def _one_vs_rest_note(models: Models) -> str:
     data = next(iter(models.values()))
     if data.positive is not None:
         return ""

@@ -15,15 +15,15 @@ from sapwood.report.charts.shapes import (
     GUIDE,
     LINE_STYLES,
     Chart,
-    Matrix,
+    Heatmap,
     Plot,
+    PointRanges,
     Series,
-    Spans,
     shortened,
 )
 from sapwood.report.tree_plot import installed_fonts
 
-_LONGEST_NAME = 36
+_MAX_NAME_LENGTH = 36
 
 
 def draw(chart: Chart, ax: Axes | None) -> Axes:
@@ -33,10 +33,10 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
     text: dict[str, Any] = {"fontfamily": installed_fonts(), "parse_math": False, "usetex": False}
     if isinstance(chart, Plot):
         _plot(chart, ax, text)
-    elif isinstance(chart, Spans):
-        _spans(chart, ax, text)
+    elif isinstance(chart, PointRanges):
+        _point_ranges(chart, ax, text)
     else:
-        _matrix(chart, ax, text)
+        _heatmap(chart, ax, text)
     ax.set_title(chart.title, loc="center", fontweight="bold", **text)
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_legend_handles_labels()[0]:
@@ -46,9 +46,9 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
 
 
 def _size(chart: Chart) -> tuple[float, float]:
-    if isinstance(chart, Spans):
+    if isinstance(chart, PointRanges):
         return 7, 1.5 + 0.35 * len(chart.rows)
-    if isinstance(chart, Matrix):
+    if isinstance(chart, Heatmap):
         return 4.5 + 0.3 * len(chart.labels), 3.6 + 0.3 * len(chart.labels)
     return 5.6, 4.6
 
@@ -82,43 +82,43 @@ def _plot(plot: Plot, ax: Axes, text: dict[str, Any]) -> None:
 def _series(series: Series, ax: Axes) -> None:
     x, y, colour = np.asarray(series.x, float), np.asarray(series.y, float), series.colour
     # matplotlib hides a label that starts with an underscore.
-    named: dict[str, Any] = {"label": " " * series.name.startswith("_") + series.name or None}
+    label: dict[str, Any] = {"label": " " * series.name.startswith("_") + series.name or None}
     match series.mark:
         case "line" | "trace":
             dashes = (0, tuple(n / series.width for n in series.dashes)) if series.dashes else "-"
             dot = "o" if series.mark == "trace" and len(x) <= 25 else ""
             style: dict[str, Any] = {"linewidth": series.width * 0.8, "linestyle": dashes}
-            ax.plot(x, y, color=colour, marker=dot, markersize=4, **style, **named)
+            ax.plot(x, y, color=colour, marker=dot, markersize=4, **style, **label)
         case "dots":
-            ax.plot(x, y, "o", color=colour, markersize=4.5, alpha=0.7, **named)
+            ax.plot(x, y, "o", color=colour, markersize=4.5, alpha=0.7, **label)
         case "ring":
-            ax.plot(x, y, "o", color=colour, markersize=11, fillstyle="none", mew=1.8, **named)
+            ax.plot(x, y, "o", color=colour, markersize=11, fillstyle="none", mew=1.8, **label)
         case "band":
-            ax.fill_between(x, y, series.top, color=colour, alpha=0.18, linewidth=0, **named)
+            ax.fill_between(x, y, series.top, color=colour, alpha=0.18, linewidth=0, **label)
         case "whiskers":
-            ax.vlines(x, y, series.top, color=colour, alpha=0.6, **named)
+            ax.vlines(x, y, series.top, color=colour, alpha=0.6, **label)
         case "bars":
-            ax.bar(x, y, series.step * 0.94, color=tint(colour, 0.7), **named)
+            ax.bar(x, y, series.step * 0.94, color=tint(colour, 0.7), **label)
         case "cells":
             fills = [tint(colour, strength) for strength in series.top]
             ax.bar(x, series.step, series.step, y - series.step / 2, color=fills)
 
 
-def _spans(chart: Spans, ax: Axes, text: dict[str, Any]) -> None:
-    names, values, lows, highs, folds, marks = zip(*chart.rows, strict=True)
+def _point_ranges(chart: PointRanges, ax: Axes, text: dict[str, Any]) -> None:
+    names, values, lows, highs, folds, baselines = zip(*chart.rows, strict=True)
     rows = np.arange(len(names))
     ax.hlines(rows, lows, highs, color=tint(BLUE, 0.35), linewidth=6, label="95% interval")
     if dots := [(dot, row + 0.25) for row, each in enumerate(folds) for dot in each]:
         ax.plot(*zip(*dots, strict=True), "|", color=MUTED, markersize=5, alpha=0.6, label="folds")
-    if np.isfinite(marks).any():
-        ax.plot(marks, rows, "|", color=INK, markersize=14, mew=1.5, label=chart.mark_name)
+    if np.isfinite(baselines).any():
+        ax.plot(baselines, rows, "|", color=INK, markersize=14, mew=1.5, label=chart.baseline_name)
     ax.plot(values, rows, "o", color=BLUE)
     _set_axis(ax, "x", chart.axis, text)
-    ax.set_yticks(rows, [shortened(name, _LONGEST_NAME) for name in names], **text)
+    ax.set_yticks(rows, [shortened(name, _MAX_NAME_LENGTH) for name in names], **text)
     ax.set_ylim(len(rows) - 0.4, -0.6)
 
 
-def _matrix(chart: Matrix, ax: Axes, text: dict[str, Any]) -> None:
+def _heatmap(chart: Heatmap, ax: Axes, text: dict[str, Any]) -> None:
     shades = LinearSegmentedColormap.from_list("shades", [PAPER, tint(BLUE, 0.65)])
     ax.imshow(chart.strengths, cmap=shades, vmin=0, vmax=1)
     names, many = [shortened(name, 24) for name in chart.labels], len(chart.labels) > 4

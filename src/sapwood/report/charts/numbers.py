@@ -3,11 +3,11 @@
 import numpy as np
 
 from sapwood.evaluation.summaries.errors import (
-    Binned,
-    bands_of,
-    density_of,
-    error_spread,
-    errors_of,
+    Histogram,
+    joint_histogram,
+    prediction_bands,
+    residual_histogram,
+    residuals_of,
 )
 from sapwood.export.palette import BLUE, INK, VERMILION
 from sapwood.export.wording import percent
@@ -17,19 +17,19 @@ from sapwood.report.charts.shapes import Plot, Series, guide
 
 
 def predicted(data: Predictions) -> Plot:
-    density, bands = density_of(data), bands_of(data, data.truth)
+    density, bands = joint_histogram(data), prediction_bands(data, data.truth)
     across, up = np.nonzero(density.shares)
-    middles, step = _middles(density)
+    centres, step = _bin_centres(density)
     strength = 0.1 + 0.75 * np.sqrt(density.shares[across, up] / density.shares.max())
     x = number_axis("Predicted", density.edges)
     return Plot(
         "Predicted against actual",
         "Darker squares hold more rows. On the diagonal, a prediction is exactly right."
-        + _beyond(density),
+        + _outside_note(density),
         x,
         number_axis("Actual", density.edges),
         [
-            Series("cells", middles[across], middles[up], "rows", top=strength, step=step),
+            Series("cells", centres[across], centres[up], "rows", top=strength, step=step),
             guide([x.low, x.high], [x.low, x.high], "perfect"),
             Series("trace", bands.predicted, bands.mean, "mean of like predictions", VERMILION),
         ],
@@ -37,7 +37,7 @@ def predicted(data: Predictions) -> Plot:
 
 
 def residuals(data: Predictions) -> Plot:
-    bands = bands_of(data, errors_of(data))
+    bands = prediction_bands(data, residuals_of(data))
     x = number_axis("Predicted", bands.predicted)
     spread = "band" if len(bands.low) > 1 else "whiskers"
     return Plot(
@@ -54,25 +54,25 @@ def residuals(data: Predictions) -> Plot:
 
 
 def errors(data: Predictions) -> Plot:
-    spread = error_spread(data)
-    middles, step = _middles(spread)
+    spread = residual_histogram(data)
+    centres, step = _bin_centres(spread)
     y = share_axis("Share of rows", spread.shares)
     return Plot(
         "Size of the errors",
-        "The narrower the heap around zero, the better." + _beyond(spread),
+        "The narrower the heap around zero, the better." + _outside_note(spread),
         number_axis("Actual − predicted", spread.edges, 0),
         y,
         [
-            Series("bars", middles, spread.shares, step=step),
+            Series("bars", centres, spread.shares, step=step),
             Series("line", [0, 0], [0, y.high], "no error", INK, (3, 3)),
         ],
     )
 
 
-def _middles(binned: Binned) -> tuple[np.ndarray, float]:
-    step = float(binned.edges[1] - binned.edges[0])
-    return binned.edges[:-1] + step / 2, step
+def _bin_centres(histogram: Histogram) -> tuple[np.ndarray, float]:
+    step = float(histogram.edges[1] - histogram.edges[0])
+    return histogram.edges[:-1] + step / 2, step
 
 
-def _beyond(binned: Binned) -> str:
-    return f" {percent(binned.outside)} of rows lie further out." if binned.outside else ""
+def _outside_note(histogram: Histogram) -> str:
+    return f" {percent(histogram.outside)} of rows lie further out." if histogram.outside else ""

@@ -5,56 +5,58 @@ import math
 from sapwood.export.wording import printable
 from sapwood.metrics.registry import own_metric
 from sapwood.report.charts.axes import Axis, number_axis
-from sapwood.report.charts.shapes import Span, Spans
+from sapwood.report.charts.shapes import PointRange, PointRanges
 from sapwood.report.metric_words import metric_title
 from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation, Score
 
 
-def score_span(score: Score, name: str = "") -> Span:
-    return Span(name, score.value, score.low, score.high, score.folds, score.baseline)
+def score_range(score: Score, name: str = "") -> PointRange:
+    return PointRange(name, score.value, score.low, score.high, score.folds, score.baseline)
 
 
-def span_axis(title: str, spans: list[Span], *also: float) -> Axis:
-    ends = [[span.value, span.low, span.high, span.mark, *span.dots] for span in spans]
+def range_axis(title: str, spans: list[PointRange], *also: float) -> Axis:
+    ends = [[span.value, span.low, span.high, span.baseline, *span.folds] for span in spans]
     return number_axis(title, also, *ends)
 
 
-def is_unit(score: Score) -> bool:
+def ends_at_one(score: Score) -> bool:
     """Whether 1 is the metric's upper end, so that it can share an axis with its like."""
     metric = own_metric(score.metric)
     return metric is not None and metric.high == 1
 
 
-def own_axis(score: Score) -> Axis:
+def metric_axis(score: Score) -> Axis:
     """From 0 to 1 where that is the metric's range, and otherwise from 0 to past the score."""
-    return span_axis("", [score_span(score)], 0, float(is_unit(score)))
+    return range_axis("", [score_range(score)], 0, float(ends_at_one(score)))
 
 
-def scores(result: Evaluation) -> Spans:
+def scores(result: Evaluation) -> PointRanges:
     """The leading score, and those that share its scale."""
     first, *others = result.scores.values()
-    shown = [first, *(score for score in others if is_unit(score) and is_unit(first))]
-    spans = [score_span(score, metric_title(score.metric)) for score in shown]
-    return Spans("Scores on held-out rows", span_axis("Score", spans, 0), spans)
+    shown = [first, *(score for score in others if ends_at_one(score) and ends_at_one(first))]
+    spans = [score_range(score, metric_title(score.metric)) for score in shown]
+    return PointRanges("Scores on held-out rows", range_axis("Score", spans, 0), spans)
 
 
-def ranking(result: Comparison) -> Spans:
+def ranking(result: Comparison) -> PointRanges:
     spans = [
-        score_span(each.scores[result.metric], printable(name))
+        score_range(each.scores[result.metric], printable(name))
         for name, each in result.results.items()
     ]
-    return Spans("Models, best first", span_axis(metric_title(result.metric), spans), spans)
+    return PointRanges("Models, best first", range_axis(metric_title(result.metric), spans), spans)
 
 
-def differences(result: Comparison) -> Spans:
+def differences(result: Comparison) -> PointRanges:
     leader, *others = result.results
     gaps = {name: result.difference(name, leader) for name in others}
-    spans = [Span(printable(name), g.value, g.low, g.high, (), 0.0) for name, g in gaps.items()]
-    axis = span_axis(f"Difference in {metric_title(result.metric)}", spans)
-    return Spans(f"Against {printable(leader)}", axis, spans, "no difference")
+    spans = [
+        PointRange(printable(name), g.value, g.low, g.high, (), 0.0) for name, g in gaps.items()
+    ]
+    axis = range_axis(f"Difference in {metric_title(result.metric)}", spans)
+    return PointRanges(f"Against {printable(leader)}", axis, spans, "no difference")
 
 
-def bare_span(value: float | None, interval: tuple[float, float] | None) -> Span:
+def bare_range(value: float | None, interval: tuple[float, float] | None) -> PointRange:
     """A span with no name, folds or baseline."""
-    return Span("", math.nan if value is None else value, *(interval or (math.nan, math.nan)))
+    return PointRange("", math.nan if value is None else value, *(interval or (math.nan, math.nan)))

@@ -14,7 +14,7 @@ from sapwood.report.metric_words import metric_title
 from sapwood.report.scores_text import setting_text
 from sapwood.results.search import FittedSearch
 
-_MOST_DOTS, _MOST_NAMED = 600, 8
+_MAX_DOTS, _MAX_LABELS = 600, 8
 
 
 def varied_parameters(search: FittedSearch) -> list[str]:
@@ -31,7 +31,7 @@ def progress(search: FittedSearch) -> Plot:
         search,
         "Course of the search",
         "Each dot is a candidate. A line that has gone flat means little was left to find.",
-        number_axis("Candidates tried", order, 0, finest=1),
+        number_axis("Candidates tried", order, 0, min_step=1),
         order,
         Series("line", order.repeat(2)[1:], best.repeat(2)[:-1], "best so far"),
     )
@@ -39,15 +39,15 @@ def progress(search: FittedSearch) -> Plot:
 
 def by_parameter(search: FittedSearch, name: str) -> Plot:
     tried = search.cv_results_["params"]
-    places, axis = _places(printable(name), [params.get(name, ...) for params in tried])
-    merit = search.cv_results_["mean_test_score"]
-    order = np.lexsort((-merit, places))  # An undefined score comes last.
-    values, first = np.unique(places[order], return_index=True)
+    positions, axis = _positions(printable(name), [params.get(name, ...) for params in tried])
+    signed = search.cv_results_["mean_test_score"]
+    order = np.lexsort((-signed, positions))  # An undefined score comes last.
+    values, first = np.unique(positions[order], return_index=True)
     best = Series("trace", values, _scores(search)[order[first]], "best at each value")
     is_ordered = all(isinstance(params.get(name), Real | None) for params in tried)
-    recurs = is_ordered and len(values) <= max(len(tried) // 2, _MOST_NAMED)
+    has_line = is_ordered and len(values) <= max(len(tried) // 2, _MAX_LABELS)
     caption = "Each dot is a candidate, whatever its other settings."
-    return _plot(search, shortened(axis.title), caption, axis, places, *[best] * recurs)
+    return _plot(search, shortened(axis.title), caption, axis, positions, *[best] * has_line)
 
 
 def _scores(search: FittedSearch) -> Floats:
@@ -57,40 +57,44 @@ def _scores(search: FittedSearch) -> Floats:
 
 
 def _plot(
-    search: FittedSearch, title: str, caption: str, x: Axis, places: Any, *lines: Series
+    search: FittedSearch, title: str, caption: str, x: Axis, positions: Any, *lines: Series
 ) -> Plot:
     scores, chosen = _scores(search), [search.best_index_]
     shown = np.arange(len(scores))
-    if len(shown) > _MOST_DOTS:
-        shown = np.random.default_rng(0).choice(shown, _MOST_DOTS, replace=False)
-        caption += f" A random {_MOST_DOTS} are drawn."
+    if len(shown) > _MAX_DOTS:
+        shown = np.random.default_rng(0).choice(shown, _MAX_DOTS, replace=False)
+        caption += f" A random {_MAX_DOTS} are drawn."
     return Plot(
         title,
         caption,
         x,
         number_axis(f"{metric_title(search.estimate_.metric)} in the search", scores),
         [
-            Series("dots", places[shown], scores[shown], "candidates", tint(BLUE, 0.6)),
+            Series("dots", positions[shown], scores[shown], "candidates", tint(BLUE, 0.6)),
             *lines,
-            Series("ring", places[chosen], scores[chosen], "chosen", VERMILION),
+            Series("ring", positions[chosen], scores[chosen], "chosen", VERMILION),
         ],
     )
 
 
-def _places(title: str, values: list[Any]) -> tuple[Floats, Axis]:
+def _positions(title: str, values: list[Any]) -> tuple[Floats, Axis]:
     """Where each candidate stands along the axis. `...` marks one that lacks the parameter."""
     given = [value for value in values if value is not ...]
     if all(
         isinstance(v, Real) and not isinstance(v, bool) and np.isfinite(float(v)) for v in given
     ):
-        places = np.array([np.nan if value is ... else value for value in values], dtype=float)
-        return places, size_axis(title, given)
+        positions = np.array([np.nan if value is ... else value for value in values], dtype=float)
+        return positions, size_axis(title, given)
     if all(value is None or isinstance(value, Real) for value in given):
         given.sort(key=lambda value: np.inf if value is None else value)
-    place_of = {name: place for place, name in enumerate(dict.fromkeys(map(setting_text, given)))}
-    places = np.array(
-        [np.nan if v is ... else place_of[setting_text(v)] for v in values], dtype=float
+    position_of = {
+        name: position for position, name in enumerate(dict.fromkeys(map(setting_text, given)))
+    }
+    positions = np.array(
+        [np.nan if v is ... else position_of[setting_text(v)] for v in values], dtype=float
     )
-    room = 44 // min(len(place_of), _MOST_NAMED)
-    ticks = [(float(place), shortened(name, room)) for name, place in place_of.items()]
-    return places, Axis(title, -0.5, len(ticks) - 0.5, ticks[:: 1 + len(ticks) // 20])
+    max_length = 44 // min(len(position_of), _MAX_LABELS)
+    ticks = [
+        (float(position), shortened(name, max_length)) for name, position in position_of.items()
+    ]
+    return positions, Axis(title, -0.5, len(ticks) - 0.5, ticks[:: 1 + len(ticks) // 20])

@@ -46,27 +46,27 @@ class Plot:
     series: Sequence[Series]
 
 
-class Span(NamedTuple):
-    """A value with its interval. NaN leaves a part out."""
+class PointRange(NamedTuple):
+    """A value with its interval, the folds' values and a baseline. NaN leaves a part out."""
 
     name: str
     value: float
     low: float
     high: float
-    dots: Sequence[float] = ()
-    mark: float = float("nan")
+    folds: Sequence[float] = ()
+    baseline: float = float("nan")
 
 
 @dataclass(frozen=True, slots=True)
-class Spans:
+class PointRanges:
     title: str
     axis: Axis
-    rows: Sequence[Span]
-    mark_name: str = "baseline"
+    rows: Sequence[PointRange]
+    baseline_name: str = "baseline"
 
 
 @dataclass(frozen=True, slots=True)
-class Matrix:
+class Heatmap:
     """True classes down, and predicted ones across."""
 
     title: str
@@ -75,12 +75,13 @@ class Matrix:
     strengths: Any  # Each cell's share of its row.
 
 
-Chart = Plot | Spans | Matrix
+Chart = Plot | PointRanges | Heatmap
 
 
 def guide(x: Any, y: Any, name: str) -> Series:
+    """A grey reference line, such as the diagonal of chance."""
     return Series("line", x, y, name, GUIDE, (3, 3))
 
 
-def shortened(text: str, most: int = 60) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def shortened(text: str, max_length: int = 60) -> str:
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"

@@ -11,13 +11,13 @@ from markupsafe import Markup
 from sapwood.export.palette import BLUE, INK, MUTED, tint
 from sapwood.export.typeset import text_width
 from sapwood.report.charts.axes import Axis
-from sapwood.report.charts.shapes import Plot, Series, Span, shortened
+from sapwood.report.charts.shapes import Plot, PointRange, Series, shortened
 
 _WIDTH, _HEIGHT = 340, 280
 _TOP, _BOTTOM = 30, 238
 _FONT = 11.5
 _GRID = "#e4e8ed"
-_MOST_DOTTED = 25
+_MAX_DOTTED = 25
 
 
 def plot_svg(plot: Plot) -> Markup:
@@ -47,11 +47,11 @@ def key_svg(series: Series) -> Markup:
     return Markup(f'<svg class="key" viewBox="0 0 24 12" aria-hidden="true">{shape}</svg>')
 
 
-def span_svg(span: Span, axis: Axis, colour: str = BLUE, bar: bool = False) -> Markup:
-    """One row of a table, at any width: a dot or a bar, its interval, its folds and a mark."""
+def range_svg(span: PointRange, axis: Axis, colour: str = BLUE, bar: bool = False) -> Markup:
+    """One row of a table, at any width: a dot or a bar, its interval, its folds and a baseline."""
 
     def at(value: float) -> str:
-        return f"{min(max(float(axis.place(value)), 0), 1):.1%}"
+        return f"{min(max(float(axis.fraction(value)), 0), 1):.1%}"
 
     def across(low: float, high: float, stroke: str, width: float, y: int = 10) -> str:
         ends = f'x1="{at(low)}" x2="{at(high)}" y1="{y}" y2="{y}"'
@@ -63,11 +63,11 @@ def span_svg(span: Span, axis: Axis, colour: str = BLUE, bar: bool = False) -> M
     if math.isfinite(span.high - span.low):
         parts.append(across(span.low, span.high, *((INK, 1.2) if bar else (tint(colour, 0.35), 7))))
     parts += [
-        f'<line x1="{place}" x2="{place}" y1="15" y2="20" stroke="{MUTED}" opacity=".55"/>'
-        for place in sorted({at(dot) for dot in span.dots if math.isfinite(dot)})
+        f'<line x1="{x}" x2="{x}" y1="15" y2="20" stroke="{MUTED}" opacity=".55"/>'
+        for x in sorted({at(dot) for dot in span.folds if math.isfinite(dot)})
     ]
-    if math.isfinite(span.mark):
-        ends = f'x1="{at(span.mark)}" x2="{at(span.mark)}" y1="2" y2="18"'
+    if math.isfinite(span.baseline):
+        ends = f'x1="{at(span.baseline)}" x2="{at(span.baseline)}" y1="2" y2="18"'
         parts.append(f'<line {ends} stroke="{INK}" stroke-width="1.5"/>')
     if not bar and math.isfinite(span.value):
         parts.append(f'<circle cx="{at(span.value)}" cy="10" r="4" fill="{colour}"/>')
@@ -75,19 +75,21 @@ def span_svg(span: Span, axis: Axis, colour: str = BLUE, bar: bool = False) -> M
 
 
 class _Frame:
+    """The plotting area. `across` and `down` turn values into pixels."""
+
     def __init__(self, x: Axis, y: Axis, left: float, right: float) -> None:
         self.x, self.y, self.left, self.right = x, y, left, right
 
     def across(self, values: Any) -> Any:
-        return self.left + np.clip(self.x.place(values), 0, 1) * (self.right - self.left)
+        return self.left + np.clip(self.x.fraction(values), 0, 1) * (self.right - self.left)
 
     def down(self, values: Any) -> Any:
-        return _BOTTOM + np.clip(self.y.place(values), 0, 1) * (_TOP - _BOTTOM)
+        return _BOTTOM + np.clip(self.y.fraction(values), 0, 1) * (_TOP - _BOTTOM)
 
     def parts(self) -> Iterator[str]:
         grid = [f"M{self.left:.1f} {self.down(y):.1f}H{self.right:.1f}" for y, _ in self.y.ticks]
         yield f'<path d="{"".join(grid)}" stroke="{_GRID}"/>'
-        ticks = self._spaced()
+        ticks = self._spaced_ticks()
         notches = "".join(f"M{self.across(x):.1f} {_BOTTOM}v4" for x, _ in ticks)
         yield f'<path d="M{self.left:.1f} {_BOTTOM}H{self.right:.1f}{notches}" stroke="#9aa5b1"/>'
         for y, label in self.y.ticks:
@@ -95,18 +97,18 @@ class _Frame:
         for x, label in ticks:
             yield _text(self.across(x), _BOTTOM + 18, label, "middle")
         # Upright above its axis, a title reads in any script.
-        yield _text(0, 13, _fitted("↑ " + self.y.title, _WIDTH), "start", INK)
-        yield _text(_WIDTH, _HEIGHT - 5, _fitted(self.x.title, _WIDTH - 20) + " →", "end", INK)
+        yield _text(0, 13, _truncated("↑ " + self.y.title, _WIDTH), "start", INK)
+        yield _text(_WIDTH, _HEIGHT - 5, _truncated(self.x.title, _WIDTH - 20) + " →", "end", INK)
 
-    def _spaced(self) -> Sequence[tuple[float, str]]:
+    def _spaced_ticks(self) -> Sequence[tuple[float, str]]:
         """Every tick, or every second or third, so that the labels stay apart."""
         widest = max(text_width(label, _FONT) for _, label in self.x.ticks) + 6
-        places = self.across([x for x, _ in self.x.ticks])
-        return self.x.ticks[:: math.ceil(widest / np.diff(places).min(initial=_WIDTH))]
+        positions = self.across([x for x, _ in self.x.ticks])
+        return self.x.ticks[:: math.ceil(widest / np.diff(positions).min(initial=_WIDTH))]
 
 
-def _fitted(text: str, room: float) -> str:
-    while text_width(text, _FONT) > room:
+def _truncated(text: str, width: float) -> str:
+    while text_width(text, _FONT) > width:
         text = shortened(text, min(len(text) - 1, 80))
     return text
 
@@ -125,7 +127,7 @@ def _marks(series: Series, frame: _Frame) -> str:
     if series.mark in ("dots", "ring"):
         return _dots(series, xs, ys, 7 if series.mark == "ring" else 3.2)
     if series.mark in ("line", "trace"):
-        dotted = series.mark == "trace" and len(xs) <= _MOST_DOTTED
+        dotted = series.mark == "trace" and len(xs) <= _MAX_DOTTED
         return _line(series, xs, ys) + (_dots(series, xs, ys, 2.8) if dotted else "")
     tops = frame.down(np.asarray(series.top)[known])
     if series.mark == "band":
@@ -149,11 +151,11 @@ def _line(series: Series, xs: Any, ys: Any) -> str:
 
 
 def _dots(series: Series, xs: Any, ys: Any, radius: float) -> str:
-    paint = f'fill="{series.colour}" opacity="{0.45 if len(xs) > _MOST_DOTTED else 1}"'
+    paint = f'fill="{series.colour}" opacity="{0.45 if len(xs) > _MAX_DOTTED else 1}"'
     if series.mark == "ring":
         paint = f'fill="none" stroke="{series.colour}" stroke-width="2"'
-    places = dict.fromkeys(f'cx="{x:.1f}" cy="{y:.1f}"' for x, y in zip(xs, ys, strict=True))
-    return f"<g {paint}>" + "".join(f'<circle {at} r="{radius}"/>' for at in places) + "</g>"
+    positions = dict.fromkeys(f'cx="{x:.1f}" cy="{y:.1f}"' for x, y in zip(xs, ys, strict=True))
+    return f"<g {paint}>" + "".join(f'<circle {at} r="{radius}"/>' for at in positions) + "</g>"
 
 
 def _boxes(series: Series, frame: _Frame, x: Any, y: Any) -> str:

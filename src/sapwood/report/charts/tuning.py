@@ -13,7 +13,7 @@ from sapwood.report.metric_words import direction_words, metric_title
 from sapwood.results.fit import FitResult
 from sapwood.results.inspection import Inspection
 
-_MOST_SIZES = 400
+_MAX_SIZES = 400
 
 
 def size_curves(result: FitResult) -> list[Plot]:
@@ -24,10 +24,14 @@ def size_curves(result: FitResult) -> list[Plot]:
     larger = tuning.larger_tree.leaves if tuning.larger_tree else 0
     near = np.array(tuning.size_scores["leaves"]) <= max(10 * result.tree.n_leaves, 50, 2 * larger)
     sizes = {name: np.array(each, dtype=float)[near] for name, each in tuning.size_scores.items()}
-    kept = np.unique(np.geomspace(1, near.sum(), _MOST_SIZES).round().astype(int) - 1)
+    kept = np.unique(np.geomspace(1, near.sum(), _MAX_SIZES).round().astype(int) - 1)
     chosen = [int(np.abs(sizes["leaves"] - result.tree.n_leaves).argmin())]
     leaves, label = sizes["leaves"], f"chosen: {counted(result.tree.n_leaves, 'leaf', 'leaves')}"
-    x = log_axis("Leaves", leaves) if leaves.max() > 12 else number_axis("Leaves", leaves, finest=1)
+    x = (
+        log_axis("Leaves", leaves)
+        if leaves.max() > 12
+        else number_axis("Leaves", leaves, min_step=1)
+    )
     plots = [
         Plot(
             "Score against size",
@@ -70,7 +74,7 @@ def learning_curve(inspection: Inspection) -> Plot | None:
         "Learning curve",
         "If the held-out line is still climbing at its end, more rows should help. From "
         f"{counted(inspection.n_curve_folds, 'fold', 'folds')}, so small wiggles are noise.",
-        number_axis("Training rows", rows, 0, finest=1),
+        number_axis("Training rows", rows, 0, min_step=1),
         _score_axis(inspection.metric, training, validation),
         _training_and_held_out(rows, training, validation),
     )
@@ -86,4 +90,4 @@ def _training_and_held_out(x: Any, training: Any, validation: Any) -> list[Serie
 def _score_axis(metric: str, *values: Any) -> Axis:
     # A tree of one leaf has an R² just below 0, which should not cost the axis a whole step.
     shown = [np.where((np.array(each) > -0.05) & (np.array(each) < 0), 0, each) for each in values]
-    return number_axis(metric_title(metric), *shown, percent=metric == "accuracy", finest=0.05)
+    return number_axis(metric_title(metric), *shown, percent=metric == "accuracy", min_step=0.05)

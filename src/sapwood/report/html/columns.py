@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from sapwood.export.wording import GAP_MARK, exact, threshold
-from sapwood.report.charts.scores import bare_span, span_axis
+from sapwood.report.charts.scores import bare_range, range_axis
 from sapwood.report.gains_text import TITLES, score_text
 from sapwood.report.html.rendering import render
 from sapwood.report.html.rules import condition_words
@@ -21,12 +21,12 @@ def importances(tree: Tree, inspection: Inspection) -> Markup:
     """The importances, and beside them how often the top splits recur."""
     leading = enumerate(inspection.importances[:_MAX_IMPORTANCES])
     shown = [each for rank, each in leading if rank < _MIN_IMPORTANCES or each.drop >= 0.0005]
-    spans = [bare_span(each.drop, (each.low, each.high)) for each in shown]
+    spans = [bare_range(each.drop, (each.low, each.high)) for each in shown]
     return render(
         "columns",
         inspection=inspection,
         importances=list(zip(shown, spans, strict=True)),
-        axis=span_axis("", spans, 0, 0.05),  # So that noise does not fill the width.
+        axis=range_axis("", spans, 0, 0.05),  # So that noise does not fill the width.
         splits=[_split_cells(tree, each) for each in inspection.recurrences],
         names=tree.schema.names,
     )

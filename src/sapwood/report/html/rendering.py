@@ -139,7 +139,7 @@ def _environment() -> jinja2.Environment:
         version=_VERSION,
         plot_svg=svg.plot_svg,
         key_svg=svg.key_svg,
-        span_svg=svg.span_svg,
+        range_svg=svg.range_svg,
         zip=zip,
     )
     return environment

@@ -13,15 +13,15 @@ from sapwood.report.charts.scores import ranking as ranking_chart
 from sapwood.report.charts.shapes import LINE_STYLES, shortened
 from sapwood.report.html import scores
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script
-from sapwood.report.metric_words import metric_name, plain_figure
+from sapwood.report.metric_words import metric_name, percent_or_figure
 from sapwood.report.search_text import leading_rows, settings
-from sapwood.report.task_words import TASK_WORDS
+from sapwood.report.tasks import TASK_VIEWS
 from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.search import FittedSearch
 from sapwood.results.tables import TableComparison, TableScores
 
-_MOST_CANDIDATES, _MOST_PARAMETERS = 25, 11
+_MAX_CANDIDATES, _MAX_PARAMETERS = 25, 11
 
 Reportable = Evaluation | Comparison | FittedSearch | TableScores | TableComparison
 
@@ -48,7 +48,7 @@ def report_of(result: Reportable, interactive: bool = True) -> Report:
 
 def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Report:
     rows = "new rows" if result.model else "these rows"
-    about = target or TASK_WORDS[result.task].unnamed_target
+    about = target or TASK_VIEWS[result.task].unnamed_target
     tables = joined([scores.score_table(result), scores.confusion(result)])
     curves = scores.curves_and_slider(result) if interactive else scores.curves(result)
     return Report(
@@ -97,13 +97,13 @@ def _comparison(result: Comparison, target: str | None) -> Report:
 def _search(search: FittedSearch) -> Report:
     results, score = search.cv_results_, search.estimate_
     n_tried, varied = len(results["params"]), search_charts.varied_parameters(search)
-    expected = f"{metric_name(score.metric)} of {plain_figure(score.value, score)}"
+    expected = f"{metric_name(score.metric)} of {percent_or_figure(score.value, score)}"
     verdict = f"Of {counted(n_tried, 'candidate', 'candidates')}, the search chose "
     verdict += shortened(settings(search.best_params_), 200)
     if not math.isnan(score.value):
         verdict += f". On new rows, expect {expected}"
-    charts = [search_charts.by_parameter(search, name) for name in varied[:_MOST_PARAMETERS]]
-    _, *rows = leading_rows(search, _MOST_CANDIDATES)
+    charts = [search_charts.by_parameter(search, name) for name in varied[:_MAX_PARAMETERS]]
+    _, *rows = leading_rows(search, _MAX_CANDIDATES)
     folds = counted(search.n_splits_, "fold", "folds")
     failed = sum(bool(error) for error in results["error"])
     return Report(
@@ -113,7 +113,7 @@ def _search(search: FittedSearch) -> Report:
         warnings=search.warnings_,
         summary=render(
             "chosen",
-            tile=scores.score_cells(score, search.positive_ is not None, plain=True),
+            tile=scores.score_cells(score, search.positive_ is not None, as_percent=True),
             params=search.best_params_,
             positive=search.positive_,
         ),

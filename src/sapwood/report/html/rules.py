@@ -25,8 +25,8 @@ from sapwood.export.evidence import (
 from sapwood.export.palette import BLUE, VERMILION, Palette
 from sapwood.export.wording import answer, exact, percent
 from sapwood.report.charts.axes import Axis, number_axis, share_axis
-from sapwood.report.charts.scores import bare_span
-from sapwood.report.charts.shapes import Span, shortened
+from sapwood.report.charts.scores import bare_range
+from sapwood.report.charts.shapes import PointRange, shortened
 from sapwood.report.html.rendering import render, within_budget
 from sapwood.report.speller import Speller
 from sapwood.results.sealed import SealedScores
@@ -40,7 +40,7 @@ class _Statistic(NamedTuple):
     """The figure that the table gives for each leaf. It depends on the kind of target."""
 
     title: str
-    spans: list[Span]  # Each leaf's figure on its training rows.
+    spans: list[PointRange]  # Each leaf's figure on its training rows.
     predicted: list[float]  # The model's figure for each leaf, after shrinkage or weights.
     overall: float  # On all training rows; NaN if leaves do not share one meaning.
     axis: Axis
@@ -50,7 +50,7 @@ class _Statistic(NamedTuple):
 
 
 def _means(tree: Tree, leaves: list[int], found: Sequence[Evidence]) -> _Statistic:
-    spans = [bare_span(each.mean, each.interval) for each in found]
+    spans = [bare_range(each.mean, each.interval) for each in found]
     overall, predicted = float(tree.observed[0, MEAN]), tree.value[leaves, 0].tolist()
     axis = number_axis("", [span.value for span in spans], overall)
     text = partial(amount, tree)
@@ -59,7 +59,7 @@ def _means(tree: Tree, leaves: list[int], found: Sequence[Evidence]) -> _Statist
 
 def _shares(tree: Tree, leaves: list[int], found: Sequence[Evidence]) -> _Statistic:
     """Of the positive class; without one, of the class that each leaf predicts."""
-    spans = [bare_span(each.rate, each.interval) for each in found]
+    spans = [bare_range(each.rate, each.interval) for each in found]
     axis, positive = share_axis("", [span.high for span in spans]), positive_class(tree)
     if positive is None:
         predicted = tree.value[leaves, tree.decided_class[leaves]].tolist()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sapwood.base.notices import InputError, Notice
+from sapwood.base.notices import InputError, Message, Notice
 from sapwood.export.wording import printable
 from sapwood.reading.options import ReadOptions
 from sapwood.results.fit import FitResult
@@ -25,9 +25,15 @@ from sapwood.workflow.run.folder import (
     sealed_file,
     write_run,
 )
-from sapwood.workflow.run.record import Record
-from sapwood.workflow.run.test import score_on_record
-from sapwood.workflow.sealing import SealSize, new_seal, reuse_notice, seal_mismatch, split_sealed
+from sapwood.workflow.run.record import RunRecord
+from sapwood.workflow.sealing import (
+    SealSize,
+    new_seal,
+    reuse_notice,
+    score_sealed,
+    seal_mismatch,
+    split_sealed,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,24 +88,22 @@ def fit_run(
 
 def _require_match(seal: Seal, dataset: Dataset, test_size: SealSize, folder: Path) -> None:
     if mismatch := seal_mismatch(seal, dataset, test_size):
-        raise InputError(
-            *(f"The folder {str(folder)!r} holds a sealed test set, but ", mismatch),
-            *(". Fit as before, or start afresh in a new folder with ", paths.OUT, "."),
-        )
+        cause = f"The folder {str(folder)!r} holds a sealed test set, but "
+        remedy = Message(" Fit as before, or start afresh in a new folder with ", paths.OUT, ".")
+        raise InputError(cause, mismatch, ".", remedy)
 
 
 def _new_record(
     folder: Path, table: str, fit: stored.StoredFit, seal: Seal | None, old_seal: Seal | None
-) -> Record:
+) -> RunRecord:
     """Other commands may have used the folder during the fit, so it is read again."""
     current = claim(folder, table)
     if current is not None and (current.seal and current.seal.restore()) not in (old_seal, seal):
-        raise InputError(
-            f"Another run sealed a different test set in {str(folder)!r} meanwhile, so this one ",
-            *("was not saved. Run it again, or choose another folder with ", paths.OUT, "."),
-        )
+        cause = f"Another run sealed a different test set in {str(folder)!r} meanwhile"
+        remedy = Message(" Run it again, or choose another folder with ", paths.OUT, ".")
+        raise InputError(f"{cause}, so this one was not saved.", remedy)
     path = Path(table).expanduser()
-    return Record(
+    return RunRecord(
         format=stored.FORMAT,
         version=stored.VERSION,
         table=printable(path.absolute()) if table != "-" and path.is_file() else None,
@@ -109,7 +113,9 @@ def _new_record(
     )
 
 
-def _history_notices(record: Record, result: FitResult, before: Record | None) -> list[Notice]:
+def _history_notices(
+    record: RunRecord, result: FitResult, before: RunRecord | None
+) -> list[Notice]:
     notices = reuse_notice(len(record.tests), record.test_of(result.tree) is not None)
     if before and not before.seal and record.seal and before.table == record.table:
         message = (
@@ -122,16 +128,18 @@ def _history_notices(record: Record, result: FitResult, before: Record | None) -
 
 def _save(
     folder: Path,
-    record: Record,
+    record: RunRecord,
     result: FitResult,
     dataset: Dataset,
     sealed_rows: pl.DataFrame | None,
     views: RunViews,
 ) -> SavedFit:
     summary, page = views.of_fit(result)
-    test = record.test_of(result.tree)
-    if test is not None and sealed_rows is not None:
-        scores = score_on_record(record, sealed_rows, result.tree, test.when, len(record.tests))
+    tree, fit, test = result.tree, record.fit, record.test_of(result.tree)
+    if test is not None and result.seal is not None and sealed_rows is not None:
+        scores = score_sealed(
+            result.seal, sealed_rows, tree, fit.metrics, fit.positive, len(record.tests), test.when
+        )
         summary, page = views.with_test(summary, page, scores)
     model, old_model = model_file(result.model, dataset, record), folder / paths.MODEL
     files: dict[str, str | bytes | None] = {

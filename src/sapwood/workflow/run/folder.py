@@ -20,7 +20,7 @@ from sapwood.workflow import paths
 from sapwood.workflow.dataset import Dataset
 from sapwood.workflow.monitor import Monitor
 from sapwood.workflow.run import transaction
-from sapwood.workflow.run.record import Record, read_record
+from sapwood.workflow.run.record import RunRecord, read_record
 
 
 class RunViews(Protocol):
@@ -31,19 +31,20 @@ class RunViews(Protocol):
     def with_test(self, summary: str, page: str, test: SealedScores) -> tuple[str, str]: ...
 
 
-def claim(folder: Path, table: str) -> Record | None:
+def claim(folder: Path, table: str) -> RunRecord | None:
     """The record of a folder that a fit may write to; None if it holds no run yet."""
     paths.require_writable(folder)
     for name in paths.RUN_FILES:
         paths.refuse_inputs(folder / name, [table])
     # The files are listed first, so that another fit's first files are not taken for a stranger's.
     taken = [name for name in paths.RUN_FILES if (folder / name).exists()]
-    record = read_record(folder, Record)
+    record = read_record(folder, RunRecord)
     if taken and record is None:
-        raise InputError(
-            f"{str(folder)!r} is not a run folder, as it has no {paths.RECORD}, and its ",
-            *(f"{listed(taken)} would be overwritten. Choose another folder with ", paths.OUT, "."),
+        cause = (
+            f"{str(folder)!r} is not a run folder, as it has no {paths.RECORD}, and its "
+            f"{listed(taken)} would be overwritten."
         )
+        raise InputError(cause, " Choose another folder with ", paths.OUT, ".")
     return record
 
 
@@ -56,7 +57,7 @@ def locked(folder: Path, monitor: Monitor) -> Iterator[None]:
         yield
 
 
-def write_run(folder: Path, record: Record, files: Mapping[str, str | bytes | None]) -> None:
+def write_run(folder: Path, record: RunRecord, files: Mapping[str, str | bytes | None]) -> None:
     """Write the record and `files` at one stroke. A file that is None is removed."""
     contents = {
         name: text.encode() if isinstance(text, str) else text for name, text in files.items()
@@ -69,7 +70,7 @@ def write_run(folder: Path, record: Record, files: Mapping[str, str | bytes | No
         ) from None
 
 
-def model_file(model: StoredModel, dataset: Dataset, record: Record, **notes: object) -> bytes:
+def model_file(model: StoredModel, dataset: Dataset, record: RunRecord, **notes: object) -> bytes:
     """The model, with what `predict` and `show` need to know of the run."""
     notes = {"read": dataset.table.settled, "positive": record.fit.positive, **notes}
     return model_bytes(replace(model, notes=notes))

@@ -7,7 +7,7 @@ from sapwood.data.schema import Level
 from sapwood.export.wording import counted
 from sapwood.tree.file import StoredModel, load_model
 from sapwood.workflow.paths import MODEL, RUN_FILES
-from sapwood.workflow.run.record import History, read_record
+from sapwood.workflow.run.record import RunHistory, read_record
 
 
 def open_model(run: Path) -> tuple[StoredModel, str]:
@@ -21,7 +21,7 @@ def open_model(run: Path) -> tuple[StoredModel, str]:
     model = load_model(path)
     if model.notes.get("untested"):
         return model, "This model was refitted on all rows, and is untested."
-    history = read_record(path.parent, History) if path.name == MODEL else None
+    history = read_record(path.parent, RunHistory) if path.name == MODEL else None
     if history is None or not history.tests:
         return model, ""
     is_tested = history.test_of(model.tree) is not None
@@ -45,5 +45,5 @@ def positive_of(model: StoredModel, asked: str | None) -> Level | None:
 def training_tables(run: Path) -> list[str]:
     """The path of the table that the run learned from, if that is on record."""
     folder = run.parent if run.is_file() and run.name in RUN_FILES else run
-    history = read_record(folder, History) if folder.is_dir() else None
+    history = read_record(folder, RunHistory) if folder.is_dir() else None
     return [history.table] if history and history.table else []

@@ -133,12 +133,12 @@ class StoredTest(Struct, frozen=True):
     scores: dict[str, Any]  # As in `summary.json`.
 
 
-class _Header(Struct, frozen=True, kw_only=True):
+class _Versioned(Struct, frozen=True, kw_only=True):
     format: str
     version: int
 
 
-class History(_Header, frozen=True, kw_only=True):
+class RunHistory(_Versioned, frozen=True, kw_only=True):
     """The part of the record that every command reads."""
 
     table: str | None  # The full path of the latest fit's table; None for a stream.
@@ -149,12 +149,12 @@ class History(_Header, frozen=True, kw_only=True):
         return next((test for test in self.tests if test.model == digest), None)
 
 
-class Record(History, frozen=True, kw_only=True):
+class RunRecord(RunHistory, frozen=True, kw_only=True):
     fit: StoredFit = field(name="job")
     seal: StoredSeal | None
 
 
-Part = TypeVar("Part", bound=History)
+Part = TypeVar("Part", bound=RunHistory)
 
 
 def tree_digest(tree: Tree) -> str:
@@ -168,7 +168,7 @@ def read_record(folder: Path, part: type[Part]) -> Part | None:
         return None
     content = path.read_bytes()
     try:
-        header = msgspec.json.decode(content, type=_Header)
+        header = msgspec.json.decode(content, type=_Versioned)
         if header.format == FORMAT and header.version <= VERSION:
             return msgspec.json.decode(content, type=part)
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:

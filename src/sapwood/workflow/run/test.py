@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-import polars as pl
 from msgspec.structs import asdict, replace
 
-from sapwood.base.notices import InputError, Option
+from sapwood.base.notices import InputError, Message, Option
 from sapwood.export.wording import counted
 from sapwood.results.sealed import MIN_ROWS_TO_SEAL, Seal, SealedScores
 from sapwood.tree.file import load_model
-from sapwood.tree.fitted import Tree
 from sapwood.workflow import paths
 from sapwood.workflow.dataset import Roles
 from sapwood.workflow.loading import load_dataset
@@ -26,7 +24,7 @@ from sapwood.workflow.run.folder import (
     read_summary,
     write_run,
 )
-from sapwood.workflow.run.record import Record, StoredTest, read_record, tree_digest
+from sapwood.workflow.run.record import RunRecord, StoredTest, read_record, tree_digest
 from sapwood.workflow.sealing import score_sealed, seal_mismatch
 
 _REFIT_ALL, _TABLE = Option("refit_all"), Option("table")
@@ -62,7 +60,8 @@ def open_test_set(
             raise _changed_model_error(len(record.tests))
         when = earlier.when if earlier else f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
         models_tested = len(record.tests) + (earlier is None)
-        scores = score_on_record(record, read_sealed(folder, seal, tree), tree, when, models_tested)
+        rows, fit = read_sealed(folder, seal, tree), record.fit
+        scores = score_sealed(seal, rows, tree, fit.metrics, fit.positive, models_tested, when)
         summary, page = views.with_test(read_summary(folder), read_report(folder), scores)
         if earlier is None:
             written = json.loads(summary)["test"]["scores"]
@@ -76,31 +75,18 @@ def open_test_set(
     return SavedTest(scores, summary, earlier is not None)
 
 
-def score_on_record(
-    record: Record, rows: pl.DataFrame, tree: Tree, when: str, models_tested: int
-) -> SealedScores:
-    """Score the sealed rows by the metrics and the positive class of the recorded fit."""
-    assert record.seal is not None
-    return score_sealed(
-        record.seal.restore(),
-        rows,
-        tree,
-        metrics=record.fit.metrics,
-        positive=record.fit.positive,
-        models_tested=models_tested,
-        when=when,
-    )
-
-
-def _sealed_record(folder: Path) -> tuple[Record, Seal]:
-    record = read_record(folder, Record) if folder.is_dir() else None
+def _sealed_record(folder: Path) -> tuple[RunRecord, Seal]:
+    record = read_record(folder, RunRecord) if folder.is_dir() else None
     if record is None:
         raise InputError(f"{str(folder)!r} is not a run folder. Give one that `sapwood fit` wrote.")
     if record.seal is None:
         raise InputError(
-            f"The run {str(folder)!r} has no sealed test set: fit seals one from ",
-            *(f"{MIN_ROWS_TO_SEAL:,} rows up, unless ", Option("test"), " says otherwise. "),
-            *("Rely on its cross-validated scores, or fit with ", Option("test", 0.2), "."),
+            f"The run {str(folder)!r} has no sealed test set: fit seals one from "
+            f"{MIN_ROWS_TO_SEAL:,} rows up, unless ",
+            Option("test"),
+            " says otherwise. Rely on its cross-validated scores, or fit with ",
+            Option("test", 0.2),
+            ".",
         )
     return record, record.seal.restore()
 
@@ -110,11 +96,14 @@ def _changed_model_error(models_tested: int) -> InputError:
     return InputError(
         f"The model has changed, and {models} already seen the test set. Choosing among models by "
         "their test scores makes those scores too good. To score this one all the same, add ",
-        *(Option("again"), "; every later output will give the count."),
+        Option("again"),
+        "; every later output will give the count.",
     )
 
 
-def _refit_on_all_rows(record: Record, seal: Seal, table: str | None, n_jobs: int | None) -> bytes:
+def _refit_on_all_rows(
+    record: RunRecord, seal: Seal, table: str | None, n_jobs: int | None
+) -> bytes:
     from sapwood.workflow.fitting import fit_unscored  # It loads scikit-learn.
 
     if table is None and (record.table is None or not Path(record.table).exists()):
@@ -123,9 +112,7 @@ def _refit_on_all_rows(record: Record, seal: Seal, table: str | None, n_jobs: in
     fit, roles = record.fit, Roles(**asdict(record.fit.roles))
     dataset = load_dataset(table or record.table or "", fit.read_options.restore(), roles)
     if mismatch := seal_mismatch(seal, dataset):
-        raise InputError(
-            *(_REFIT_ALL, " needs the table of the fit, but ", mismatch),
-            *(". Give the original with ", _TABLE, "."),
-        )
+        remedy = Message(" Give the original with ", _TABLE, ".")
+        raise InputError(_REFIT_ALL, " needs the table of the fit, but ", mismatch, ".", remedy)
     model = fit_unscored(dataset, fit.recipe.restore(), fit.seed, n_jobs)
     return model_file(model, dataset, record, untested=True)
