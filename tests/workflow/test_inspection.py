@@ -62,7 +62,7 @@ def test_the_learning_curve_is_the_recipe_refitted_on_fewer_rows(target):
     )
     values, y = training.data.values, truth.decoded(truth.truth)
 
-    assert len(points) == 4 and points[-1].rows == len(y) - len(fold.test)
+    assert len(points) == 4 and points[-1].n_rows == len(y) - len(fold.test)
     for point in points:
         rows = np.sort(order[: point.n_rows])
         tree = clone(estimator).fit(training.data.take(rows), y[rows]).tree_

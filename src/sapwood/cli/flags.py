@@ -13,6 +13,7 @@ _RENAMED = {
     "min_samples_leaf": "min-leaf",
     "min_samples_split": "min-split",
     "n_jobs": "jobs",
+    "n_trials": "trials",
     "random_state": "seed",
     "scoring": "metric",
     "y_pred": "predicted",
