@@ -1,6 +1,7 @@
 """Parsers for the options whose value is a number or a word."""
 
 import math
+from typing import Literal
 
 from sapwood.base.notices import InputError
 
@@ -25,9 +26,9 @@ def feature_limit(text: str) -> int | float | str:
     return value
 
 
-def fold_count(text: str | None) -> int | str | None:
+def fold_count(text: str | None) -> int | Literal["loo"] | None:
     if text is None or text.lower() == "loo":
-        return text and "loo"
+        return None if text is None else "loo"
     if not _is_count(_number(text), 2):
         raise InputError(f"--cv takes a number of folds from 2 up, or loo; not {text!r}.")
     return int(text)

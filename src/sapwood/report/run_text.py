@@ -50,15 +50,16 @@ def fit_verdict(result: FitResult, speller: Speller) -> str:
 def verdict(subject: str, evaluation: Evaluation, target: str | None, rows: str) -> str:
     """Say the leading score in plain words, and what it is to be measured against."""
     scores, about, positive = evaluation.scores, printable(target), evaluation.positive
-    if list(evaluation.classes or ()) == [f"not {positive}", positive]:
+    if positive is not None and evaluation.classes == (f"not {positive}", positive):
         about += f" ({exact(positive)} or not)"
     lead = next(iter(scores.values()))
     weak = any(notice.code == "no-better-than-baseline" for notice in evaluation.warnings)
     end = ": not clearly better than guessing." if weak else "."
     if lead.reason:
         return f"{subject} has no {printable(lead.metric)} on {rows}: {lead.reason}."
-    if lead.metric == "recall" and evaluation.positive is not None and "precision" in scores:
-        return _recall_verdict(subject, evaluation, about, rows) + end
+    if lead.metric == "recall" and positive is not None and "precision" in scores:
+        cases = f"{rows.removeprefix('the ')} whose {about} is {exact(positive)}"
+        return _recall_verdict(subject, evaluation, cases) + end
     if lead.metric == "recall":
         return (
             f"{subject} predicts {about} on {rows} with a mean recall over its classes of "
@@ -86,9 +87,8 @@ def verdict(subject: str, evaluation: Evaluation, target: str | None, rows: str)
     )
 
 
-def _recall_verdict(subject: str, evaluation: Evaluation, about: str, rows: str) -> str:
+def _recall_verdict(subject: str, evaluation: Evaluation, cases: str) -> str:
     recall, precision = evaluation.scores["recall"], evaluation.scores["precision"]
-    cases = f"{rows.removeprefix('the ')} whose {about} is {exact(evaluation.positive)}"
     if recall.value == 0:
         words = f"{subject} catches none of the {cases}"
         if "roc_auc" in evaluation.scores and (area := evaluation.scores["roc_auc"]).low > 0.5:

@@ -1,6 +1,7 @@
 """Comparing ready-made models on a table, on the same folds."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import joblib
 
@@ -29,7 +30,7 @@ def compare_table(
     options: CVOptions,
     *,
     names: Sequence[str],
-    search: str | None = None,
+    search: Literal["grid", "random", "bayes"] | None = None,
     trials: int = 10,
     metric: str | None = None,
     positive: str | None = None,

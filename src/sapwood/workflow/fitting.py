@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
@@ -38,7 +38,7 @@ _MIN_RELATIVE_GAIN = 0.002
 class CVOptions:
     """Which folds to make, and where to run them."""
 
-    cv: int | str | None = None
+    cv: int | Literal["loo"] | None = None
     seed: int = 0
     n_jobs: int | None = None
     scheduler: str | None = None  # The address of a Dask scheduler.

@@ -13,7 +13,7 @@ from sapwood.export.wording import rounded
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts import catalogue, classes
 from sapwood.report.charts.scores import metric_axis, score_range
-from sapwood.report.charts.shapes import Plot
+from sapwood.report.charts.shapes import Chart, Plot
 from sapwood.report.html.rendering import joined, render
 from sapwood.report.metric_words import meaning, percent_or_figure
 from sapwood.report.scores_text import figure
@@ -105,8 +105,8 @@ def model_curves(models: classes.Models) -> Markup:
     return figures(*(chart(models) for chart in charts))
 
 
-def figures(*plots: Plot | None) -> Markup:
-    shown = [plot for plot in plots if plot is not None]
+def figures(*charts: Chart | None) -> Markup:
+    shown = [chart for chart in charts if isinstance(chart, Plot)]
     return render("figures", plots=shown) if shown else Markup()
 
 
