@@ -105,5 +105,5 @@ def test_an_axis_holds_its_values_and_tells_its_ticks_apart(seed):
     for axis, held in ((number_axis("", values), values), (log_axis("", abs(values)), abs(values))):
         labels = [label for _, label in axis.ticks]
 
-        assert (axis.place(held) >= -1e-6).all() and (axis.place(held) <= 1 + 1e-6).all()
+        assert (axis.fraction(held) >= -1e-6).all() and (axis.fraction(held) <= 1 + 1e-6).all()
         assert len(set(labels)) == len(labels) <= 10

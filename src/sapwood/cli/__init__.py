@@ -13,6 +13,8 @@ def main() -> NoReturn:
     # Folds run side by side, so threads within each would only compete.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # Numba would start colorama, if that is installed, which writes a colour code at exit.
+    os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     # Imports make many objects and little garbage. Looking for it slows every start.
     gc.set_threshold(200_000, 20, 20)
     # The plain C locale names no encoding of its own, and nearly every terminal shows UTF-8.
