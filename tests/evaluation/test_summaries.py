@@ -67,10 +67,10 @@ def test_reliability_is_scikit_learns_calibration_with_wilson_intervals():
 
 def test_class_records_name_the_commonest_mistake():
     truth, predicted = np.array([0, 0, 0, 0, 1, 1, 2]), np.array([0, 2, 2, 1, 1, 1, 1])
-    first, second = ranked.class_summaries(Predictions(truth, predicted, classes=(7, 8, 9)), 2)
+    first, second = ranked.class_scores(Predictions(truth, predicted, classes=(7, 8, 9)), 2)
 
-    assert first == ranked.ClassSummary(0, 4, 0.25, 1.0, 2, 2)
-    assert second == ranked.ClassSummary(1, 2, 1.0, 0.5, None, 0)
+    assert first == ranked.ClassScores(0, 4, 0.25, 1.0, 2, 2)
+    assert second == ranked.ClassScores(1, 2, 1.0, 0.5, None, 0)
 
 
 @pytest.mark.parametrize("seed", range(10))

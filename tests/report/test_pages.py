@@ -11,7 +11,7 @@ import sapwood
 from sapwood import metrics
 from sapwood.cli.flags import SPELLER
 from sapwood.data.encode import encode_as
-from sapwood.export.evidence import prediction_words
+from sapwood.export.targets import summaries_of
 from sapwood.export.wording import exact, percent
 from sapwood.report.html.form import form, form_script
 from sapwood.report.html.picture import picture
@@ -78,7 +78,9 @@ def assert_form_predicts(page, tree, values):
         if column.kind == "datetime":  # A browser's field stops at milliseconds.
             values[:, at] = values[:, at] // 1000 * 1000
     rows = [list(map(typed, tree.schema.columns, row)) for row in values.tolist()]
-    expected = [[leaf, prediction_words(tree, leaf)] for leaf in route(tree, values).tolist()]
+    expected = [
+        [leaf, summaries_of(tree).prediction_words(leaf)] for leaf in route(tree, values).tolist()
+    ]
     assert page.evaluate(TRY_ROWS, rows) == expected
 
 

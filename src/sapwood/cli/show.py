@@ -8,13 +8,6 @@ from sapwood.base.notices import InputError, Option
 from sapwood.cli import options as o
 from sapwood.cli.groups import OptionGroup
 
-_FORMATS_OF = {
-    "dialect": ("sql",),
-    "output": ("sql", "python"),
-    "positive": ("sql", "python"),
-    "max_leaves": ("text", "dot", "svg"),
-}
-
 
 class ExportOptions(OptionGroup):
     dialect: Annotated[
@@ -42,12 +35,12 @@ def show(
 ) -> None:
     """Print the tree, or export it as rules, SQL, Python or a picture."""
     from sapwood.cli import console
-    from sapwood.export import export
+    from sapwood.export import export, formats_taking
     from sapwood.workflow.run.model import open_model, positive_of
 
     for name in options:
-        if format not in _FORMATS_OF[name]:
-            formats = " or ".join(_FORMATS_OF[name])
+        if format not in formats_taking(name):
+            formats = " or ".join(formats_taking(name))
             raise InputError(Option(name), f" does not apply to {format}. Add --format {formats}.")
     model, caveat = open_model(Path(run).expanduser())
     if "positive" in options or options.get("output") == "probability":

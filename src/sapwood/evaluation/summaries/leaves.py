@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sapwood.base.arrays import Ints
-from sapwood.export.evidence import positive_class
+from sapwood.export.decision import positive_class
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.uncertainty import t_quantile, wilson
 from sapwood.tree.fitted import Tree

@@ -65,7 +65,7 @@ class Reliability:
 
 
 @dataclass(frozen=True, slots=True)
-class ClassSummary:
+class ClassScores:
     """How well one class is predicted."""
 
     code: int
@@ -157,13 +157,13 @@ def apportion(counts: Floats, total: int) -> NDArray[np.intp]:
     return whole
 
 
-def class_summaries(data: Predictions, count: int) -> list[ClassSummary]:
-    summaries = []
+def class_scores(data: Predictions, count: int) -> list[ClassScores]:
+    scores = []
     for code in largest_classes(data, count):
         mistakes, right = data.confusion[code].copy(), data.confusion[code, code]
         mistakes[code] = 0
         totals = np.array([data.support[code], data.confusion[:, code].sum()])
         recall, precision = share(np.array([right, right]), totals).tolist()
         other = int(mistakes.argmax()) if mistakes.any() else None
-        summaries.append(ClassSummary(code, totals[0], recall, precision, other, mistakes.max()))
-    return summaries
+        scores.append(ClassScores(code, totals[0], recall, precision, other, mistakes.max()))
+    return scores

@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from sapwood.data.schema import Column
 from sapwood.export.branches import Branch, shown_branches
-from sapwood.export.evidence import evidence, prediction_words
+from sapwood.export.targets import summaries_of
+from sapwood.export.targets.base import NodeSummaries
 from sapwood.export.wording import answer, exact, printable, rounded, threshold
 from sapwood.report.html.rendering import render, script, within_budget
 from sapwood.report.speller import Speller
@@ -30,14 +31,14 @@ def form_script(speller: Speller) -> str:
 
 
 def _form(tree: Tree, max_leaves: int) -> Markup:
-    branches = shown_branches(tree, max_leaves)
+    branches, summaries = shown_branches(tree, max_leaves), summaries_of(tree)
     splits_on: dict[int, list[int]] = {}
     for node in sorted((b.node for b in branches if not b.is_end), key=lambda n: -tree.n_rows[n]):
         splits_on.setdefault(int(tree.feature[node]), []).append(node)
     return render(
         "form",
         fields=[_field(tree, feature, nodes) for feature, nodes in splits_on.items()],
-        nodes={branch.node: _node_record(tree, branch) for branch in branches},
+        nodes={branch.node: _node_record(summaries, branch) for branch in branches},
         unused=len(tree.schema.columns) - len(splits_on),
         target=tree.target,
     )
@@ -65,9 +66,9 @@ def _range_words(column: Column) -> str:
     return f"{rounded(column.low)} to {rounded(column.high)}".replace(",", "")
 
 
-def _node_record(tree: Tree, branch: Branch) -> dict[str, Any]:
+def _node_record(summaries: NodeSummaries, branch: Branch) -> dict[str, Any]:
     """One node, as try.js reads it. The last cut of a rule is infinite, and is left out."""
-    node, record = branch.node, dict[str, Any]()
+    tree, node, record = summaries.tree, branch.node, dict[str, Any]()
     if (condition := branch.condition) is not None and condition.spans:
         record["way"] = answer(
             tree.schema.columns[condition.feature], replace(condition, missing=False)
@@ -75,10 +76,8 @@ def _node_record(tree: Tree, branch: Branch) -> dict[str, Any]:
     if branch.folded_leaves:
         return record | {"folded": branch.folded_leaves}
     if branch.is_end:
-        return record | {
-            "says": prediction_words(tree, node),
-            "why": printable(evidence(tree, [node])),
-        }
+        says, why = summaries.prediction_words(node), printable(summaries.evidence([node]))
+        return record | {"says": says, "why": why}
     column, (values, children) = tree.schema.columns[tree.feature[node]], tree.rule(node)
     first, gap = int(tree.first_child[node]), int(tree.missing_child[node])
     record |= {"asks": int(tree.feature[node]), "gap": first + gap}

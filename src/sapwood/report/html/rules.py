@@ -13,16 +13,11 @@ from sapwood.data.schema import Level
 from sapwood.evaluation.summaries.leaves import leaf_outcomes
 from sapwood.export.branches import conditions_note
 from sapwood.export.cards import MOST_LEVELS
-from sapwood.export.evidence import (
-    Evidence,
-    amount,
-    decision_words,
-    evidence,
-    is_adjusted,
-    positive_class,
-    prediction_words,
-)
+from sapwood.export.decision import decision_words, positive_class
 from sapwood.export.palette import BLUE, VERMILION, Palette
+from sapwood.export.targets import summaries_of
+from sapwood.export.targets.base import Evidence
+from sapwood.export.targets.numbers import amount
 from sapwood.export.wording import answer, exact, percent
 from sapwood.report.charts.axes import Axis, number_axis, share_axis
 from sapwood.report.charts.scores import bare_range
@@ -97,8 +92,8 @@ def rule_table(tree: Tree, speller: Speller, test: SealedScores | None = None) -
 
 
 def _rule_table(tree: Tree, speller: Speller, test: SealedScores | None, max_rules: int) -> Markup:
-    paths, palette = _largest_leaves(tree, max_rules), Palette(tree)
-    leaves, found = list(paths), [evidence(tree, [leaf]) for leaf in paths]
+    paths, summaries = _largest_leaves(tree, max_rules), summaries_of(tree)
+    leaves, found = list(paths), [summaries.evidence([leaf]) for leaf in paths]
     statistic = (_means if tree.classes is None else _shares)(tree, leaves, found)
     outcomes = {}
     if test is not None:
@@ -107,8 +102,8 @@ def _rule_table(tree: Tree, speller: Speller, test: SealedScores | None, max_rul
         {
             "leaf": leaf,
             "conditions": [condition_words(tree, each) for each in paths[leaf].values()],
-            "outcome": prediction_words(tree, leaf),
-            "colour": palette.colour(leaf),
+            "outcome": summaries.prediction_words(leaf),
+            "colour": summaries.colour(leaf),
             "model": statistic.predicted[index],
             "evidence": found[index],
             "span": statistic.spans[index],
@@ -123,8 +118,8 @@ def _rule_table(tree: Tree, speller: Speller, test: SealedScores | None, max_rul
         tree=tree,
         statistic=statistic,
         tested=test is not None,
-        shows_model=is_adjusted(tree) and not statistic.is_prediction,
-        coloured=bool(palette.classes),
+        shows_model=summaries.is_adjusted and not statistic.is_prediction,
+        coloured=bool(Palette(tree).classes),
         notes=[decision_words(tree), conditions_note(tree, conditions)],
         speller=speller,
     )

@@ -23,7 +23,7 @@ from sapwood.results.evaluation import Evaluation, Score
 _TILES = 4
 _EASIEST_METRICS = ("recall", "precision", "roc_auc", "mae", "rmse")
 _ERROR_QUANTILES = {"Half": 0.5, "8 in 10": 0.8, "19 in 20": 0.95}
-_MAX_CLASS_SUMMARIES = 50
+_MAX_CLASSES_SCORED = 50
 _RARE = 0.1  # Rarer cases need a crowd of a thousand to show.
 
 
@@ -89,7 +89,7 @@ def confusion(result: Evaluation) -> Markup:
         sides=_class_and_rest(data, data.positive),
         outcomes=ranked.outcome_counts(data).tolist(),
         matrix=classes.confusion(data) if many else None,
-        records=ranked.class_summaries(data, _MAX_CLASS_SUMMARIES) if many else [],
+        records=ranked.class_scores(data, _MAX_CLASSES_SCORED) if many else [],
         name=lambda code: classes.class_name(data, code),
         n_classes=data.n_classes,
     )
