@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sapwood import information as information
+    from sapwood import metrics as metrics
     from sapwood.base.notices import InputError as InputError
     from sapwood.base.notices import SapwoodWarning as SapwoodWarning
     from sapwood.estimators.classic import C45Classifier as C45Classifier

@@ -23,7 +23,7 @@ from sapwood.data.rows import Rows
 from sapwood.data.target import encode_classes, encode_numbers
 from sapwood.learn.classic.p_values import chi_square_log_p
 from sapwood.learn.competitors import search
-from sapwood.learn.competitors.comparison import column_gains, node_gains, style_of
+from sapwood.learn.competitors.comparison import column_gains, node_gains, split_search_of
 from sapwood.report.gains_text import table_text
 from tests.classic.brute_force import best_score
 from tests.classic.tables import every_kind, random_table
@@ -187,7 +187,7 @@ def test_a_criterion_without_formulas_is_not_replaced_silently():
     X, y, _ = random_table(0)
     tree, training = TreeClassifier(max_depth=1).fit(X, y).tree_, Rows(encode(X), encode_classes(y))
     with pytest.warns(SapwoodWarning, match="grown by 'hellinger'.* ranked by 'gini'"):
-        gains = node_gains(tree, training, 0, style_of({"criterion": "hellinger"}))
+        gains = node_gains(tree, training, 0, split_search_of({"criterion": "hellinger"}))
     assert [notice.code for notice in gains.warnings] == ["other-criterion"]
     for params in {}, {"criterion": "auto"}, {"criterion": "log_loss"}:
-        assert not node_gains(tree, training, 0, style_of(params)).warnings
+        assert not node_gains(tree, training, 0, split_search_of(params)).warnings

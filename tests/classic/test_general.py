@@ -73,7 +73,7 @@ def test_without_categories_it_is_the_two_way_engine(criterion, options):
     model = (TreeRegressor if criterion.endswith("error") else TreeClassifier)(
         criterion=criterion, **options
     )
-    ours = grow_general(model._prepare(X, y, None)[0], model._growth(*X.shape), True)
+    ours = grow_general(model._training_rows(X, y, None), model._settings(*X.shape))
     expected = model.fit(X, y).export("text")
     assert model._adopt(ours, y).export("text") == expected
 

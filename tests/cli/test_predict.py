@@ -10,7 +10,7 @@ import pytest
 
 import sapwood
 from sapwood.export import FORMATS
-from sapwood.reading import sheets
+from sapwood.reading.formats import parquet as parquet_format
 from sapwood.reading.formats import source
 from tests.cli.running import contents, loans
 
@@ -72,7 +72,7 @@ def test_explain_gives_each_row_s_conditions_and_evidence(cli, frame):
 
 
 def test_every_output_format_holds_the_same_rows(cli, frame, monkeypatch):
-    monkeypatch.setattr(sheets, "PARQUET_CELLS", 200)
+    monkeypatch.setattr(parquet_format, "BLOCK_CELLS", 200)
     frame.write_parquet("t.parquet")
     expected = pl.read_csv(cli("predict", "run", "t.csv").out.encode())
     for name in ("p.csv", "p.tsv", "p.csv.gz", "deep/p.parquet"):

@@ -4,13 +4,22 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+import pytest
 
 from sapwood import TreeClassifier, TreeRegressor
+from sapwood.base.kernel import INTERPRETED
+
+compiled_only = pytest.mark.skipif(INTERPRETED, reason="needs more rows than plain Python can grow")
 
 CRITERIA = [
     *(("gini", 2), ("gini", 3), ("gini", 11), ("gini", 30), ("entropy", 2), ("entropy", 4)),
     *(("chi_square", 3), ("squared_error", 0), ("absolute_error", 0)),
 ]
+
+
+def sized(n_rows):
+    """Uncompiled kernels are hundreds of times slower, so they get smaller tables."""
+    return n_rows // 10 if INTERPRETED else n_rows
 
 
 def learner(criterion, **options):

@@ -9,6 +9,7 @@ import pytest
 
 import sapwood
 from sapwood import SapwoodWarning, TreeClassifier, TreeRegressor
+from tests.greedy.brute import compiled_only
 
 
 def column(values):
@@ -106,7 +107,7 @@ def test_three_categories_give_three_pure_leaves():
     assert (model.get_n_leaves(), model.score(X, y)) == (3, 1)
 
 
-@pytest.mark.parametrize("n_levels", [300, 20_000])
+@pytest.mark.parametrize("n_levels", [300, pytest.param(20_000, marks=compiled_only)])
 def test_any_number_of_categories_splits_in_one_step(n_levels):
     codes = np.arange(n_levels).repeat(2)
     X = pl.DataFrame({"c": codes.astype(str)})
@@ -131,6 +132,7 @@ def test_dates_split_at_round_moments():
     assert times.schema.columns[0].decode(times.rule_value[0]) == datetime(2020, 1, 1, 10)
 
 
+@compiled_only
 def test_a_chain_ten_thousand_deep_fits_saves_loads_and_predicts(tmp_path):
     X, y = column(range(10_001)), np.arange(10_001) % 2
     model = TreeClassifier().fit(X, y)

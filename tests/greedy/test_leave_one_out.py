@@ -3,8 +3,8 @@ import pytest
 
 from sapwood import TreeClassifier, TreeRegressor, evaluate
 from sapwood.data.encode import encode
-from sapwood.learn.leave_one_out import predict
-from tests.greedy.brute import learner, random_table
+from sapwood.learn.leave_one_out import walk
+from tests.greedy.brute import learner, random_table, sized
 
 SETTINGS = [
     {},
@@ -30,7 +30,10 @@ def refitted(model, X, y):
 )
 def test_leave_one_out_equals_refitting_row_for_row(criterion, n_classes, setting, categories):
     X, y = random_table(
-        setting + n_classes, 80 if categories else 220, n_classes, categories=categories
+        setting + n_classes,
+        max(24, sized(80 if categories else 220)),
+        n_classes,
+        categories=categories,
     )
     model = learner(criterion, **SETTINGS[setting])
     np.testing.assert_allclose(model._leave_one_out(X, y), refitted(model, X, y), atol=1e-12)
@@ -38,7 +41,7 @@ def test_leave_one_out_equals_refitting_row_for_row(criterion, n_classes, settin
 
 @pytest.mark.parametrize("seed", range(30))
 def test_shared_work_is_exact_amid_ties_gaps_and_outliers(seed, monkeypatch):
-    monkeypatch.setattr(predict, "_LEAST_TOGETHER", 1)
+    monkeypatch.setattr(walk, "_LEAST_TOGETHER", 1)
     rng = np.random.default_rng(seed)
     X = rng.integers(0, rng.choice([3, 8, 100]), (40, 3)) * 1.0
     y = (X[:, 0] > X[:, 1]) + rng.integers(0, 2, 40) * (seed % 3 > 0)

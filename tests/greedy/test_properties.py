@@ -13,7 +13,14 @@ from sapwood import InputError, TreeClassifier, TreeRegressor
 from sapwood.data.encode import encode
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.learn.greedy import schedule
-from tests.greedy.brute import CRITERIA, assert_same_tree, learner, random_table, rows_by_node
+from tests.greedy.brute import (
+    CRITERIA,
+    assert_same_tree,
+    learner,
+    random_table,
+    rows_by_node,
+    sized,
+)
 
 
 def expected_failures(estimator):
@@ -89,7 +96,8 @@ def test_the_order_of_rows_does_not_change_the_tree(criterion, n_classes):
 @pytest.mark.parametrize("options", [{}, {"max_features": 2}, {"max_leaf_nodes": 300}], ids=str)
 @pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 3), ("squared_error", 0)])
 def test_threads_and_task_sizes_do_not_change_the_tree(criterion, n_classes, options, monkeypatch):
-    X, y = random_table(5, 12_000, n_classes)
+    n_rows = sized(12_000)
+    X, y = random_table(5, n_rows, n_classes)
     alone = learner(criterion, **options).fit(X, y).tree_
     assert_same_tree(learner(criterion, n_jobs=3, **options).fit(X, y).tree_, alone)
     monkeypatch.setattr(schedule, "CELLS_PER_CALL", 3000)
@@ -98,7 +106,8 @@ def test_threads_and_task_sizes_do_not_change_the_tree(criterion, n_classes, opt
 
 
 def test_max_features_follows_the_seed_and_draws_every_column():
-    X, y = random_table(6, 300, 2)
+    n_rows = sized(300)
+    X, y = random_table(6, n_rows, 2)
     roots = [
         TreeClassifier(max_features=1, random_state=s).fit(X, y).tree_.feature[0] for s in range(40)
     ]
@@ -109,9 +118,10 @@ def test_max_features_follows_the_seed_and_draws_every_column():
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("criterion", "n_classes"), [CRITERIA[i] for i in (0, 1, 5, 6, 7, 8)])
 def test_reading_a_candidate_equals_refitting_it(criterion, n_classes, seed):
-    X, y = random_table(seed, 400, n_classes)
+    n_rows = sized(400)
+    X, y = random_table(seed, n_rows, n_classes)
     rng = np.random.default_rng(seed)
-    w = rng.integers(0, 5, 400) / 3 if seed else None
+    w = rng.integers(0, 5, n_rows) / 3 if seed else None
     space = {
         "max_depth": [2, 5, None],
         "max_leaf_nodes": [3, 11, 40, None],
@@ -123,7 +133,7 @@ def test_reading_a_candidate_equals_refitting_it(criterion, n_classes, seed):
         "max_features": [None, 2],
     } | ({"class_weight": [None, "balanced"]} if n_classes else {})
     candidates = [{k: v[rng.integers(len(v))] for k, v in space.items()} for _ in range(40)]
-    test, train = np.arange(0, 400, 4), np.flatnonzero(np.arange(400) % 4)
+    test, train = np.arange(0, n_rows, 4), np.flatnonzero(np.arange(n_rows) % 4)
     once, data = GrowOnce(learner(criterion), X, y, w), encode(X)
     readings = list(once.read(candidates, train, test))
     assert sorted(reading.candidate for reading in readings) == list(range(40))

@@ -4,7 +4,7 @@ import pytest
 
 from sapwood import TreeClassifier
 from sapwood.data.encode import encode
-from sapwood.learn.greedy.class_subsets import EXHAUSTIVE_LEVELS
+from sapwood.learn.greedy.scanners.class_subsets import EXHAUSTIVE_LEVELS
 from sapwood.learn.sorting.columns import keep_rows, sort_columns
 from sapwood.learn.sorting.entries import (
     LABEL_MASK,
@@ -17,10 +17,12 @@ from tests.greedy.brute import (
     CRITERIA,
     assert_same_tree,
     best_gain,
+    compiled_only,
     gain,
     learner,
     random_table,
     rows_by_node,
+    sized,
 )
 
 
@@ -115,17 +117,18 @@ def test_sorted_columns_equal_a_stable_argsort(kind, n_rows):
 
 @pytest.mark.parametrize("shape", ["plain", "outlier", "noise"])
 @pytest.mark.parametrize("criterion", ["squared_error", "gini"])
-def test_the_survey_never_hides_the_best_column(criterion, shape):
-    """Equal weights turn the survey off, and must give the same tree."""
+def test_column_bounds_never_hide_the_best_column(criterion, shape):
+    """Equal weights turn the bounds off, and must give the same tree."""
+    n_rows = sized(6000)
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(6000, 6))
-    X[:, 1], X[:, 2] = X[:, 0] + rng.normal(size=6000) / 1000, X[:, 2].round(1)
-    y = rng.normal(size=6000) + (shape != "noise") * (X[:, 0] + X[:, 2])
+    X = rng.normal(size=(n_rows, 6))
+    X[:, 1], X[:, 2] = X[:, 0] + rng.normal(size=n_rows) / 1000, X[:, 2].round(1)
+    y = rng.normal(size=n_rows) + (shape != "noise") * (X[:, 0] + X[:, 2])
     y += 1e7 * (X[:, 3] > 3) * (shape == "outlier")
     y = y > 0 if criterion == "gini" else y
     for min_leaf in (1, 30):
         model = learner(criterion, min_samples_leaf=min_leaf)
-        assert_same_tree(model.fit(X, y).tree_, model.fit(X, y, np.full(6000, 2)).tree_)
+        assert_same_tree(model.fit(X, y).tree_, model.fit(X, y, np.full(n_rows, 2)).tree_)
 
 
 def test_levels_with_equal_means_keep_their_order_however_they_are_summed():
@@ -154,6 +157,7 @@ def test_a_light_side_is_still_split_off(criterion, n_classes):
         np.testing.assert_allclose(learner(criterion).fit(X, y, w).predict(X), y)
 
 
+@compiled_only
 def test_mirrored_columns_tie_in_a_large_and_nearly_pure_node():
     x, y = np.arange(400_000.0), np.zeros(400_000, int)
     for place in range(1001, 400_000, 31_013):

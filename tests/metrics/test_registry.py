@@ -6,7 +6,7 @@ import sapwood
 from sapwood import InputError, metrics
 from sapwood.base.notices import Option
 from sapwood.metrics.inputs import read_classes
-from sapwood.metrics.registry import METRICS, get_metric, own_metric, rate_metric
+from sapwood.metrics.registry import METRICS, builtin_metric, get_metric, rate_metric
 
 
 def negative_predictive_value(cells):
@@ -18,7 +18,7 @@ def npv(monkeypatch):
     metric = rate_metric("npv", negative_predictive_value, "no row is predicted negative")
     monkeypatch.setitem(METRICS, "npv", metric)
     yield
-    own_metric.cache_clear()
+    builtin_metric.cache_clear()
 
 
 def test_a_new_rate_is_scored_averaged_and_given_the_right_interval(npv):
@@ -32,7 +32,7 @@ def test_a_new_rate_is_scored_averaged_and_given_the_right_interval(npv):
 
 @pytest.mark.parametrize("name", ["accuracy_macro", "f1_macro_micro", "auc_macro", "_macro"])
 def test_only_rates_and_areas_take_an_average(name):
-    assert own_metric(name) is None
+    assert builtin_metric(name) is None
 
 
 @pytest.mark.parametrize(

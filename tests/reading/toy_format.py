@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sapwood.reading.sheets import CellBlock, RawTable
+from sapwood.reading.raw_table import CellBlock, RawTable
 
 
 def recognises(head):

@@ -7,9 +7,14 @@ from sapwood import TreeClassifierCV, TreeRegressorCV
 from sapwood.data.encode import encode
 from sapwood.data.rows import Rows
 from sapwood.data.target import encode_numbers
-from sapwood.learn.greedy.growth import grow
+from sapwood.learn.greedy.growth import grow_greedy
 from sapwood.learn.lookahead import search
-from sapwood.learn.lookahead.bins import Hints, bin_columns, hints_of, row_stats_of
+from sapwood.learn.lookahead.bins import (
+    GreedyThresholds,
+    bin_columns,
+    greedy_thresholds,
+    row_stats_of,
+)
 from sapwood.learn.lookahead.effort import Effort, effort_for
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, Rollout
 from sapwood.learn.lookahead.smoothing import smoothed
@@ -17,7 +22,7 @@ from sapwood.learn.settings import Settings
 from tests.export.checks import check_exports
 from tests.tuning.made import mixed_table, mixed_training
 
-NO_HINTS = Hints(np.empty(0, np.int32), np.empty(0))
+NO_HINTS = GreedyThresholds(np.empty(0, np.int32), np.empty(0))
 ALTERNATIVES = ((1, 0.0, 1.0), (2, 0.0, 1.0), (0, 0.0, 0.3), (0, 0.7, 1.0))
 
 
@@ -76,7 +81,9 @@ def test_with_no_alternatives_the_search_is_greedy_and_with_them_no_worse(seed, 
         search.look_ahead(training, settings, Effort(8, 200, 0, alternatives), NO_HINTS).tree
         for alternatives in ((), ALTERNATIVES)
     )
-    assert training_loss(greedy) == pytest.approx(training_loss(grow(training, settings).tree))
+    assert training_loss(greedy) == pytest.approx(
+        training_loss(grow_greedy(training, settings).tree)
+    )
     assert training_loss(ahead) <= training_loss(greedy) + 1e-9
 
 
@@ -114,7 +121,7 @@ def test_coarse_bins_keep_the_greedy_trees_thresholds():
     x = np.arange(1000.0)[:, None]
     training = Rows(encode(x), encode_numbers(x[:, 0] > 123))
     settings = Settings(criterion="squared_error")
-    hints = hints_of(grow(training, settings))
+    hints = greedy_thresholds(grow_greedy(training, settings))
     tree = search.look_ahead(training, settings, Effort(2, 4, 0, ()), hints).tree
     assert tree.rule(0)[0][0] == 123.5
 

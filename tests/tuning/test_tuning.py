@@ -13,15 +13,16 @@ from sapwood import (
     TreeRegressorCV,
 )
 from sapwood.learn.greedy.column_cache import ColumnCache
-from sapwood.learn.greedy.growth import grow
-from sapwood.learn.lookahead.bins import hints_of
+from sapwood.learn.greedy.growth import grow_greedy
+from sapwood.learn.growing import grow_tree
+from sapwood.learn.lookahead.bins import greedy_thresholds
 from sapwood.learn.lookahead.effort import Effort
 from sapwood.learn.lookahead.search import look_ahead
-from sapwood.learn.pruning import falls
+from sapwood.learn.pruning import is_pruned
 from sapwood.learn.settings import Settings
-from sapwood.learn.tuning.choice import candidates_of
-from sapwood.learn.tuning.fold_trees import joined, planted
-from sapwood.learn.tuning.folds import grow_on, hold_out
+from sapwood.learn.tuning.choice import pruned_trees
+from sapwood.learn.tuning.fold_trees import as_fold_trees, stack_folds
+from sapwood.learn.tuning.folds import hold_out
 from sapwood.learn.tuning.objectives import MetricLoss, SquaredLoss
 from sapwood.metrics.registry import get_metric
 from sapwood.tree.reshape import collapse, shrink
@@ -40,7 +41,9 @@ def three_folds(n_rows):
 
 
 def forest_of(training, pairs, grower):
-    return joined([planted(hold_out(grower(train), training, test), True) for train, test in pairs])
+    return stack_folds(
+        [as_fold_trees(hold_out(grower(train), training, test), True) for train, test in pairs]
+    )
 
 
 def mean_squared_loss(training, predicted):
@@ -60,8 +63,8 @@ def refitted(training, rows, candidate):
 def greedy_candidates(training, pairs, objective):
     growth = Settings(criterion="gini" if training.target.classes else "squared_error")
     prepared = ColumnCache(training)
-    forest = forest_of(training, pairs, lambda rows: grow_on(training, growth, rows, prepared))
-    return candidates_of(0, grow(training, growth), forest, objective, None)
+    forest = forest_of(training, pairs, lambda rows: grow_tree(training, growth, rows, prepared))
+    return pruned_trees(0, grow_greedy(training, growth), forest, objective, None)
 
 
 @TASKS
@@ -101,15 +104,20 @@ def test_a_searched_trees_losses_equal_pruning_each_folds_tree_to_that_size(n_cl
     def searched(rows):
         part = training.take(rows)
         return look_ahead(
-            part, growth, Effort(8, 16, 4, ((1, 0.0, 1.0),)), hints_of(grow(part, growth))
+            part,
+            growth,
+            Effort(8, 16, 4, ((1, 0.0, 1.0),)),
+            greedy_thresholds(grow_greedy(part, growth)),
         )
 
     forest, trees = forest_of(training, pairs, searched), [searched(train) for train, _ in pairs]
     whole = searched(np.arange(150))
-    for c in candidates_of(0, whole, forest, SquaredLoss(n_classes > 0), None):
+    for c in pruned_trees(0, whole, forest, SquaredLoss(n_classes > 0), None):
         predicted = np.empty((150, n_classes or 1))
         for grown, (_, test) in zip(trees, pairs, strict=True):
-            tree = shrink(collapse(grown.tree, falls(grown.alphas, c.ccp_alpha)), c.shrinkage_rows)
+            tree = shrink(
+                collapse(grown.tree, is_pruned(grown.alphas, c.ccp_alpha)), c.shrinkage_rows
+            )
             predicted[test] = tree.value[route(tree, training.data.values, test)]
         assert c.loss == pytest.approx(mean_squared_loss(training, predicted))
 

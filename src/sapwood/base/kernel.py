@@ -49,15 +49,19 @@ class _LinkOnlyLibrary(JITCodeLibrary):
 
 class _LinkOnly(Compiler):
     def define_pipelines(self) -> Any:
-        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), "step")
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), "subroutine")
         return super().define_pipelines()
 
 
 _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_STEP: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _LinkOnly}
-_INLINE: dict[str, Any] = {**_STEP, "forceinline": True}
+_SUBROUTINE: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "pipeline_class": _LinkOnly,
+}
+_INLINE: dict[str, Any] = {**_SUBROUTINE, "forceinline": True}
 _SOURCE_ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(rb"^from (sapwood[\w.]+) import", re.MULTILINE)
+_SAPWOOD_IMPORT = re.compile(rb"^from (sapwood[\w.]+) import", re.MULTILINE)
 
 
 @cache
@@ -67,7 +71,7 @@ def _fingerprint(module: str) -> str:
     if not path.is_file():
         return ""
     source = path.read_bytes()
-    imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
+    imported = "".join(_fingerprint(name.decode()) for name in _SAPWOOD_IMPORT.findall(source))
     return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
@@ -123,18 +127,18 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, cached=True, _nrt=False)
 
 
-def step(function: Function) -> Function:
+def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call and that allocates nothing."""
-    return _compile(function, cached=False, **_STEP)
+    return _compile(function, cached=False, **_SUBROUTINE)
 
 
 def inline(function: Function) -> Function:
-    """A `step` that is small and hot enough to be pasted into its callers."""
+    """A `subroutine` that is small and hot enough to be pasted into its callers."""
     return _compile(function, cached=False, **_INLINE)
 
 
-def plain(function: Function) -> Function:
-    """A `step` or `inline` function as Python can call it, uncompiled."""
+def uncompiled(function: Function) -> Function:
+    """A `subroutine` or `inline` function as Python can call it."""
     return cast(Function, getattr(function, "py_func", function))
 
 
@@ -159,12 +163,12 @@ def _dispatched(version_for: Callable[[type], Callable[..., Any]]) -> Callable[.
 
     @overload(call, jit_options=options, strict=False)
     def choose(first: Any, *rest: Any) -> Any:
-        return plain(version_for(first.instance_class))
+        return uncompiled(version_for(first.instance_class))
 
     return call
 
 
-def flat(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:
+def flatten(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:
     """Return (cells, row step, column step), so that one compiled signature serves any layout."""
     if not matrix.flags.forc:
         matrix = np.ascontiguousarray(matrix)

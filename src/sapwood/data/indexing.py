@@ -1,5 +1,6 @@
 """Picking rows, or one column, out of whatever the user handed over."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -54,3 +55,12 @@ def named_column(X: Any, column: Any, role: str) -> Any:
         hint = nearest_names(column, [str(name) for name in names])
         raise InputError(f"{role}={column!r} is not a column of the table. {hint}")
     return X.values[:, names.index(column)] if isinstance(X, Encoded) else X[column]
+
+
+def with_rows(X: Any) -> Any:
+    """Turn a dict of columns or a lazy frame into a frame. Other tables stay as they are."""
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One sparse format is a dict too.
+        import polars as pl
+
+        return pl.DataFrame(dict(X), strict=False)
+    return X.collect() if hasattr(X, "collect_schema") and hasattr(X, "collect") else X

@@ -32,6 +32,9 @@ class Target:
     def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
 
+    def take(self, rows: NDArray[np.integer]) -> "Target":
+        return Target(self.name, self.values[rows], self.classes)
+
 
 def encode_classes(y: Any) -> Target:
     """Classes are sorted. `y` has one dimension."""

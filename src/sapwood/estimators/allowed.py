@@ -3,11 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sapwood.base.notices import InputError, Option
+from sapwood.data.target import Task
+from sapwood.learn.criteria.registry import criteria_for
+
+# "auto", or the names, positions or a mask of some columns.
+ColumnSelection: TypeAlias = Literal["auto"] | ArrayLike | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,14 @@ def one_of(*choices: Any) -> Allowed:
     return Allowed(
         " or ".join(map(repr, choices)),
         lambda v: (v is None or isinstance(v, str | bool | np.bool_)) and v in choices,
+    )
+
+
+def criterion_for(task: Task, *further: str) -> Allowed:
+    """The registry's criteria for a kind of target, as it stands when a value is checked."""
+    return Allowed(
+        " or ".join(map(repr, (*further, *criteria_for(task)))),
+        lambda v: isinstance(v, str) and v in (*further, *criteria_for(task)),
     )
 
 

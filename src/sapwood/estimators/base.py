@@ -1,8 +1,11 @@
 """What every learner shares: checking input, and all that can be done with a fitted tree."""
 
+from __future__ import annotations
+
 import copy
-import os
 import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -16,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notices import InputError, listed, warn
 from sapwood.base.threads import thread_count
+from sapwood.base.types import ColumnLike, PathLike, SeedLike, TableLike
 from sapwood.data.cells import as_array, frame_columns, is_frame
 from sapwood.data.encode import encode, encode_as, one_row
 from sapwood.data.rows import Rows
@@ -26,6 +30,7 @@ from sapwood.estimators.allowed import (
     JOBS,
     NONE,
     Allowed,
+    ColumnSelection,
     check_parameters,
     number,
     whole,
@@ -39,7 +44,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from sapwood.export.explain import Explanation
-    from sapwood.learn.competitors.comparison import Style
+    from sapwood.learn.competitors.comparison import SplitSearch
     from sapwood.results.gains import Gains
 
 
@@ -53,13 +58,28 @@ class TreeEstimator(BaseEstimator):
     # Further fitted attributes that the model file keeps. They must be plain JSON values.
     _saved: ClassVar[tuple[str, ...]] = ()
 
-    categorical_features: Any
-    random_state: Any
+    categorical_features: ColumnSelection
+    random_state: SeedLike | None
     n_jobs: int | None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn a tree. `X` is an array or a pandas, polars or Arrow table, as it comes."""
-        training, _ = self._prepare(X, y, sample_weight)
+    def fit(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> Self:
+        """Learn a tree.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, polars or Arrow table. Text, dates and gaps need no preparation.
+        y : column of shape (n_rows,)
+            The class or the number of each row.
+        sample_weight : column of shape (n_rows,), optional
+            How much each row counts. A row of weight 0 is left out.
+
+        Returns
+        -------
+        self
+            This estimator, fitted.
+        """
+        training = self._training_rows(X, y, sample_weight)
         return self._adopt(self._learn(training), y)
 
     def _learn(self, training: Rows) -> Tree:
@@ -69,22 +89,19 @@ class TreeEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _weigh(self, target: Target, weights: Floats | None) -> Floats | None:
+        """The weights that the tree is grown with, where the estimator adds its own."""
         return weights
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, NDArray | None]:
-        """Return the encoded input less its rows of weight 0, and the rows kept (None: all)."""
-        check_parameters(self, self._allowed)
+    def _encode_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """The input, checked, with the weights as given."""
         data = encode(X, self.categorical_features, thread_count(self.n_jobs))
         target = self._encode_target(self._one_column(y, len(data)))
-        weights = self._weigh(target, encode_weights(sample_weight, len(data)))
-        if weights is None or (weights == 1).all():
-            return Rows(data, target), None
-        if weights.all():
-            return Rows(data, target, weights), None
-        if not weights.any():
-            raise InputError("All weights are zero. Give at least one row a positive weight.")
-        kept = np.flatnonzero(weights)
-        return Rows(data, target, weights).take(kept), kept
+        return Rows(data, target, encode_weights(sample_weight, len(data)))
+
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        check_parameters(self, self._allowed)
+        rows = self._encode_rows(X, y, sample_weight)
+        return replace(rows, weights=self._weigh(rows.target, rows.weights)).without_zero_weights()
 
     def _one_column(self, y: Any, n_rows: int) -> Any:
         if y is None:
@@ -149,14 +166,27 @@ class TreeEstimator(BaseEstimator):
         warn(notices, stacklevel=5)
         return values
 
-    def apply(self, X: Any) -> Ints:
-        """The number of each row's leaf, as in `nodes()`."""
+    def apply(self, X: TableLike) -> Ints:
+        """Find the leaf that each row reaches.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            New rows, with the columns that the tree was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's leaf, as in `nodes()`.
+        """
         return route(self._fitted, self._encode_new(X))
 
     def get_n_leaves(self) -> int:
+        """Return the number of leaves."""
         return self._fitted.n_leaves
 
     def get_depth(self) -> int:
+        """Return the greatest number of questions that a row can be asked."""
         return int(self._fitted.depth.max())
 
     @property
@@ -165,23 +195,43 @@ class TreeEstimator(BaseEstimator):
         return self._fitted.importances()
 
     def nodes(self) -> list[dict[str, Any]]:
-        """One plain record a node."""
+        """Describe every node in plain values.
+
+        Returns
+        -------
+        list of dict
+            One record a node, the root first: where it lies, its condition, its training rows and
+            what it predicts. A list of them makes a pandas or polars table.
+        """
         from sapwood.export.records import node_records
 
         return node_records(self._fitted)
 
     def prune(
         self,
-        X: Any = None,
-        y: Any = None,
+        X: TableLike | None = None,
+        y: ColumnLike | None = None,
         *,
-        sample_weight: Any = None,
+        sample_weight: ColumnLike | None = None,
         min_importance: float | None = None,
     ) -> Self:
-        """Return a pruned copy.
+        """Make a pruned copy of the tree.
 
-        With validation rows, a split stays only if it lowers their error. With `min_importance`,
-        the branches that split on less important columns go.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns), optional
+            Validation rows. A split stays only if it lowers their error.
+        y : column of shape (n_rows,), optional
+            Their true classes or numbers.
+        sample_weight : column of shape (n_rows,), optional
+            How much each of them counts.
+        min_importance : float, optional
+            Cut every branch that starts on a column whose `feature_importances_` is lower.
+
+        Returns
+        -------
+        estimator
+            A fitted copy. This estimator is left as it is.
         """
         tree = self._fitted
         if X is None and min_importance is None:
@@ -212,15 +262,40 @@ class TreeEstimator(BaseEstimator):
         return np.array([known.index(label) for label in target.classes], np.int32)[target.values]
 
     def export(self, format: str = "text", **options: Any) -> str:
-        """The tree as text, rules, sql (with `dialect=`), python, dot or svg."""
+        """Write the tree as text, rules, code or a picture.
+
+        Parameters
+        ----------
+        format : {"text", "rules", "sql", "python", "dot", "svg"}, default="text"
+            What to write.
+        **options : dict
+            The format's own options, such as `dialect` for SQL, `output` for SQL and Python, and
+            `max_leaves` for text and pictures. The manual's guide to exports lists them.
+
+        Returns
+        -------
+        str
+            The tree in that format.
+        """
         from sapwood.export import export
 
         if options.get("output") == "probability":
             options.setdefault("positive", getattr(self, "positive_", None))
         return export(self._fitted, format, **options)
 
-    def explain(self, row: Any) -> "Explanation":
-        """Why one row (a mapping, a sequence or a one-row table) gets its prediction."""
+    def explain(self, row: Mapping[str, object] | Sequence[object] | TableLike) -> Explanation:
+        """Say why one row gets its prediction.
+
+        Parameters
+        ----------
+        row : mapping, sequence or table of one row
+            The row's values, by column name or in the order of the columns.
+
+        Returns
+        -------
+        Explanation
+            The conditions that the row meets, and its leaf's training rows. Print it to read it.
+        """
         from sapwood.export.explain import explain
 
         values = self._encode_new(one_row(row))
@@ -230,16 +305,32 @@ class TreeEstimator(BaseEstimator):
 
     def competitors(
         self,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: ColumnLike,
         node: int = 0,
         *,
-        sample_weight: Any = None,
+        sample_weight: ColumnLike | None = None,
         max_columns: int | None = None,
-    ) -> "Gains":
-        """Why this split? Each column's best split by every criterion, on the rows at `node`.
+    ) -> Gains:
+        """Compare each column's best split at one node, by every criterion.
 
-        Print the result for a table, or its `steps()` for the arithmetic.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to compare on, usually the training rows.
+        y : column of shape (n_rows,)
+            Their true classes or numbers.
+        node : int, default=0
+            The node's number, as in `nodes()`. The default is the root.
+        sample_weight : column of shape (n_rows,), optional
+            How much each row counts.
+        max_columns : int, optional
+            Work out only this many of the best columns, which saves time on a wide table.
+
+        Returns
+        -------
+        Gains
+            Print it for a table, or print its `steps()` for the arithmetic.
         """
         from sapwood.learn.competitors.comparison import node_gains
 
@@ -252,20 +343,39 @@ class TreeEstimator(BaseEstimator):
         training = Rows(data, target, weights)
         if weights is not None:
             training = training.take(np.flatnonzero(weights))
-        return node_gains(tree, training, node, self._style(), max_columns)
+        return node_gains(tree, training, node, self._split_search(), max_columns)
 
-    def _style(self) -> "Style":
+    def _split_search(self) -> SplitSearch:
         """How this learner seeks splits, for `competitors`."""
-        from sapwood.learn.competitors.comparison import style_of
+        from sapwood.learn.competitors.comparison import split_search_of
 
-        return style_of(self.get_params() | getattr(self, "best_params_", {}))
+        return split_search_of(self.get_params() | getattr(self, "best_params_", {}))
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> Any:
-        """Draw the tree with matplotlib. The options are those of the SVG export."""
+    def plot(self, ax: Axes | None = None, **options: Any) -> Any:
+        """Draw the tree with matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a figure of the right size is made.
+        **options : dict
+            The options of the SVG export, such as `max_leaves`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that hold the picture.
+        """
         return views().plot_tree(self._fitted, ax, **options)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as versioned JSON, which `sapwood.load` reads."""
+    def save(self, path: PathLike) -> None:
+        """Write the model as versioned JSON, which `sapwood.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing one is replaced only once the new one is whole.
+        """
         from sapwood.tree.file import save_model
 
         save_model(self._stored(), path)
@@ -286,18 +396,53 @@ class BaseTreeClassifier(ClassifierMixin, TreeEstimator):
     def _encode_target(self, y: Any) -> Target:
         return encode_classes(y)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            New rows, with the columns that the tree was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The likeliest class in each row's leaf or, under a goal, that of the threshold.
+        """
         leaves = self.apply(X)
         if len(leaves) < self.tree_.n_nodes:
             return self.classes_.take(self.tree_.decided_class.take(leaves))
         return self.classes_.take(self.tree_.decided_class).take(leaves)
 
-    def predict_proba(self, X: Any) -> Floats:
-        """One column a class, in the order of `classes_`."""
+    def predict_proba(self, X: TableLike) -> Floats:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            New rows, with the columns that the tree was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            One column a class, in the order of `classes_`.
+        """
         leaves = self.apply(X)
         return self.tree_.value.take(leaves, axis=0)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: TableLike) -> Floats:
+        """Predict the natural logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            New rows, with the columns that the tree was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            One column a class. A probability of 0 gives minus infinity.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
@@ -306,6 +451,18 @@ class BaseTreeRegressor(RegressorMixin, TreeEstimator):
     def _encode_target(self, y: Any) -> Target:
         return encode_numbers(y)
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: TableLike) -> Floats:
+        """Predict the number of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            New rows, with the columns that the tree was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The value of each row's leaf.
+        """
         leaves = self.apply(X)
         return self.tree_.value[:, 0].take(leaves)

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from numbers import Integral
-from typing import ClassVar, Literal
-
-from numpy.typing import ArrayLike
+from typing import ClassVar
 
 from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_count
 from sapwood.base.types import SeedLike
 from sapwood.data.rows import Rows
-from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, whole
+from sapwood.estimators.allowed import FRACTION, NONE, Allowed, ColumnSelection, number, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.learn.classic.c45 import C45Settings, c45_splits, grow_c45
-from sapwood.learn.classic.cases import case_weights
 from sapwood.learn.classic.chaid import ChaidSettings, chaid_splits, grow_chaid
-from sapwood.learn.competitors.comparison import Style
+from sapwood.learn.competitors.comparison import SplitSearch
 from sapwood.learn.splits import Split
+from sapwood.learn.weights import case_weights
 from sapwood.results.gains import ScoredSplit
 from sapwood.tree.fitted import Tree
 
@@ -36,7 +33,6 @@ def _case_count(limit: float, training: Rows) -> int:
     return math.ceil(limit * case_weights(training).sum() - 1e-9)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class C45Classifier(BaseTreeClassifier):
     """Quinlan's C4.5 classification tree, as in Weka's J48.
 
@@ -89,17 +85,26 @@ class C45Classifier(BaseTreeClassifier):
     ['stay', 'play']
     """
 
-    confidence: float | None = 0.25
-    min_samples_leaf: float = 2
-    categorical_features: Literal["auto"] | ArrayLike = "auto"
-    random_state: SeedLike | None = 0
-    n_jobs: int | None = None
-
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeEstimator._allowed,
         "confidence": _CONFIDENCE | NONE,
         "min_samples_leaf": whole(1) | FRACTION,
     }
+
+    def __init__(
+        self,
+        *,
+        confidence: float | None = 0.25,
+        min_samples_leaf: float = 2,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.confidence = confidence
+        self.min_samples_leaf = min_samples_leaf
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _settings(self, training: Rows) -> C45Settings:
         min_leaf = _case_count(self.min_samples_leaf, training)
@@ -111,21 +116,11 @@ class C45Classifier(BaseTreeClassifier):
     def _splits(self, training: Rows, rows: Indices) -> Iterator[tuple[Split, ScoredSplit]]:
         return c45_splits(training, rows, self._settings(training))
 
-    def _style(self) -> Style:
-        return Style(criterion="c45", learner_splits=self._splits)
+    def _split_search(self) -> SplitSearch:
+        return SplitSearch(criterion="c45", learner_splits=self._splits)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class _CHAID(TreeEstimator):
-    alpha_merge: float = 0.05
-    alpha_split: float = 0.05
-    max_depth: int | None = 3
-    min_samples_split: float = 30
-    min_samples_leaf: float = 10
-    categorical_features: Literal["auto"] | ArrayLike = "auto"
-    random_state: SeedLike | None = 0
-    n_jobs: int | None = None
-
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TreeEstimator._allowed,
         "alpha_merge": number(0, 1),
@@ -134,6 +129,27 @@ class _CHAID(TreeEstimator):
         "min_samples_split": whole(2) | FRACTION,
         "min_samples_leaf": whole(1) | FRACTION,
     }
+
+    def __init__(
+        self,
+        *,
+        alpha_merge: float = 0.05,
+        alpha_split: float = 0.05,
+        max_depth: int | None = 3,
+        min_samples_split: float = 30,
+        min_samples_leaf: float = 10,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha_merge = alpha_merge
+        self.alpha_split = alpha_split
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _settings(self, training: Rows) -> ChaidSettings:
         return ChaidSettings(
@@ -151,8 +167,8 @@ class _CHAID(TreeEstimator):
     def _splits(self, training: Rows, rows: Indices) -> Iterator[tuple[Split, ScoredSplit]]:
         return chaid_splits(training, rows, self._settings(training), thread_count(self.n_jobs))
 
-    def _style(self) -> Style:
-        return Style(criterion="chaid", learner_splits=self._splits)
+    def _split_search(self) -> SplitSearch:
+        return SplitSearch(criterion="chaid", learner_splits=self._splits)
 
 
 class CHAIDClassifier(_CHAID, BaseTreeClassifier):

@@ -1,5 +1,7 @@
 """The greedy trees with fixed settings."""
 
+from __future__ import annotations
+
 import math
 from numbers import Integral
 from typing import Any, ClassVar
@@ -10,20 +12,27 @@ from sklearn.utils import Bunch
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, listed
 from sapwood.base.threads import thread_count
+from sapwood.base.types import ColumnLike, SeedLike, TableLike
 from sapwood.data.rows import Rows
 from sapwood.data.target import Target
-from sapwood.estimators.allowed import FRACTION, NONE, Allowed, number, one_of, whole
+from sapwood.estimators.allowed import (
+    FRACTION,
+    NONE,
+    Allowed,
+    ColumnSelection,
+    criterion_for,
+    number,
+    one_of,
+    whole,
+)
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
-from sapwood.learn.general.growth import grow_general
-from sapwood.learn.greedy.growth import grow
-from sapwood.learn.leave_one_out.predict import covers, leave_one_out
-from sapwood.learn.pruning import prune_by_cost, pruning_path
+from sapwood.learn.criteria.registry import CRITERIA
+from sapwood.learn.growing import grow_tree, post_process
+from sapwood.learn.leave_one_out.walk import can_leave_one_out, leave_one_out
+from sapwood.learn.pruning import pruning_path
 from sapwood.learn.settings import Settings
 from sapwood.tree.fitted import Tree
-from sapwood.tree.reshape import shrink
 
-CLASS_CRITERIA = ("gini", "entropy", "log_loss", "gain_ratio", "chi_square")
-NUMBER_CRITERIA = ("squared_error", "absolute_error")
 SIZE_LIMITS = {
     "max_depth": whole(1) | NONE,
     "max_leaf_nodes": whole(2) | NONE,
@@ -40,13 +49,14 @@ def row_count(limit: float, n_rows: int) -> int:
 
 
 def column_count(limit: float | str | None, n_columns: int) -> int | None:
-    if isinstance(limit, str):
-        return max(1, int(math.sqrt(n_columns) if limit == "sqrt" else math.log2(n_columns)))
+    """How many columns each split draws, or None if that is all of them."""
     if limit is None:
         return None
-    return min(
-        n_columns, int(limit) if isinstance(limit, Integral) else max(1, int(limit * n_columns))
-    )
+    if isinstance(limit, str):
+        count = int(math.sqrt(n_columns) if limit == "sqrt" else math.log2(n_columns))
+    else:
+        count = int(limit if isinstance(limit, Integral) else limit * n_columns)
+    return max(1, count) if max(1, count) < n_columns else None
 
 
 class GreedyTree(TreeEstimator):
@@ -70,56 +80,121 @@ class GreedyTree(TreeEstimator):
     shrinkage_rows: float
     multiway: bool
 
-    def _growth(self, n_rows: int, n_columns: int) -> Settings:
-        max_features = column_count(self.max_features, n_columns)
+    def _settings(self, n_rows: int, n_columns: int) -> Settings:
         return Settings(
-            criterion="entropy" if self.criterion == "log_loss" else self.criterion,
+            criterion=CRITERIA[self.criterion].name,
+            multiway=bool(self.multiway),
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
-            max_features=max_features,
+            max_features=column_count(self.max_features, n_columns),
             min_split=max(2, row_count(self.min_samples_split, n_rows)),
             min_leaf=row_count(self.min_samples_leaf, n_rows),
             min_gain=self.min_impurity_decrease,
-            seed=self._seed() if max_features else 0,
+            ccp_alpha=self.ccp_alpha,
+            shrinkage_rows=self.shrinkage_rows,
+            seed=0 if self.max_features is None else self._seed(),
         )
 
-    def _grow(self, training: Rows) -> Tree:
-        growth = self._growth(*training.data.shape)
-        multiway = bool(self.multiway and training.data.schema.is_category.any())
-        if multiway or growth.criterion == "gain_ratio":
-            return grow_general(training, growth, multiway, thread_count(self.n_jobs))
-        return grow(training, growth, threads=thread_count(self.n_jobs)).tree
-
     def _learn(self, training: Rows) -> Tree:
-        return shrink(prune_by_cost(self._grow(training), self.ccp_alpha), self.shrinkage_rows)
+        settings = self._settings(*training.data.shape)
+        grown = grow_tree(training, settings, threads=thread_count(self.n_jobs))
+        return post_process(grown.tree, settings)
 
     def _leave_one_out(self, X: Any, y: Any, sample_weight: Any = None) -> Floats | None:
         """What refitting without each row would predict for it; None where only refitting can."""
-        training, kept = self._prepare(X, y, sample_weight)
-        n_rows, n_columns = training.data.shape
-        growth = self._growth(n_rows - 1, n_columns)
-        # These look beyond the row's own path.
-        whole_tree = self.ccp_alpha > 0 or getattr(self, "class_weight", None) is not None
-        if whole_tree or self.multiway or kept is not None or not covers(training, growth):
-            return None
-        return leave_one_out(training, growth, self.shrinkage_rows)
+        training = self._training_rows(X, y, sample_weight)
+        settings = self._settings(len(training) - 1, training.data.shape[1])
+        # Balanced weights may all be 1 here, and yet not once a row is left out.
+        if getattr(self, "class_weight", None) is None and can_leave_one_out(training, settings):
+            return leave_one_out(training, settings)
+        return None
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the tree shrinks, and its leaves' `impurities` at each."""
-        alphas, impurities = pruning_path(self._grow(self._prepare(X, y, sample_weight)[0]))
+    def cost_complexity_pruning_path(
+        self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None
+    ) -> Bunch:
+        """Find the values of `ccp_alpha` at which the tree loses leaves.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to grow the tree on. This estimator is left as it is.
+        y : column of shape (n_rows,)
+            The class or the number of each row.
+        sample_weight : column of shape (n_rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        sklearn.utils.Bunch
+            It holds `ccp_alphas`, which ascend from 0, and the leaves' `impurities` at each.
+        """
+        training = self._training_rows(X, y, sample_weight)
+        settings, threads = self._settings(*training.data.shape), thread_count(self.n_jobs)
+        alphas, impurities = pruning_path(grow_tree(training, settings, threads=threads).tree)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
 
 class TreeClassifier(GreedyTree, BaseTreeClassifier):
     """An exact greedy classification tree for numbers, dates, categories and gaps.
 
-    Parameters that scikit-learn's tree has keep their meaning. `shrinkage_rows` pulls each
-    node's probabilities toward its parent's, as if the parent had that many more rows.
+    The parameters that scikit-learn's tree has keep their meaning. With the defaults, the tree
+    grows until its leaves are pure. `TreeClassifierCV` chooses a size for you.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss", "gain_ratio", "chi_square"}, default="gini"
+        How splits are compared. "log_loss" is another name for "entropy".
+    max_depth : int, optional
+        The most questions that a row is asked.
+    max_leaf_nodes : int, optional
+        The most leaves. The splits that gain most are made first.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many columns, drawn at random, each split may use. A float is a fraction of them.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that splits. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the whole tree's impurity.
+    ccp_alpha : float, default=0.0
+        The cost of a leaf in cost-complexity pruning. Larger values give smaller trees.
+    shrinkage_rows : float, default=0.0
+        Pulls each node's prediction toward its parent's, as if the parent had this many more rows.
+    class_weight : dict or "balanced", optional
+        A weight for each class. "balanced" weights each class by one over its number of rows.
+    multiway : bool, default=False
+        Give each category a branch of its own, in place of two groups of categories.
+    categorical_features : "auto" or array-like, default="auto"
+        Text is always categorical. This adds columns of numeric codes, by name, position or mask.
+    random_state : int, RandomState or None, default=0
+        Seeds the draws of `max_features`. Nothing else is random.
+    n_jobs : int, optional
+        The number of threads, or -1 for one a core. The tree does not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in sorted order.
+    n_classes_ : int
+        Their number.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from sapwood import TreeClassifier
+    >>> X = pl.DataFrame({"age": [25, 31, 58, 64], "smokes": ["no", "yes", "no", "yes"]})
+    >>> tree = TreeClassifier(max_depth=1).fit(X, ["well", "well", "ill", "ill"])
+    >>> tree.predict(pl.DataFrame({"age": [70], "smokes": ["no"]})).tolist()
+    ['ill']
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **GreedyTree._allowed,
-        "criterion": one_of(*CLASS_CRITERIA),
+        "criterion": criterion_for("classification"),
         "class_weight": _CLASS_WEIGHTS | one_of("balanced", None),
     }
 
@@ -137,8 +212,8 @@ class TreeClassifier(GreedyTree, BaseTreeClassifier):
         shrinkage_rows: float = 0.0,
         class_weight: dict[Any, float] | str | None = None,
         multiway: bool = False,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
@@ -179,11 +254,58 @@ class TreeClassifier(GreedyTree, BaseTreeClassifier):
 
 
 class TreeRegressor(GreedyTree, BaseTreeRegressor):
-    """An exact greedy regression tree. Its parameters are those of `TreeClassifier`."""
+    """An exact greedy regression tree for numbers, dates, categories and gaps.
+
+    The parameters that scikit-learn's tree has keep their meaning. With the defaults, the tree
+    grows until its leaves are constant. `TreeRegressorCV` chooses a size for you.
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "absolute_error"}, default="squared_error"
+        The loss that splits lower. Leaves predict their mean or their median, to match.
+    max_depth : int, optional
+        The most questions that a row is asked.
+    max_leaf_nodes : int, optional
+        The most leaves. The splits that gain most are made first.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many columns, drawn at random, each split may use. A float is a fraction of them.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that splits. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the whole tree's impurity.
+    ccp_alpha : float, default=0.0
+        The cost of a leaf in cost-complexity pruning. Larger values give smaller trees.
+    shrinkage_rows : float, default=0.0
+        Pulls each node's prediction toward its parent's, as if the parent had this many more rows.
+    multiway : bool, default=False
+        Give each category a branch of its own, in place of two groups of categories.
+    categorical_features : "auto" or array-like, default="auto"
+        Text is always categorical. This adds columns of numeric codes, by name, position or mask.
+    random_state : int, RandomState or None, default=0
+        Seeds the draws of `max_features`. Nothing else is random.
+    n_jobs : int, optional
+        The number of threads, or -1 for one a core. The tree does not depend on it.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    >>> from sapwood import TreeRegressor
+    >>> tree = TreeRegressor(max_leaf_nodes=2).fit([[1], [2], [3], [4]], [1, 1, 4, 6])
+    >>> tree.predict([[0], [5]]).tolist()
+    [1.0, 5.0]
+    """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **GreedyTree._allowed,
-        "criterion": one_of(*NUMBER_CRITERIA),
+        "criterion": criterion_for("regression"),
     }
 
     def __init__(
@@ -199,8 +321,8 @@ class TreeRegressor(GreedyTree, BaseTreeRegressor):
         ccp_alpha: float = 0.0,
         shrinkage_rows: float = 0.0,
         multiway: bool = False,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion

@@ -12,38 +12,32 @@ import numpy as np
 
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import Notice, warn
-from sapwood.data.target import Target
+from sapwood.data.rows import Rows
 from sapwood.resampling.folds import make_folds
 
 Pairs = Sequence[tuple[Indices, Indices]]
 
 
-def inner_pairs(
-    X: Any,
-    target: Target,
-    kept: Indices | None,
-    cv: Any,
-    order: dict[str, Any],
-    seed: int,
-    needed: int | None,
-) -> Pairs:
-    """Training and held-out rows, as places among those `kept` for having weight.
+def inner_pairs(X: Any, rows: Rows, cv: Any, seed: int, needed: int | None) -> Pairs:
+    """Training and held-out rows, numbered among those of `rows` that have weight.
 
-    `order` holds the groups and times. Some held-out row will be of the class `needed`.
+    Some held-out row will be of the class `needed`. A splitter is shown the user's own `X`.
     """
-    y = target.values if kept is None else target.values[kept]
-    options: dict[str, Any] = {"classify": target.classes is not None, "random_state": seed}
+    kept = None if rows.weights is None or rows.weights.all() else np.flatnonzero(rows.weights)
+    y = rows.target.values if kept is None else rows.target.values[kept]
+    options: dict[str, Any] = {"classify": rows.target.classes is not None, "random_state": seed}
+    order: dict[str, Any] = {"groups": rows.groups, "time": rows.time}
     if len(y) == 1:  # There is only one tree to choose.
         return [(np.arange(1), np.arange(1))]
     pairs: Pairs = []
-    if not any(_is_constant(keys, len(target.values)) for keys in order.values()):
+    if not any(map(_is_constant, order.values())):
         if kept is None:
             pairs = make_folds(y, cv, X=X, **order, **options).pairs
-        elif all(keys is None for keys in order.values()) and isinstance(cv, Integral | None):
+        elif rows.groups is None and rows.time is None and isinstance(cv, Integral | None):
             pairs = make_folds(y, cv, **options).pairs
         else:
-            every = make_folds(target.values, cv, X=X, **order, **options).pairs
-            pairs = _among(every, kept, len(target.values))
+            every = make_folds(rows.target.values, cv, X=X, **order, **options).pairs
+            pairs = _among(every, kept, len(rows))
     if any(needed is None or (y[test] == needed).any() for _, test in pairs):
         return pairs
     lacking = "no row of the positive class" if len(pairs) else "no rows with weight"
@@ -55,16 +49,14 @@ def inner_pairs(
     return make_folds(y, None, **options).pairs
 
 
-def _is_constant(keys: Any, n_rows: int) -> bool:
-    """Whether all rows are of one group or time. Faulty keys are left for `make_folds` to name."""
-    if keys is None or len(values := np.asarray(keys).ravel()) != n_rows:
-        return False
-    return values[0] is not None and len(set(values.tolist())) == 1
+def _is_constant(keys: np.ndarray | None) -> bool:
+    """Whether all rows are of one group or time. Gaps are left for `make_folds` to name."""
+    return keys is not None and keys[0] is not None and len(set(keys.tolist())) == 1
 
 
 def _among(pairs: Pairs, kept: Indices, n_rows: int) -> Pairs:
-    place = np.full(n_rows, -1)
-    place[kept] = np.arange(len(kept))
-    renumbered = ((place[train], place[test]) for train, test in pairs)
+    new_number = np.full(n_rows, -1)
+    new_number[kept] = np.arange(len(kept))
+    renumbered = ((new_number[train], new_number[test]) for train, test in pairs)
     weighted = ((train[train >= 0], test[test >= 0]) for train, test in renumbered)
     return [(train, test) for train, test in weighted if len(train) and len(test)]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sapwood.base.threads import thread_count
 from sapwood.base.types import ColumnLike, SeedLike, TableLike
 from sapwood.data.rows import Rows
-from sapwood.estimators.allowed import NONE, Allowed, number, one_of, whole
+from sapwood.estimators.allowed import NONE, Allowed, ColumnSelection, number, one_of, whole
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import SIZE_LIMITS, row_count
 from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
@@ -20,7 +18,6 @@ from sapwood.tree.fitted import Tree
 NO_LIMIT = Allowed("infinity", lambda value: isinstance(value, float) and value == np.inf) | NONE
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTree(TreeEstimator):
     """What the classifier and the regressor share: all but the choice of `loss`."""
 
@@ -34,15 +31,12 @@ class OptimalTree(TreeEstimator):
     }
     _saved: ClassVar[tuple[str, ...]] = ("proved_optimal_", "effort_spent_")
 
-    max_depth: int | None = 3
-    max_leaf_nodes: int | None = None
-    min_samples_leaf: float = 1
+    max_depth: int | None
+    max_leaf_nodes: int | None
+    min_samples_leaf: float
     loss: str
-    effort: float | None = 1.0
-    time_limit: float | None = None
-    categorical_features: Literal["auto"] | ArrayLike | None = "auto"
-    random_state: SeedLike | None = 0
-    n_jobs: int | None = None
+    effort: float | None
+    time_limit: float | None
 
     def _learn(self, training: Rows) -> Tree:
         settings = OptimalSettings(
@@ -88,7 +82,6 @@ class OptimalTree(TreeEstimator):
         return pruned
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTreeClassifier(OptimalTree, BaseTreeClassifier):
     """The classification tree with the least training loss for its depth and number of leaves.
 
@@ -157,10 +150,30 @@ class OptimalTreeClassifier(OptimalTree, BaseTreeClassifier):
         "loss": one_of("error", "brier"),
     }
 
-    loss: Literal["error", "brier"] = "error"
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = 3,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: float = 1,
+        loss: Literal["error", "brier"] = "error",
+        effort: float | None = 1.0,
+        time_limit: float | None = None,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.loss = loss
+        self.effort = effort
+        self.time_limit = time_limit
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTreeRegressor(OptimalTree, BaseTreeRegressor):
     """The regression tree with the least squared error for its depth and number of leaves.
 
@@ -218,4 +231,25 @@ class OptimalTreeRegressor(OptimalTree, BaseTreeRegressor):
         "loss": one_of("squared_error"),
     }
 
-    loss: Literal["squared_error"] = "squared_error"
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = 3,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: float = 1,
+        loss: Literal["squared_error"] = "squared_error",
+        effort: float | None = 1.0,
+        time_limit: float | None = None,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.loss = loss
+        self.effort = effort
+        self.time_limit = time_limit
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs

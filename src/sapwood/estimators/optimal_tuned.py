@@ -14,7 +14,7 @@ from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV, TunedTre
 from sapwood.learn.optimal.anytime import OptimalSettings
 from sapwood.learn.optimal.tuning import tune_optimal
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.learn.tuning.tune import Tuned
+from sapwood.learn.tuning.selection import TuningResult
 
 # The inherited parameters that mean nothing here, and so must stay at their defaults.
 _GREEDY_ONLY = {
@@ -30,7 +30,7 @@ class TunedOptimalTree(TunedTree):
 
     def _tune(
         self, training: Rows, pairs: Sequence[tuple[Indices, Indices]], objective: Objective
-    ) -> Tuned:
+    ) -> TuningResult:
         min_leaf = 1 if self.min_samples_leaf == "auto" else self.min_samples_leaf
         settings = OptimalSettings(
             criterion=self._default_criterion if self.criterion == "auto" else self.criterion,
@@ -42,9 +42,9 @@ class TunedOptimalTree(TunedTree):
         tuned, self.proved_optimal_ = tune_optimal(training, settings, pairs, objective, threads)
         return tuned
 
-    def _conclude(self, tuned: Tuned, target: Target) -> None:
+    def _conclude(self, tuned: TuningResult, target: Target) -> None:
         super()._conclude(tuned, target)
-        size = tuned.growth
+        size = tuned.settings
         self.best_params_ |= {"max_depth": size.max_depth, "max_leaf_nodes": size.max_leaves}
 
     @property

@@ -1,31 +1,43 @@
 """The self-tuning trees."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from sapwood.base.notices import InputError, Notice, warn
+from sapwood.base.notices import InputError, Notice, Option, warn
 from sapwood.base.threads import thread_count
+from sapwood.base.types import ColumnLike, FoldsLike, Label, MetricLike, SeedLike, TableLike
 from sapwood.data.indexing import named_column
 from sapwood.data.rows import Rows
 from sapwood.data.target import Target
-from sapwood.estimators.allowed import NONE, Allowed, number, one_of
+from sapwood.estimators.allowed import (
+    NONE,
+    Allowed,
+    ColumnSelection,
+    check_parameters,
+    criterion_for,
+    number,
+    one_of,
+)
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import (
-    CLASS_CRITERIA,
-    NUMBER_CRITERIA,
     SIZE_LIMITS,
     column_count,
     row_count,
 )
 from sapwood.estimators.inner_folds import inner_pairs
+from sapwood.learn.criteria.registry import CRITERIA
 from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import MetricLoss, Objective, SquaredLoss
-from sapwood.learn.tuning.tune import Tuned, tune
-from sapwood.metrics.inputs import settle_positive
+from sapwood.learn.tuning.selection import TuningResult
+from sapwood.learn.tuning.tune import tune
+from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.registry import check_task, get_metric
 from sapwood.metrics.thresholds import Goal
+from sapwood.resampling.codes import one_per_row
 
 LEAF_MINIMA = (1, 20)
 LOOK_AHEAD_MINIMUM = 3
@@ -42,8 +54,8 @@ class TunedTree(TreeEstimator):
     # Off only to measure what looking ahead is worth.
     _looks_ahead: ClassVar[bool] = True
 
-    scoring: Any
-    cv: Any
+    scoring: MetricLike | None
+    cv: FoldsLike | None
     criterion: str
     max_depth: int | None
     max_leaf_nodes: int | None
@@ -52,36 +64,70 @@ class TunedTree(TreeEstimator):
     min_samples_leaf: Any
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | str | None = None,
+        time: ColumnLike | str | None = None,
     ) -> Self:
-        """Tune and learn a tree. The folds keep `groups` whole and respect the order of `time`."""
-        training, kept = self._prepare(X, y, sample_weight)
+        """Tune a tree by cross-validation, and learn it on all rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, polars or Arrow table. Text, dates and gaps need no preparation.
+        y : column of shape (n_rows,)
+            The class or the number of each row.
+        sample_weight : column of shape (n_rows,), optional
+            How much each row counts. A row of weight 0 is left out.
+        groups : column of shape (n_rows,) or str, optional
+            Each row's group, or the name of that column of `X`. The folds keep groups whole.
+        time : column of shape (n_rows,) or str, optional
+            Each row's time, or the name of that column. The folds test only on later rows.
+
+        Returns
+        -------
+        self
+            This estimator, fitted.
+        """
+        check_parameters(self, self._allowed)
+        rows = self._encode_rows(X, y, sample_weight)
+        for role, given in (("groups", groups), ("time", time)):
+            if given is not None:
+                column: Any = one_per_row(named_column(X, given, role), len(rows), role)
+                rows = replace(rows, **{role: column})
+        training = rows.without_zero_weights()
         objective = self._objective(training.target)
-        order = {"groups": named_column(X, groups, "groups"), "time": named_column(X, time, "time")}
-        whole = training.target if kept is None else self._encode_target(y)
         needed = objective.positive if isinstance(objective, GoalLoss) else None
-        pairs = inner_pairs(X, whole, kept, self.cv, order, self._seed(), needed)
+        pairs = inner_pairs(X, rows, self.cv, self._seed(), needed)
         tuned = self._tune(training, pairs, objective)
         self._adopt(tuned.tree, y)
         self.scoring_, self.size_scores_ = objective.name, tuned.sizes
         self.look_ahead_, size = tuned.looked_ahead, {"ccp_alpha": tuned.choice.ccp_alpha}
         self.best_params_ = {
-            "criterion": tuned.growth.criterion,
-            "min_samples_leaf": tuned.growth.min_leaf,
+            "criterion": tuned.settings.criterion,
+            "min_samples_leaf": tuned.settings.min_leaf,
             **({"max_leaf_nodes": tuned.choice.leaves} if tuned.looked_ahead else size),
             "shrinkage_rows": tuned.choice.shrinkage_rows,
         }
         self._conclude(tuned, training.target)
         return self
 
-    def _tune(self, training: Rows, pairs: Any, objective: Objective) -> Tuned:
+    def _tune(self, training: Rows, pairs: Any, objective: Objective) -> TuningResult:
         settings, threads = self._settings(*training.data.shape), thread_count(self.n_jobs)
-        ahead, cap = self._ahead(settings[0]), self.max_leaf_nodes
+        ahead, max_leaves = self._look_ahead_settings(settings[0]), self.max_leaf_nodes
         return tune(
-            training, settings, pairs, objective, ahead=ahead, max_leaves=cap, threads=threads
+            training,
+            settings,
+            pairs,
+            objective,
+            look_ahead_settings=ahead,
+            max_leaves=max_leaves,
+            threads=threads,
         )
 
-    def _ahead(self, greedy: Settings) -> Settings | None:
+    def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
         """Naming a criterion, or drawing columns, asks for the greedy way of choosing splits."""
         if not self._looks_ahead or self.criterion != "auto" or self.max_features is not None:
             return None
@@ -89,18 +135,20 @@ class TunedTree(TreeEstimator):
             return greedy
         return replace(greedy, min_leaf=LOOK_AHEAD_MINIMUM)
 
-    def _conclude(self, tuned: Tuned, target: Target) -> None:
+    def _conclude(self, tuned: TuningResult, target: Target) -> None:
         if tuned.choice.loss == math.inf and len(tuned.sizes["leaves"]) > 1:
             raise InputError(
                 f"The score {self.scoring_!r} is undefined for every tree on these rows, so none "
-                "can be chosen. Use another score, or leave `scoring` unset."
+                "can be chosen. Use another score, or leave ",
+                Option("scoring"),
+                " unset.",
             )
 
     def _objective(self, target: Target, positive: int | None = None) -> Objective:
         classify = target.classes is not None
         scoring = self.scoring
-        if scoring is None and self.criterion == "absolute_error":
-            scoring = "mae"
+        if scoring is None and self.criterion in CRITERIA:
+            scoring = CRITERIA[self.criterion].scoring
         if scoring is None:
             return SquaredLoss(classify)
         metric = get_metric(scoring)
@@ -110,9 +158,9 @@ class TunedTree(TreeEstimator):
         return MetricLoss(metric, target.classes, positive)
 
     def _settings(self, n_rows: int, n_columns: int) -> list[Settings]:
-        criterion = {"auto": self._default_criterion, "log_loss": "entropy"}
+        criterion = self._default_criterion if self.criterion == "auto" else self.criterion
         fixed = Settings(
-            criterion=criterion.get(self.criterion, self.criterion),
+            criterion=CRITERIA[criterion].name,
             max_depth=self.max_depth,
             max_features=column_count(self.max_features, n_columns),
             min_split=max(2, row_count(self.min_samples_split, n_rows)),
@@ -126,15 +174,79 @@ class TunedTree(TreeEstimator):
 class TreeClassifierCV(TunedTree, BaseTreeClassifier):
     """A classification tree whose size, leaf minimum and shrinkage are chosen by cross-validation.
 
-    What is set here stays fixed, and `max_depth` and `max_leaf_nodes` cap the search. One of
-    `min_recall`, `min_precision`, `cost_ratio` or an F-beta as `scoring` makes it tune for that
-    goal, and choose `threshold_`, the least probability of `positive` that `predict` flags.
-    With no goal, `predict` gives the likeliest class, and the first of equals.
+    What you set stays fixed, and the rest is tuned. A goal makes it tune for finding the positive
+    class, and choose a threshold too. With no goal, `predict` gives the likeliest class.
+
+    Parameters
+    ----------
+    scoring : str or callable, optional
+        The metric to tune for. The default is the Brier score. An F score counts as a goal.
+    cv : int, "loo", splitter or iterable of pairs, optional
+        The folds to tune on. The default is five shuffled folds.
+    max_depth : int, optional
+        The most questions that a row is asked.
+    max_leaf_nodes : int, optional
+        The most leaves. A smaller tree is chosen if it does as well.
+    criterion : str, default="auto"
+        One of the criteria of `TreeClassifier`. Naming one turns off the look-ahead search.
+    min_samples_leaf : int, float or "auto", default="auto"
+        The fewest rows in a leaf. A float is a fraction of all rows, and "auto" tunes it.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that splits. A float is a fraction of all rows.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many columns, drawn at random, each split may use. This too turns off looking ahead.
+    positive : label, optional
+        The class to find. With two classes the default is 1 or true, or else the rarer class.
+    min_recall : float, optional
+        A goal: catch this share of the positive rows, while flagging as few rows as possible.
+    min_precision : float, optional
+        A goal: be right about this share of the flagged rows, while catching as many as possible.
+    cost_ratio : float, optional
+        A goal: the least cost, where a missed positive row costs this many false alarms.
+    categorical_features : "auto" or array-like, default="auto"
+        Text is always categorical. This adds columns of numeric codes, by name, position or mask.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the search.
+    n_jobs : int, optional
+        The number of threads, or -1 for one a core. The tree does not depend on it.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The criterion, leaf minimum, size and shrinkage that were chosen.
+    look_ahead_ : bool
+        Whether the chosen tree came from the look-ahead search, and not from greedy growth.
+    scoring_ : str
+        The name of the score that was tuned.
+    size_scores_ : dict of lists
+        For each number of `leaves`: the tuned `score`, and the accuracy on `validation` and on
+        `training` rows. The best of these flatters the tree, so score it with `evaluate`.
+    positive_ : label or None
+        The positive class, if there is one.
+    threshold_ : float or None
+        The least probability of the positive class at which `predict` flags a row.
+    classes_ : ndarray
+        The classes, in sorted order.
+    n_classes_ : int
+        Their number.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sapwood import TreeClassifierCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = TreeClassifierCV(max_leaf_nodes=8).fit(X, y)
+    >>> tree.get_n_leaves(), tree.predict(X[:2]).tolist()
+    (3, [0, 0])
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TunedTree._allowed,
-        "criterion": one_of("auto", *CLASS_CRITERIA),
+        "criterion": criterion_for("classification", "auto"),
         "min_recall": number(0, 1) | NONE,
         "min_precision": number(0, 1) | NONE,
         "cost_ratio": number(0) | NONE,
@@ -145,20 +257,20 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
     def __init__(
         self,
         *,
-        scoring: Any = None,
-        cv: Any = None,
+        scoring: MetricLike | None = None,
+        cv: FoldsLike | None = None,
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         criterion: str = "auto",
         min_samples_leaf: float | str = "auto",
         min_samples_split: float = 2,
         max_features: float | str | None = None,
-        positive: Any = None,
+        positive: Label | None = None,
         min_recall: float | None = None,
         min_precision: float | None = None,
         cost_ratio: float | None = None,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.scoring = scoring
@@ -180,7 +292,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
     def _positive(self, target: Target) -> int | None:
         if target.n_classes == 1:
             return None
-        return settle_positive(target.classes or (), target.values, self.positive)
+        return resolve_positive(target.classes or (), target.values, self.positive)
 
     def _objective(self, target: Target, positive: int | None = None) -> Objective:
         positive = self._positive(target)
@@ -196,8 +308,11 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
             return super()._objective(target, positive)
         if positive is None and target.n_classes > 2:
             raise InputError(
-                f"{goal.kind} is about one class against the rest, and the target has "
-                f"{target.n_classes} classes. Name that class with `positive`."
+                Option("scoring" if goal.kind == "beta" else goal.kind),
+                f" is about one class against the rest, and the target has {target.n_classes} "
+                "classes. Name that class with ",
+                Option("positive"),
+                ".",
             )
         # An outer fold of a rare outcome may hold no such row, and must not stop the evaluation.
         if positive is None or not (target.values == positive).any():
@@ -209,7 +324,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
             return SquaredLoss(classify=True)
         return GoalLoss(goal, positive)
 
-    def _conclude(self, tuned: Tuned, target: Target) -> None:
+    def _conclude(self, tuned: TuningResult, target: Target) -> None:
         super()._conclude(tuned, target)
         tree, positive = tuned.tree, self._positive(target)
         self.positive_ = None if positive is None else (target.classes or ())[positive]
@@ -232,28 +347,78 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
 class TreeRegressorCV(TunedTree, BaseTreeRegressor):
     """A regression tree whose size, leaf minimum and shrinkage are chosen by cross-validation.
 
-    What is set here stays fixed, and `max_depth` and `max_leaf_nodes` cap the search.
+    What you set stays fixed, and the rest is tuned.
+
+    Parameters
+    ----------
+    scoring : str or callable, optional
+        The metric to tune for. The default is the criterion's own error, squared or absolute.
+    cv : int, "loo", splitter or iterable of pairs, optional
+        The folds to tune on. The default is five shuffled folds.
+    max_depth : int, optional
+        The most questions that a row is asked.
+    max_leaf_nodes : int, optional
+        The most leaves. A smaller tree is chosen if it does as well.
+    criterion : str, default="auto"
+        One of the criteria of `TreeRegressor`. Naming one turns off the look-ahead search.
+    min_samples_leaf : int, float or "auto", default="auto"
+        The fewest rows in a leaf. A float is a fraction of all rows, and "auto" tunes it.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that splits. A float is a fraction of all rows.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many columns, drawn at random, each split may use. This too turns off looking ahead.
+    categorical_features : "auto" or array-like, default="auto"
+        Text is always categorical. This adds columns of numeric codes, by name, position or mask.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the search.
+    n_jobs : int, optional
+        The number of threads, or -1 for one a core. The tree does not depend on it.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The criterion, leaf minimum, size and shrinkage that were chosen.
+    look_ahead_ : bool
+        Whether the chosen tree came from the look-ahead search, and not from greedy growth.
+    scoring_ : str
+        The name of the score that was tuned.
+    size_scores_ : dict of lists
+        For each number of `leaves`: the tuned `score`, and the R² on `validation` and on
+        `training` rows. The best of these flatters the tree, so score it with `evaluate`.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if the table had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sapwood import TreeRegressorCV
+    >>> X = np.arange(60).reshape(-1, 1)
+    >>> y = 10 * (X[:, 0] >= 30) + np.random.default_rng(0).normal(size=60)
+    >>> TreeRegressorCV().fit(X, y).get_n_leaves()
+    2
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **TunedTree._allowed,
-        "criterion": one_of("auto", *NUMBER_CRITERIA),
+        "criterion": criterion_for("regression", "auto"),
     }
     _default_criterion: ClassVar[str] = "squared_error"
 
     def __init__(
         self,
         *,
-        scoring: Any = None,
-        cv: Any = None,
+        scoring: MetricLike | None = None,
+        cv: FoldsLike | None = None,
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         criterion: str = "auto",
         min_samples_leaf: float | str = "auto",
         min_samples_split: float = 2,
         max_features: float | str | None = None,
-        categorical_features: Any = "auto",
-        random_state: Any = 0,
+        categorical_features: ColumnSelection = "auto",
+        random_state: SeedLike | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.scoring = scoring

@@ -22,8 +22,8 @@ from sapwood.evaluation.parallel import Progress, run_tasks
 from sapwood.evaluation.problem import Problem, prepared_copy, read_problem
 from sapwood.evaluation.table_checks import diagnose_table
 from sapwood.metrics.metric import Metric
+from sapwood.resampling.codes import generator, group_codes
 from sapwood.resampling.folds import Folds
-from sapwood.resampling.keys import generator, group_codes
 from sapwood.resampling.nesting import lost_groups
 from sapwood.results.evaluation import Evaluation, Fold, Scores
 

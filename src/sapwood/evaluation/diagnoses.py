@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.base.notices import Message, Notice, Option, listed
 from sapwood.data.target import Task
 from sapwood.evaluation.metric_choice import TASK_METRICS, can_score, is_imbalanced, task_of
-from sapwood.metrics.counts import cells_of
+from sapwood.metrics.counts import one_vs_rest_counts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import get_metric
@@ -121,7 +121,7 @@ def _imbalanced(data: Predictions) -> Notice | None:
 def _flags_everybody(data: Predictions) -> Notice | None:
     if data.positive is None:
         return None
-    tp, fp, fn, tn = (float(cell[data.positive]) for cell in cells_of(data.confusion))
+    tp, fp, fn, tn = (float(cell[data.positive]) for cell in one_vs_rest_counts(data.confusion))
     if not fp or fp < _NEARLY_ALL * (fp + tn):
         return None
     return Notice(

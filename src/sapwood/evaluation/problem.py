@@ -10,17 +10,16 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sapwood.base.notices import InputError, Option
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.data.encode import encode
-from sapwood.data.indexing import count_rows, named_column
+from sapwood.data.indexing import count_rows, named_column, with_rows
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded
 from sapwood.data.target import Task, encode_classes, encode_numbers
 from sapwood.estimators.base import TreeEstimator
-from sapwood.metrics.inputs import one_column, read_weights, settle_positive
+from sapwood.metrics.inputs import one_column, read_weights, resolve_positive
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.resampling.dealing import with_rows
+from sapwood.resampling.codes import generator, one_per_row
 from sapwood.resampling.folds import Folds, make_folds
-from sapwood.resampling.keys import generator, one_per_row
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,7 +93,7 @@ def read_problem(
         named = (part.positive for each in estimators for part in _parts_with_positive(each))
         positive = next((label for label in named if label is not None), None)
     codes = values.astype(np.intp)
-    code = settle_positive(classes, codes, positive)
+    code = resolve_positive(classes, codes, positive)
     return Problem(rows, y, Predictions(codes, weight=rows.weights, classes=classes, positive=code))
 
 

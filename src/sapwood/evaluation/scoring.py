@@ -31,7 +31,7 @@ from sapwood.metrics.inputs import (
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.sampling import row_intervals
-from sapwood.resampling.keys import generator, group_codes
+from sapwood.resampling.codes import generator, group_codes
 from sapwood.results.evaluation import Evaluation, HeldOut, Scores
 from sapwood.tree.fitted import MEAN, Tree
 from sapwood.tree.route import route

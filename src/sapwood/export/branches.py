@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from sapwood.base.notices import InputError, Option
-from sapwood.export.wording import GAP_MARK, counted
+from sapwood.export.wording import counted
 from sapwood.tree.conditions import Condition, as_trained, walk
 from sapwood.tree.fitted import Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Branch:
+class ShownNode:
     """A node as a view shows it, with the condition that leads to it."""
 
     node: int
@@ -25,11 +25,11 @@ class Branch:
         return counted(self.folded_leaves, "leaf", "leaves")
 
 
-def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[Branch]:
+def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[ShownNode]:
     """The nodes in reading order, with the weakest splits folded to leave `max_leaves` ends."""
     folded = _folded(tree, max_leaves)
     return [
-        Branch(
+        ShownNode(
             node,
             None if branch is None else as_trained(tree, node, branch, path),
             node in folded or not tree.n_children[node],
@@ -45,7 +45,7 @@ def conditions_note(tree: Tree, conditions: Iterable[Condition | None]) -> str:
     has_categories = any(tree.schema.columns[each.feature].kind == "category" for each in shown)
     if any(each.missing and not each.saw_missing for each in shown):
         also = " and unlisted categories" * has_categories
-        return f"{GAP_MARK} Missing values{also} go this way (training had none here)."
+        return f"{MISSING_MARK} Missing values{also} go this way (training had none here)."
     return "An unlisted category goes where missing values go." * has_categories
 
 

@@ -1,8 +1,8 @@
 """What the picture writes in a question, on an edge, in a leaf, and above and below the tree."""
 
-from sapwood.export.branches import Branch
+from sapwood.export.branches import ShownNode
 from sapwood.export.palette import MUTED, PAPER, RULE, tint
-from sapwood.export.shapes import Box, Card, Label, TextStyle
+from sapwood.export.shapes import Box, Card, TextLine, TextStyle
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NO_ROWS
 from sapwood.export.wording import answer, counted, question, significance_words
@@ -44,7 +44,7 @@ class Cards:
         card.height += 1
         return card.framed(PAPER, tint(RULE, 0.5), 5)
 
-    def leaf(self, branch: Branch, width: float) -> Card:
+    def leaf(self, branch: ShownNode, width: float) -> Card:
         """The prediction, a bar of the real rows, and their counts or range."""
         node, card, max_width = branch.node, Card(width, 5), width - 2 * _PAD
         summaries, has_rows = self.summaries, self.tree.n_rows[node] > 0
@@ -52,7 +52,7 @@ class Cards:
         headline = f"{branch.folded_words}, folded" if folded else summaries.prediction_words(node)
         aside, details = summaries.leaf_words(node, folded) if has_rows else ("", NO_ROWS)
         if has_rows and BOLD.width(headline) + BODY.width(aside) + 10 <= max_width:
-            card.labels.append(Label(width - _PAD, card.height + BOLD.size, aside, BODY, "end"))
+            card.labels.append(TextLine(width - _PAD, card.height + BOLD.size, aside, BODY, "end"))
             aside = ""
         card.write(BOLD.wrap(headline, max_width), BOLD, _PAD)
         card.write(BODY.wrap(aside, max_width) if aside else [], BODY, _PAD)
@@ -73,7 +73,7 @@ class Cards:
         size = f"{counted(tree.n_rows[0])}, {counted(tree.n_leaves, 'leaf', 'leaves')}"
         x, line_height = SMALL.width(size) + 18, SMALL.size * 1.5
         card.height += 2
-        card.labels.append(Label(0, card.height + SMALL.size, size, SMALL))
+        card.labels.append(TextLine(0, card.height + SMALL.size, size, SMALL))
         for colour, name in self.summaries.legend():
             lines = SMALL.wrap(name, width - 15)
             if x + 15 + SMALL.width(name) > width:

@@ -8,7 +8,7 @@ import math
 from typing import Literal
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import Branch, conditions_note, shown_branches
+from sapwood.export.branches import ShownNode, conditions_note, shown_branches
 from sapwood.export.cards import MOST_LEVELS, Cards, notes_card
 from sapwood.export.decision import decision_words
 from sapwood.export.shapes import Card, Edge, Picture, PlacedNode, Point
@@ -40,7 +40,7 @@ def lay_out(tree: Tree, direction: Direction = "auto", max_leaves: int | None = 
     return _picture(cards, branches, "right")
 
 
-def _picture(cards: Cards, branches: list[Branch], direction: str) -> Picture:
+def _picture(cards: Cards, branches: list[ShownNode], direction: str) -> Picture:
     tree, summaries = cards.tree, cards.summaries
     nodes = [_node_cards(cards, branch, _LEAF_WIDTH[direction]) for branch in branches]
     if direction == "down":
@@ -74,7 +74,7 @@ def _equalise_heights(row: list[Card]) -> None:
         card.height, card.boxes[0] = height, card.boxes[0]._replace(height=height)
 
 
-def _node_cards(cards: Cards, branch: Branch, leaf_width: float) -> PlacedNode:
+def _node_cards(cards: Cards, branch: ShownNode, leaf_width: float) -> PlacedNode:
     tree, summaries, node, condition = cards.tree, cards.summaries, branch.node, branch.condition
     words = "All rows"
     if condition is not None:

@@ -32,7 +32,7 @@ class TextStyle(NamedTuple):
         return wrapped(text, max_width, self.size, self.bold)
 
 
-class Label(NamedTuple):
+class TextLine(NamedTuple):
     x: float
     y: float  # The baseline.
     text: str
@@ -47,13 +47,13 @@ class Card:
     width: float
     height: float = 0.0
     boxes: list[Box] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
+    labels: list[TextLine] = field(default_factory=list)
     x: float = 0.0
     y: float = 0.0
 
     def write(self, lines: list[str], style: TextStyle, x: float, anchor: Anchor = "start") -> None:
         for line in lines:
-            self.labels.append(Label(x, self.height + style.size, line, style, anchor))
+            self.labels.append(TextLine(x, self.height + style.size, line, style, anchor))
             self.height += style.size * 1.3
 
     def framed(self, fill: str, stroke: str | None, radius: float) -> "Card":

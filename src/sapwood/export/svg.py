@@ -8,7 +8,7 @@ from html import escape
 
 from sapwood.export.layout import Direction, lay_out
 from sapwood.export.palette import INK, PAPER
-from sapwood.export.shapes import Box, Card, Edge, Label, PlacedNode
+from sapwood.export.shapes import Box, Card, Edge, PlacedNode, TextLine
 from sapwood.export.typeset import FONTS
 from sapwood.tree.fitted import Tree
 
@@ -66,7 +66,7 @@ def _box(box: Box) -> str:
     return f'<rect {sizes} fill="{box.fill}"{stroke}/>'
 
 
-def _label(label: Label) -> str:
+def _label(label: TextLine) -> str:
     size, bold, colour = label.style
     style = ' font-weight="bold"' * bold + f' fill="{colour}"' * (colour != INK)
     style += f' text-anchor="{label.anchor}"' * (label.anchor != "start")

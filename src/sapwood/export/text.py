@@ -5,7 +5,7 @@ import textwrap
 from rich.cells import cell_len
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import Branch, conditions_note, shown_branches
+from sapwood.export.branches import ShownNode, conditions_note, shown_branches
 from sapwood.export.decision import decision_words
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NodeSummaries, TextColumn
@@ -55,7 +55,7 @@ def to_text(tree: Tree, *, max_leaves: int | None = None, width: int | None = No
 
 
 def _table(
-    summaries: NodeSummaries, ends: list[Branch], columns: list[TextColumn]
+    summaries: NodeSummaries, ends: list[ShownNode], columns: list[TextColumn]
 ) -> tuple[str, dict[int, str]]:
     """The headings and each end's figures, aligned in columns."""
     rows = [["predicts", "rows", *(column.heading for column in columns)]]
@@ -74,7 +74,7 @@ def _table(
     return headings, {end.node: line for end, line in zip(ends, lines, strict=True)}
 
 
-def _indents(tree: Tree, branches: list[Branch]) -> dict[int, str]:
+def _indents(tree: Tree, branches: list[ShownNode]) -> dict[int, str]:
     """The box-drawing characters that start each node's line."""
     indents, stems = {0: ""}, {0: ""}
     for branch in branches[1:]:
@@ -89,7 +89,7 @@ def _indents(tree: Tree, branches: list[Branch]) -> dict[int, str]:
     return indents
 
 
-def _label(tree: Tree, branch: Branch, indent: str, max_width: int | None) -> str:
+def _label(tree: Tree, branch: ShownNode, indent: str, max_width: int | None) -> str:
     """The branch in words, with its list of categories cut to fit `max_width`."""
     test = "" if branch.is_end else significance_words(tree, branch.node)
     tail = f"  [{test}]" if test else ""

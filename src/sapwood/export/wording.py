@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile(
 _MISLEADING_IN_A_LIST = re.compile(r"[,{}]|^\s|[\s*]$|^$|^(not )?missing$| or missing$")
 _SHORT_LIST = 4
 
-GAP_MARK = "*"  # On the branch that missing values take, at a split that saw none in training.
+MISSING_MARK = "*"  # On the branch that missing values take, at a split that saw none in training.
 # How a phrase shows such a branch: by that mark, by "or missing", or not at all.
 MissingStyle = Literal["mark", "say", "omit"]
 
@@ -144,15 +144,13 @@ def _missing_words(condition: Condition, missing_style: MissingStyle) -> str:
         return ""
     if condition.saw_missing or missing_style == "say":
         return " or missing"
-    return f" {GAP_MARK}" if missing_style == "mark" else ""
+    return f" {MISSING_MARK}" if missing_style == "mark" else ""
 
 
 def _level_names(column: Column, condition: Condition, most: int | None) -> tuple[bool, list[str]]:
     """Whether the list is negated, and its names: the levels taken or, if fewer, the others."""
-    levels, left_out = (
-        condition.levels & ~condition.unlisted,
-        every_level(column) & ~condition.levels,
-    )
+    levels = condition.levels & ~condition.unlisted
+    left_out = every_level(column) & ~condition.levels
     negated = column.kind == "category" and condition.missing
     negated = negated and levels.bit_count() > max(_SHORT_LIST, left_out.bit_count())
     codes = level_codes(left_out if negated else levels)

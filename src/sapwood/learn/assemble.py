@@ -8,9 +8,11 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.data.target import Target
+from sapwood.learn.criteria.contract import Criterion, NodeRows
+from sapwood.learn.criteria.registry import CRITERIA
 from sapwood.learn.splits import Split
-from sapwood.tree.evidence import class_totals, spreads
 from sapwood.tree.fitted import DEVIATION, LEAF, MEAN, Tree
+from sapwood.tree.node_sums import class_totals, node_moments
 from sapwood.tree.route import route
 
 
@@ -29,10 +31,7 @@ def assemble(
     criterion: str | None = None,
     test_name: str | None = None,
 ) -> Tree:
-    """Number the nodes, send the training rows down and record what each node holds.
-
-    Impurity is variance for regression, and otherwise Gini's or, if asked, entropy in bits.
-    """
+    """Number the nodes, send the training rows down and record what each node holds."""
     nodes = level_order(root)
     splits = [node for node in nodes if node]
 
@@ -64,40 +63,34 @@ def assemble(
         statistic=per_node("statistic", 0.0, np.float64) if test_name else None,
         log_p=per_node("log_p", 0.0, np.float64) if test_name else None,
     )
-    return refilled(shape, training, entropy=criterion in ("entropy", "gain_ratio"))
+    leaves = route(shape, training.data.values)
+    contents = node_contents(shape.parent, leaves, training.target, training.weights, criterion)
+    return replace(shape, **contents)
 
 
-def refilled(tree: Tree, training: Rows, *, entropy: bool = False) -> Tree:
-    """The same rules, with all that the nodes hold recomputed from `training`."""
-    leaves = route(tree, training.data.values)
-    return replace(
-        tree, **holdings(tree.parent, leaves, training.target, training.weights, entropy)
-    )
-
-
-def holdings(
-    parent: Ints, leaves: Ints, target: Target, weights: Floats | None, entropy: bool
+def node_contents(
+    parent: Ints, leaves: Ints, target: Target, weights: Floats | None, criterion: str | None
 ) -> dict[str, Any]:
     """The fields of `Tree` that say what each node holds, given each training row's leaf."""
-    y = target.values
+    y, variance = target.values, None
     if target.n_classes:
         observed = totals = class_totals(parent, leaves, y, target.n_classes)
         if weights is not None:
             totals = class_totals(parent, leaves, y, target.n_classes, weights)
         ones = np.ones(target.n_classes)  # A product sums short rows faster than `sum`.
         n_rows, weight = observed @ ones, totals @ ones
-        value = totals / np.where(weight > 0, weight, 1.0)[:, None]
-        lost = -np.log2(np.where(value > 0, value, 1.0)) if entropy else 1 - value
-        impurity = (value * lost) @ ones + 0.0
+        mean = totals / np.where(weight > 0, weight, 1.0)[:, None]
     else:
-        weight, spread = n_rows, observed = spreads(parent, leaves, y)
+        weight, moments = n_rows, observed = node_moments(parent, leaves, y)
         if weights is not None:
-            weight, spread = spreads(parent, leaves, y, weights)
-        value, impurity = spread[:, MEAN : MEAN + 1].copy(), spread[:, DEVIATION] ** 2
+            weight, moments = node_moments(parent, leaves, y, weights)
+        mean, variance = moments[:, MEAN : MEAN + 1].copy(), moments[:, DEVIATION] ** 2
+    nodes = NodeRows(parent, leaves, y, weights, n_rows.astype(np.int32), mean, variance)
+    value, impurity = (Criterion if criterion is None else CRITERIA[criterion]).node_values(nodes)
     for empty in np.flatnonzero(n_rows == 0):
         value[empty] = value[parent[empty]]
     return {
-        "n_rows": n_rows.astype(np.int32),
+        "n_rows": nodes.n_rows,
         "weight": weight,
         "impurity": impurity,
         "value": value,

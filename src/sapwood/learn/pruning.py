@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import lean_kernel, signed, step
-from sapwood.tree.evidence import class_totals, spreads
+from sapwood.base.kernel import lean_kernel, signed, subroutine
 from sapwood.tree.fitted import DEVIATION, MEAN, Tree
+from sapwood.tree.node_sums import class_totals, node_moments
 from sapwood.tree.reshape import collapse
 
 _EMPTY = -1
@@ -40,16 +40,18 @@ def _weakest_links(parent: Ints, gain: Floats, splits: Flags, alpha: Floats, lin
         while top != _EMPTY and alpha[top] * count > total:
             total += alpha[top] * size[top]
             count += size[top]
-            top = _meld(alpha, left, right, signed(left[top]), signed(right[top]))
+            top = _merge_heaps(alpha, left, right, signed(left[top]), signed(right[top]))
         alpha[node], size[node], left[node] = total / count, count, top
         if node > 0:
-            heap_of[parent[node]] = _meld(alpha, left, right, signed(heap_of[parent[node]]), node)
+            heap_of[parent[node]] = _merge_heaps(
+                alpha, left, right, signed(heap_of[parent[node]]), node
+            )
     for node in range(1, len(parent)):
         alpha[node] = min(alpha[node], alpha[parent[node]])
 
 
-@step
-def _meld(key: Floats, left: Ints, right: Ints, a: int, b: int) -> int:
+@subroutine
+def _merge_heaps(key: Floats, left: Ints, right: Ints, a: int, b: int) -> int:
     """Merge two skew heaps, largest key on top."""
     if a == _EMPTY or b == _EMPTY:
         return max(a, b)
@@ -69,19 +71,19 @@ def tree_alphas(tree: Tree) -> Floats:
     return collapse_alphas(tree.parent, tree.gain / tree.weight[0], ~tree.is_leaf)
 
 
-def falling_level(ccp_alpha: Any) -> Any:
+def pruning_level(ccp_alpha: Any) -> Any:
     """Splits with an alpha up to this fall. The slack keeps rounding from parting equal links."""
     return ccp_alpha * (1 + 1e-10)
 
 
-def falls(alphas: Floats, ccp_alpha: float) -> Flags:
+def is_pruned(alphas: Floats, ccp_alpha: float) -> Flags:
     """Which nodes are leaves at a `ccp_alpha` above 0."""
-    return alphas <= falling_level(ccp_alpha)
+    return alphas <= pruning_level(ccp_alpha)
 
 
 def prune_by_cost(tree: Tree, ccp_alpha: float) -> Tree:
     """As in scikit-learn, 0 prunes nothing, not even splits that gain nothing."""
-    return collapse(tree, falls(tree_alphas(tree), ccp_alpha)) if ccp_alpha > 0 else tree
+    return collapse(tree, is_pruned(tree_alphas(tree), ccp_alpha)) if ccp_alpha > 0 else tree
 
 
 def pruning_path(tree: Tree) -> tuple[Floats, Floats]:
@@ -91,7 +93,7 @@ def pruning_path(tree: Tree) -> tuple[Floats, Floats]:
     order = np.argsort(alphas)
     alphas, gains = np.append(0.0, alphas[order]), np.append(0.0, gains[order])
     grown = float(tree.weight[~splits] @ tree.impurity[~splits]) / tree.weight[0]
-    last_of_equals = np.append(alphas[1:] > falling_level(alphas[:-1]), True)
+    last_of_equals = np.append(alphas[1:] > pruning_level(alphas[:-1]), True)
     return alphas[last_of_equals], (grown + gains.cumsum())[last_of_equals]
 
 
@@ -101,8 +103,8 @@ def prune_on_rows(tree: Tree, leaves: Ints, y: np.ndarray, weights: Floats | Non
     The error is misclassification, or squared error for regression.
     """
     if tree.classes is None:
-        weight, spread = spreads(tree.parent, leaves, y, weights)
-        error = weight * (spread[:, DEVIATION] ** 2 + (spread[:, MEAN] - tree.value[:, 0]) ** 2)
+        weight, moments = node_moments(tree.parent, leaves, y, weights)
+        error = weight * (moments[:, DEVIATION] ** 2 + (moments[:, MEAN] - tree.value[:, 0]) ** 2)
     else:
         totals = class_totals(tree.parent, leaves, y, len(tree.classes), weights)
         error = totals.sum(axis=1) - totals[np.arange(tree.n_nodes), tree.decided_class]

@@ -44,7 +44,7 @@ from sapwood.metrics.inference import (
     mcnemar_test,
     wilson_interval,
 )
-from sapwood.metrics.registry import own_metric as _own_metric
+from sapwood.metrics.registry import builtin_metric as _own_metric
 from sapwood.metrics.thresholds import choose_threshold
 
 __all__ = [

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.notices import InputError
 from sapwood.base.types import ColumnLike, Label
-from sapwood.metrics.counts import cells_of
+from sapwood.metrics.counts import one_vs_rest_counts
 from sapwood.metrics.inputs import read_classes
 from sapwood.metrics.predictions import Predictions
 
@@ -63,7 +63,7 @@ class ConfusionMatrix:
                 f"With {len(self.labels)} class(es), `{name}` needs a positive class. "
                 "Name one with `positive`, or read `counts`."
             )
-        cell = getattr(cells_of(self.counts), name)[self.labels.index(self.positive)]
+        cell = getattr(one_vs_rest_counts(self.counts), name)[self.labels.index(self.positive)]
         return self.counts.dtype.type(cell).item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

@@ -21,7 +21,7 @@ class BinaryCounts(NamedTuple):
 Rate = Callable[[BinaryCounts], tuple[Floats, Floats]]
 
 
-def cells_of(matrix: Floats) -> BinaryCounts:
+def one_vs_rest_counts(matrix: Floats) -> BinaryCounts:
     tp = np.diagonal(matrix, axis1=-2, axis2=-1)
     actual = matrix.sum(axis=-1)
     fp = matrix.sum(axis=-2) - tp
@@ -64,7 +64,7 @@ def mean_of_defined(values: Floats, weight: Floats | float) -> Floats:
 
 
 def averaged(rate: Rate, average: str, matrix: Floats, positive: int | None) -> Floats:
-    cells = cells_of(matrix)
+    cells = one_vs_rest_counts(matrix)
     part, whole = rate(cells)
     if average == "auto" and positive is not None:
         return share(part[..., positive], whole[..., positive])
@@ -78,7 +78,7 @@ def against_rest(matrix: Floats, positive: int | None) -> Floats:
     """With a positive class among many, merge the others into one class: a 2 × 2 matrix."""
     if positive is None or matrix.shape[-1] <= 2:
         return matrix
-    tp, fp, fn, tn = (cell[..., positive] for cell in cells_of(matrix))
+    tp, fp, fn, tn = (cell[..., positive] for cell in one_vs_rest_counts(matrix))
     return np.stack([tn, fp, fn, tp], axis=-1).reshape(*matrix.shape[:-2], 2, 2)
 
 

@@ -72,7 +72,7 @@ class CalibrationCurve:
         return iter((self.observed, self.predicted))
 
 
-def weighed_tally(data: Predictions, column: int) -> tuple[Floats, Floats, Floats]:
+def nonzero_tally(data: Predictions, column: int) -> tuple[Floats, Floats, Floats]:
     """`data.tally`, less the scores that only rows of weight 0 have."""
     scores, positives, negatives = data.tally(column)
     kept = positives + negatives > 0
@@ -131,7 +131,7 @@ def roc_curve(
     ([0.0, 0.0, 1.0, 1.0], [0.0, 0.5, 0.5, 1.0], [inf, 0.8, 0.4, 0.3])
     """
     data, column = read_against_rest(y_true, proba, positive, labels, sample_weight)
-    scores, positives, negatives = weighed_tally(data, column)
+    scores, positives, negatives = nonzero_tally(data, column)
     tp, fp = np.append(0, positives.cumsum()), np.append(0, negatives.cumsum())
     fall_out, recall = _rate("fall_out", fp, "negative"), _rate("recall", tp, "positive")
     return RocCurve(fall_out, recall, np.append(np.inf, scores))
@@ -171,7 +171,7 @@ def precision_recall_curve(
     ([0.67, 0.5, 1.0, 1.0], [1.0, 0.5, 0.5, 0.0])
     """
     data, column = read_against_rest(y_true, proba, positive, labels, sample_weight)
-    scores, positives, negatives = weighed_tally(data, column)
+    scores, positives, negatives = nonzero_tally(data, column)
     tp, flagged = positives.cumsum(), (positives + negatives).cumsum()
     precision, recall = (tp / flagged)[::-1], _rate("recall", tp, "positive")[::-1]
     return PrecisionRecallCurve(np.append(precision, 1.0), np.append(recall, 0.0), scores[::-1])

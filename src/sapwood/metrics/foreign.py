@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.notices import InputError, nearest_names
-from sapwood.metrics.inputs import settle_positive
+from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 
@@ -87,7 +87,7 @@ def _scores(data: Predictions, label: Any = None) -> NDArray[Any]:
     assert data.proba is not None
     if data.n_classes != 2:
         return data.proba
-    column = 1 if label is None else settle_positive(data.classes or (), data.truth, label)
+    column = 1 if label is None else resolve_positive(data.classes or (), data.truth, label)
     return data.proba[:, column]
 
 

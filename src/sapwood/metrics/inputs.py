@@ -30,7 +30,7 @@ _NO_AND_YES = ((0, 1), (-1, 1), ("0", "1"), ("False", "True"), ("false", "true")
 MOST_NUMBERED_CLASSES = 20  # With more distinct whole numbers, a target is a measurement.
 
 
-def settle_positive(classes: Sequence[Level], codes: NDArray[Any], positive: Any) -> int | None:
+def resolve_positive(classes: Sequence[Level], codes: NDArray[Any], positive: Any) -> int | None:
     """The positive class's index: the one named, else 1 or True, else the rarer of two.
 
     Of two equal classes it is the later. More than two have none unless one is named.
@@ -166,7 +166,7 @@ def read_classes(
     _check_length(len(truth), scores, "proba")
     if positive is None and (pair := tuple(sorted(classes, key=level_order))) in _NO_AND_YES:
         positive = pair[1]
-    index = settle_positive(classes, truth, positive)
+    index = resolve_positive(classes, truth, positive)
     is_probability = scores is None or _are_probabilities(scores)
     if scores is not None:
         scores = _one_column_a_class(scores, classes, None if positive is None else index)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sapwood.base.arrays import Floats
-from sapwood.metrics.counts import Rate, cells_of, share
+from sapwood.metrics.counts import Rate, one_vs_rest_counts, share
 from sapwood.metrics.losses import RowLoss
 from sapwood.metrics.predictions import Predictions, Undefined
 from sapwood.metrics.ranking import Area, area_per_class
@@ -71,7 +71,7 @@ class Metric:
         if self.area is not None:
             return area_per_class(self.area, data)
         assert self.rate is not None
-        return share(*self.rate(cells_of(data.confusion)))
+        return share(*self.rate(one_vs_rest_counts(data.confusion)))
 
     def or_nan(self, data: Predictions) -> float:
         """The value on a part of the rows, which may lack a class."""

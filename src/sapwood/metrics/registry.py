@@ -99,18 +99,18 @@ def get_metric(metric: MetricLike | Metric) -> Metric:
         return metric
     metric = _builtin_name(metric) or metric
     if isinstance(metric, str):
-        return own_metric(metric) or from_scorer_name(metric, list(METRICS))
+        return builtin_metric(metric) or from_scorer_name(metric, list(METRICS))
     if not callable(metric):
         raise InputError(f"A metric is a name such as 'recall', or a function; got {metric!r}.")
     wrapped = from_callable(metric)
     # A partial of a built-in function, with arguments that no name expresses.
-    if _is_builtin(getattr(metric, "func", None)) and (base := own_metric(wrapped.name)):
+    if _is_builtin(getattr(metric, "func", None)) and (base := builtin_metric(wrapped.name)):
         return replace(wrapped, higher_is_better=base.higher_is_better, ranks_only=base.ranks_only)
     return wrapped
 
 
 @lru_cache(maxsize=256)  # Metrics are compared, so a name must give the same object each time.
-def own_metric(name: str) -> Metric | None:
+def builtin_metric(name: str) -> Metric | None:
     """The built-in metric of a name such as "recall", "recall_macro" or "f0.5", if there is one."""
     name = _ALIASES.get(name.lower(), name.lower())
     if name in METRICS:
@@ -118,7 +118,7 @@ def own_metric(name: str) -> Metric | None:
     if re.fullmatch(r"f(\d+\.?\d*|\.\d+)", name):
         return replace(f_beta_metric(float(name[1:])), name=name)
     stem, _, average = name.rpartition("_")
-    base = own_metric(stem) if average in AVERAGES and stem not in _ALIASES else None
+    base = builtin_metric(stem) if average in AVERAGES and stem not in _ALIASES else None
     if base and (base.rate or base.area) and base.average == "auto":
         return averaged_metric(base, average)
     return None

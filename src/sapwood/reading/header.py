@@ -9,7 +9,7 @@ import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.reading.cell_text import MISSING_MARKERS, clean_text, is_blank, is_number_like
-from sapwood.reading.sheets import CellBlock, RawTable, TextRow
+from sapwood.reading.raw_table import CellBlock, RawTable, TextRow
 
 HEAD_ROWS = 200  # How far down the header is looked for.
 

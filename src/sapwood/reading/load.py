@@ -14,15 +14,15 @@ from sapwood.base.threads import thread_map
 from sapwood.base.types import PathLike
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns.conversion import convert_as_requested, requested_types
+from sapwood.reading.columns.description import ColumnType, describe_column
 from sapwood.reading.columns.inference import infer_values
 from sapwood.reading.columns.text_column import TableContext, TextColumn
-from sapwood.reading.columns.typed import ColumnType, describe_column
 from sapwood.reading.formats.registry import open_table
 from sapwood.reading.formats.source import Source
 from sapwood.reading.non_data_rows import data_rows, unlabelled_total
 from sapwood.reading.options import ReadOptions
+from sapwood.reading.raw_table import RawTable, concat_blocks
 from sapwood.reading.sampling import sample_rows
-from sapwood.reading.sheets import RawTable, concat_blocks
 from sapwood.reading.training_notes import write_notes
 
 _ROWS_WORTH_THREADS = 20_000

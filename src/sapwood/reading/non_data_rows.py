@@ -8,7 +8,7 @@ import polars as pl
 from sapwood.base.notices import Notice, listed
 from sapwood.reading.cell_text import MISSING_MARKERS, blank_rows, is_number_like
 from sapwood.reading.header import looks_like_data, number_columns, present_cells
-from sapwood.reading.sheets import CellBlock, RawTable, TextRow, concat_blocks
+from sapwood.reading.raw_table import CellBlock, RawTable, TextRow, concat_blocks
 
 _CONTEXT_ROWS = 200  # How many neighbours a first or last row is compared with.
 _MAX_FOOTER_ROWS = 6

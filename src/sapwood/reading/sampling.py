@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from sapwood.reading.sheets import CellBlock, concat_blocks
+from sapwood.reading.raw_table import CellBlock, concat_blocks
 
 
 def sample_rows(blocks: Iterator[CellBlock], size: int, seed: int) -> tuple[CellBlock, int]:

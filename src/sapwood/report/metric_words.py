@@ -3,7 +3,7 @@
 import re
 
 from sapwood.export.wording import percent, printable
-from sapwood.metrics.registry import own_metric
+from sapwood.metrics.registry import builtin_metric
 from sapwood.report.scores_text import figure
 from sapwood.results.evaluation import Score
 
@@ -59,7 +59,7 @@ def meaning(metric: str, has_positive: bool) -> str:
 def direction_words(metric: str) -> str:
     if metric in ("share_flagged", "cost"):
         return "Lower is better."
-    known = own_metric(metric)
+    known = builtin_metric(metric)
     return "" if known is None else f"{'Higher' if known.higher_is_better else 'Lower'} is better."
 
 

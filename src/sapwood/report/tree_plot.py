@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 
 from sapwood.export.layout import Direction, lay_out
-from sapwood.export.shapes import Card, Label
+from sapwood.export.shapes import Card, TextLine
 from sapwood.export.typeset import FONTS
 from sapwood.tree.fitted import Tree
 
@@ -93,7 +93,7 @@ class _ScaledLine(PathPatch):
 class _ScaledText(Text):
     """Text that keeps its size relative to the boxes, on axes of any size."""
 
-    def __init__(self, card: Card, label: Label, fonts: list[str]) -> None:
+    def __init__(self, card: Card, label: TextLine, fonts: list[str]) -> None:
         super().__init__(
             card.x + label.x,
             card.y + label.y,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, listed
 from sapwood.base.types import ColumnLike, SeedLike
-from sapwood.resampling.keys import generator, group_codes, quantile_bins, ranks, time_ranks
+from sapwood.resampling.codes import generator, group_codes, quantile_bins, ranks, time_ranks
 from sapwood.resampling.partition import partition_groups, partition_times, shuffle_within_strata
 from sapwood.resampling.user_folds import Pair, leak_notices, user_pairs
 

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, listed, warn
 from sapwood.base.types import ColumnLike, SeedLike, TableLike
-from sapwood.data.indexing import count_rows, named_column, take_rows
-from sapwood.resampling.dealing import with_rows
-from sapwood.resampling.keys import (
+from sapwood.data.indexing import count_rows, named_column, take_rows, with_rows
+from sapwood.resampling.codes import (
     generator,
     group_codes,
     is_missing,

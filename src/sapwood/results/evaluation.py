@@ -14,7 +14,7 @@ from sapwood.base.types import Label
 from sapwood.data.target import Task
 from sapwood.metrics.confusion import ConfusionMatrix, confusion_of
 from sapwood.metrics.predictions import Predictions
-from sapwood.metrics.registry import own_metric
+from sapwood.metrics.registry import builtin_metric
 from sapwood.results.views import Viewable, views
 from sapwood.tree.fitted import Tree
 
@@ -85,7 +85,7 @@ class Scores(dict[str, Score]):
     def _key(self, name: Any) -> Any:
         if not isinstance(name, str) or super().__contains__(name):
             return name
-        return metric.name if (metric := own_metric(name)) else name.removeprefix("neg_")
+        return metric.name if (metric := builtin_metric(name)) else name.removeprefix("neg_")
 
     def __contains__(self, name: object) -> bool:
         return super().__contains__(self._key(name))

@@ -11,7 +11,7 @@ from sapwood.results.evaluation import Evaluation
 from sapwood.results.gains import Gains
 
 if TYPE_CHECKING:
-    from sapwood.reading.columns.typed import ColumnType
+    from sapwood.reading.columns.description import ColumnType
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

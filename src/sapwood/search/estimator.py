@@ -32,7 +32,7 @@ from sapwood.estimators.base import TreeEstimator
 from sapwood.evaluation.estimates import OutOfFold
 from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
 from sapwood.evaluation.problem import Problem, model_seed, prepared_copy, read_problem
-from sapwood.resampling.keys import generator
+from sapwood.resampling.codes import generator
 from sapwood.resampling.nesting import weight_argument
 from sapwood.results.views import views
 from sapwood.search.checkpoint import Checkpoint

@@ -18,7 +18,7 @@ from sapwood.evaluation.held_out import FittedModel
 from sapwood.metrics.counts import share
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.resampling.keys import group_codes, ranks, time_ranks
+from sapwood.resampling.codes import group_codes, ranks, time_ranks
 from sapwood.search.additive import additive_form
 
 N_BLOCKS = 40  # Checkpoints hold this many scores for each trial.

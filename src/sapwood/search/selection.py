@@ -8,7 +8,7 @@ import numpy as np
 from sapwood.base.arrays import Floats
 from sapwood.base.types import Estimator
 from sapwood.evaluation.estimates import OutOfFold, make_score, unseen_margin
-from sapwood.metrics.counts import cells_of
+from sapwood.metrics.counts import one_vs_rest_counts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.uncertainty import percentiles, t_quantile
@@ -125,5 +125,5 @@ def _relevant_rows(metric: Metric, truth: Predictions) -> float:
         return len(truth)
     sizes = np.bincount(truth.truth).astype(np.float64)
     if metric.rate is not None and truth.positive is not None:
-        return float(metric.rate(cells_of(np.diag(sizes)))[1][truth.positive])
+        return float(metric.rate(one_vs_rest_counts(np.diag(sizes)))[1][truth.positive])
     return float(len(sizes) ** 2 / (1 / sizes).sum())

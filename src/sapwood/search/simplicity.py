@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.base.types import Estimator
-from sapwood.resampling.keys import ranks
+from sapwood.resampling.codes import ranks
 from sapwood.search.fingerprints import canonical
 from sapwood.search.space import size_of
 from sapwood.search.study import Trial

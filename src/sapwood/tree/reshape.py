@@ -10,24 +10,24 @@ from sapwood.base.kernel import lean_kernel
 from sapwood.tree.fitted import LEAF, Tree
 
 
-def stand_ins(parent: Ints, cut: Flags) -> Ints:
+def collapsed_into(parent: Ints, cut: Flags) -> Ints:
     """For each node: its highest ancestor that `cut` turns into a leaf, or else itself."""
-    stand_in = np.arange(len(parent), dtype=np.int32)
-    _find_stand_ins(parent, cut, stand_in)
-    return stand_in
+    ancestor = np.arange(len(parent), dtype=np.int32)
+    _find_collapsed_ancestors(parent, cut, ancestor)
+    return ancestor
 
 
 @lean_kernel
-def _find_stand_ins(parent: Ints, cut: Flags, stand_in: Ints) -> None:
+def _find_collapsed_ancestors(parent: Ints, cut: Flags, ancestor: Ints) -> None:
     for node in range(1, len(parent)):
-        above = stand_in[parent[node]]
+        above = ancestor[parent[node]]
         if cut[above]:
-            stand_in[node] = above
+            ancestor[node] = above
 
 
 def collapse(tree: Tree, cut: Flags) -> Tree:
     """Turn the nodes marked in `cut` into leaves. The others keep their order."""
-    kept = stand_ins(tree.parent, cut) == np.arange(tree.n_nodes)
+    kept = collapsed_into(tree.parent, cut) == np.arange(tree.n_nodes)
     splits = kept & ~cut & ~tree.is_leaf
     rule_sizes = np.diff(tree.rule_start)
     entries = np.repeat(splits, rule_sizes)
@@ -73,10 +73,12 @@ def shrunk_values(parent: Ints, n_rows: Ints, value: Floats, shrinkage_rows: flo
 
 
 @lean_kernel
-def _shrink(parent: Ints, n_rows: Ints, value: Floats, strength: float, shrunk: Floats) -> None:
+def _shrink(
+    parent: Ints, n_rows: Ints, value: Floats, shrinkage_rows: float, shrunk: Floats
+) -> None:
     for node in range(1, len(parent)):
         above = parent[node]
         # A parent without rows only holds several trees together.
-        share = n_rows[above] / (n_rows[above] + strength) if n_rows[above] else 1.0
+        share = n_rows[above] / (n_rows[above] + shrinkage_rows) if n_rows[above] else 1.0
         for k in range(value.shape[1]):
             shrunk[node, k] = shrunk[above, k] + share * (value[node, k] - value[above, k])

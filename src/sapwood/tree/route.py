@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.instructions import prefetch
-from sapwood.base.kernel import flat, inline, lean_kernel, signed, unsigned
+from sapwood.base.kernel import flatten, inline, lean_kernel, signed, unsigned
 from sapwood.tree.fitted import LEAF, Tree
 
 _LANES = 24
@@ -32,7 +32,7 @@ def route(tree: Tree, values: Floats, rows: NDArray[np.integer] | None = None) -
         steps = np.empty(2 * tree.n_nodes)
         _pack(steps, _links(steps), tree.feature, tree.first_child, *rules)
         _steps_of[tree] = steps
-    (cells, row_step, column_step), lanes = flat(values), np.empty((4, _LANES), np.int64)
+    (cells, row_step, column_step), lanes = flatten(values), np.empty((4, _LANES), np.int64)
     n_levels = min(_LEVELS_PER_ROUND, tree.n_nodes.bit_length() - 1)
     walk = steps, _links(steps), (*rules, tree.missing_child), n_levels, cells, column_step
     for start in range(0, len(leaves), _ROWS_PER_CALL):
@@ -62,17 +62,15 @@ def _pack(
 ) -> None:
     for node in range(len(feature)):
         at = rule_start[node]
-        plain = (
+        is_simple_cut = (
             rule_start[node + 1] - at == 2
             and not is_category[feature[node]]
             and rule_child[at] == 0
             and rule_child[at + 1] == 1
         )
-        threshold, column, child = (
-            rule_value[at] if plain else np.nan,
-            feature[node],
-            first_child[node],
-        )
+        threshold = rule_value[at] if is_simple_cut else np.nan
+        column = feature[node]
+        child = first_child[node]
         if column == LEAF:
             threshold, column, child = np.inf, 0, node
         steps[2 * node], links[4 * node + 2], links[4 * node + 3] = threshold, column, 2 * child
@@ -112,10 +110,10 @@ def _route(
     while n_lanes:
         for _ in range(n_levels):
             # A few rows at a time, since a burst would stall.
-            asked = min(fetched + _LANES // n_levels + 1, following + 2 * _LANES, len(origins))
-            for soon in range(fetched, asked):
-                _ask_for(cells, origins[unsigned(soon)], column_step)
-            fetched = asked
+            fetch_to = min(fetched + _LANES // n_levels + 1, following + 2 * _LANES, len(origins))
+            for upcoming in range(fetched, fetch_to):
+                _prefetch_row(cells, origins[unsigned(upcoming)], column_step)
+            fetched = fetch_to
             for i in range(n_lanes):
                 at = word[i]
                 cell = cells[unsigned(origin[i] + links[unsigned(2 * at + 2)] * column_step)]
@@ -123,7 +121,7 @@ def _route(
                 if (cell == cell) & (threshold == threshold):
                     word[i] = child + 2 * (cell > threshold)
                 elif child != at:
-                    word[i] = child + 2 * _by_rule(rules, at >> 1, links[2 * at + 2], cell)
+                    word[i] = child + 2 * _child_by_rule(rules, at >> 1, links[2 * at + 2], cell)
         n_finished = 0
         for i in range(n_lanes):
             finished[unsigned(n_finished)] = i
@@ -140,7 +138,7 @@ def _route(
 
 
 @inline
-def _ask_for(cells: Floats, origin: int, column_step: int) -> None:
+def _prefetch_row(cells: Floats, origin: int, column_step: int) -> None:
     """Start loading a row's first 24 cells. In a table of columns, eight rows share that."""
     first, gap = (0, 8) if column_step == 1 else (3 * (origin & 7) * column_step, column_step)
     for line in range(3):
@@ -148,7 +146,7 @@ def _ask_for(cells: Floats, origin: int, column_step: int) -> None:
 
 
 @inline
-def _by_rule(rules: Any, node: int, column: int, cell: float) -> int:
+def _child_by_rule(rules: Any, node: int, column: int, cell: float) -> int:
     is_category, rule_start, rule_value, rule_child, missing_child = rules
     entry = first_at_least(rule_value, signed(rule_start[node]), signed(rule_start[node + 1]), cell)
     known = rule_value[entry] == cell if is_category[column] else cell == cell

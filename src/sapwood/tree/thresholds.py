@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sapwood.base.arrays import Floats
-from sapwood.base.kernel import inline, lean_kernel, step
+from sapwood.base.kernel import inline, lean_kernel, subroutine
 from sapwood.data.schema import DAY, Column, Schema
 
 _DECIMAL, _WHOLE, _TIME, BITS = range(4)
@@ -42,9 +42,9 @@ def thresholds_between(column: Column, below: ArrayLike, above: ArrayLike) -> Fl
 
 
 def _long_between(below: int, above: int) -> float:
-    middle, reach = (below + above) // 2, (above - below) // 8
+    middle, tolerance = (below + above) // 2, (above - below) // 8
     roundings = (round(middle, -digits) for digits in range(19, -1, -1))
-    chosen = next(whole for whole in roundings if abs(whole - middle) <= reach)
+    chosen = next(whole for whole in roundings if abs(whole - middle) <= tolerance)
     return float(np.copysign(np.int64(abs(chosen)).view(np.float64), chosen))
 
 
@@ -54,7 +54,7 @@ def _choose(scale: int, below: Floats, above: Floats, chosen: Floats) -> None:
         chosen[gap] = threshold_in(scale, below[gap], above[gap])
 
 
-@step
+@subroutine
 def threshold_in(scale: int, low: float, high: float) -> float:
     """Not for long integers, which need Python's."""
     if scale == _DECIMAL:
@@ -65,18 +65,18 @@ def threshold_in(scale: int, low: float, high: float) -> float:
 @inline
 def _short_decimal(low: float, high: float) -> float:
     """The shortest decimal in the middle quarter of the gap: 2.5 for (2, 3), 16 for (1, 30)."""
-    middle, reach = low / 2 + high / 2, high / 8 - low / 8  # Halved first, against overflow.
-    if reach > 0:
+    middle, tolerance = low / 2 + high / 2, high / 8 - low / 8  # Halved first, against overflow.
+    if tolerance > 0:
         # A step above twice the reach has at most one multiple in range: start there.
-        coarsest = ((_binary_exponent(reach) + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2).
+        coarsest = ((_binary_exponent(tolerance) + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2).
         for exponent in range(coarsest, coarsest - 4, -1):
             digits = abs(exponent)
-            power = _POWERS[digits] if digits < len(_POWERS) else 10.0 ** float(digits)
+            power = _POWERS[digits] if digits < len(_POWERS) else np.float64(10) ** float(digits)
             if exponent >= 0:
                 rounded = np.rint(middle / power) * power
             else:
                 rounded = np.rint(middle * power) / power
-            if abs(rounded - middle) <= reach and low <= rounded < high:
+            if abs(rounded - middle) <= tolerance and low <= rounded < high:
                 return rounded + 0.0  # Never -0.0.
     return middle if low <= middle < high else low
 

@@ -10,7 +10,7 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import roc_auc
 from sapwood.results.inspection import Importance, Recurrence
 from sapwood.tree.fitted import Tree
-from sapwood.tree.reshape import stand_ins
+from sapwood.tree.reshape import collapsed_into
 from sapwood.tree.route import route
 
 _MAX_COLUMNS = 40
@@ -102,7 +102,7 @@ def recurrences(
     result = []
     for node in nodes:
         depth, feature = tree.depth[node], tree.feature[node]
-        in_node = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)[leaves] == node
+        in_node = collapsed_into(tree.parent, np.arange(tree.n_nodes) == node)[leaves] == node
         rules, any_depth = [], 0
         for other, reached in zip(others, other_leaves, strict=True):
             on_feature = other.feature == feature
@@ -118,6 +118,6 @@ def recurrences(
 
 def _majority_split(tree: Tree, splits: Flags, leaves: Ints) -> int | None:
     """Of `splits`, the one that most rows pass; None unless over half of the rows pass one."""
-    passed = stand_ins(tree.parent, splits)[leaves]
+    passed = collapsed_into(tree.parent, splits)[leaves]
     passed = passed[splits[passed]]
     return int(np.bincount(passed).argmax()) if 2 * len(passed) > len(leaves) else None

@@ -16,9 +16,9 @@ from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded, Level
 from sapwood.data.target import Target, encode_classes, encode_numbers
 from sapwood.evaluation.table_checks import id_columns
-from sapwood.metrics.inputs import settle_positive
+from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.predictions import Predictions
-from sapwood.reading.columns.typed import ColumnType, in_order
+from sapwood.reading.columns.description import ColumnType, in_order
 from sapwood.results.tables import TableInfo
 from sapwood.workflow.dataset import MIN_ROWS_TO_SPOT_IDS, Dataset
 
@@ -92,7 +92,7 @@ def positive_label(target: Target, asked: str | None) -> Level | None:
     if asked is not None and asked not in classes:
         matches = [label for label in classes if str(label).casefold() == asked.casefold()]
         named = matches[0] if len(matches) == 1 else asked
-    code = settle_positive(classes, target.values, named)
+    code = resolve_positive(classes, target.values, named)
     return None if code is None else classes[code]
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
-from sapwood.metrics.counts import cells_of, share
-from sapwood.metrics.curves import calibration_of, weighed_tally
+from sapwood.metrics.counts import one_vs_rest_counts, share
+from sapwood.metrics.curves import calibration_of, nonzero_tally
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import average_precision, roc_auc
 from sapwood.metrics.uncertainty import wilson
@@ -89,7 +89,7 @@ def largest_classes(data: Predictions, count: int) -> list[int]:
 
 
 def ranking_curves(data: Predictions, code: int) -> RankingCurves:
-    _, positives, negatives = weighed_tally(data, code)
+    _, positives, negatives = nonzero_tally(data, code)
     tp, fp = positives.cumsum(), negatives.cumsum()
     rates = np.stack([fp / fp[-1], tp / tp[-1], tp / (tp + fp)])
     changes_cell = np.diff(np.floor(rates * _CURVE_CELLS), axis=1).any(axis=0)
@@ -106,7 +106,7 @@ def ranking_curves(data: Predictions, code: int) -> RankingCurves:
 
 def threshold_grid(data: Predictions, code: int) -> Floats:
     """Even steps over the scores. Being round, they give away no row's own score."""
-    scores = weighed_tally(data, code)[0]
+    scores = nonzero_tally(data, code)[0]
     scores = scores[np.isfinite(scores)]
     low = 0.0 if data.is_probability else float(scores.min(initial=0))
     span = float(scores.max(initial=0)) - low or 1.0
@@ -119,7 +119,7 @@ def threshold_grid(data: Predictions, code: int) -> Floats:
 
 
 def threshold_counts(data: Predictions, code: int, thresholds: Floats) -> ThresholdCounts:
-    scores, positives, negatives = weighed_tally(data, code)
+    scores, positives, negatives = nonzero_tally(data, code)
     n_flagged = np.searchsorted(-scores, -thresholds, side="right")
     tp, fp = np.append(0, positives.cumsum()), np.append(0, negatives.cumsum())
     return ThresholdCounts(thresholds, tp[n_flagged], fp[n_flagged], float(tp[-1]), float(fp[-1]))
@@ -145,7 +145,7 @@ def outcome_counts(data: Predictions) -> Floats:
     if data.positive is None:
         right = np.trace(data.confusion)
         return np.array([right, data.confusion.sum() - right])
-    cells = cells_of(data.confusion)
+    cells = one_vs_rest_counts(data.confusion)
     return np.array([cells.tp, cells.fn, cells.fp, cells.tn])[:, data.positive]
 
 

@@ -21,7 +21,7 @@ from sapwood.learn.classic.c45_scan import (
 from sapwood.learn.settings import Settings
 from sapwood.learn.sorting.columns import keep_rows, sort_columns
 from sapwood.learn.sorting.entries import ROW_MASK, Entries
-from sapwood.learn.sorting.regroup import over_lines, regroup
+from sapwood.learn.sorting.regroup import for_column_blocks, regroup
 from sapwood.learn.splits import Split, build_split
 from sapwood.results.gains import ScoredSplit
 from sapwood.tree.fitted import Tree
@@ -128,7 +128,7 @@ class _C45Grower:
             buffers = np.empty((3, n_classes)), np.empty(n_classes, np.int32), self.scores
             score_columns(*columns, self.weights, class_weights, self.min_leaf, *buffers)
 
-        over_lines(score_some, len(entries), n_rows, self.threads)
+        for_column_blocks(score_some, len(entries), n_rows, self.threads)
 
     def split_node(self, feature: int, entries: Entries) -> SplitNode:
         """The split that `score` found for a column, given that column's entries at the node."""

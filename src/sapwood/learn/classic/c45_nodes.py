@@ -14,7 +14,7 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, unsigned
 from sapwood.data.rows import Rows
-from sapwood.learn.classic.cases import case_weights
+from sapwood.learn.weights import case_weights
 from sapwood.tree.route import first_at_least
 
 # Weights and gains that differ by less count as equal, as in J48.

@@ -19,7 +19,7 @@ import math
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, lean_kernel, step
+from sapwood.base.kernel import inline, lean_kernel, subroutine
 from sapwood.learn.classic.c45_nodes import TOLERANCE, weight_and_errors
 from sapwood.learn.sorting.entries import MISSING_RANK, Entries, label_at, rank_at, row_at
 
@@ -89,7 +89,7 @@ def _w_log_w(weight: float) -> float:
     return weight * math.log2(weight) if weight >= TOLERANCE else 0.0
 
 
-@step
+@subroutine
 def _split_by_level(
     column: Entries, weights: Floats, min_leaf: float, sums: Floats, changed: Ints
 ) -> tuple[float, float, int]:
@@ -113,7 +113,7 @@ def _split_by_level(
     return size_terms - class_terms, size_terms, 0 if n_large >= 2 else -1
 
 
-@step
+@subroutine
 def _best_cut(
     column: Entries,
     weights: Floats,

@@ -16,7 +16,6 @@ from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Column
 from sapwood.learn.assemble import assemble
-from sapwood.learn.classic.cases import case_weights
 from sapwood.learn.classic.chaid_merge import (
     MEAN,
     SQUARES,
@@ -28,6 +27,7 @@ from sapwood.learn.classic.chaid_merge import (
 )
 from sapwood.learn.settings import Settings
 from sapwood.learn.splits import Split, build_split
+from sapwood.learn.weights import case_weights
 from sapwood.results.gains import ScoredSplit
 from sapwood.tree.fitted import Tree
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.kernel import inline, lean_kernel, signed, step
+from sapwood.base.kernel import inline, lean_kernel, signed, subroutine
 from sapwood.learn.classic.p_values import chi_square_log_p, f_log_p
 
 WEIGHT, MEAN, SQUARES = range(3)
@@ -72,7 +72,7 @@ def association(table: Floats, groups: Ints, numeric: bool) -> tuple[float, floa
     return statistic, chi_square_log_p(statistic, (len(groups) - 1.0) * (n_classes - 1))
 
 
-@step
+@subroutine
 def _f_test(table: Floats, groups: Ints, total: float) -> tuple[float, float]:
     """F = (squares between groups / (groups - 1)) / (squares within them / (cases - groups))."""
     origin, mean, between, within = table[groups[0], MEAN], 0.0, 0.0, 0.0
@@ -145,7 +145,7 @@ def _merge(
         _test_pairs(table, numeric, n_ordered, group_of, a, signed(0), pair_log_p, pair)
 
 
-@step
+@subroutine
 def _test_pairs(
     table: Floats,
     numeric: bool,
@@ -164,7 +164,7 @@ def _test_pairs(
             pair_log_p[a, b] = association(table, pair, numeric)[1]
 
 
-@step
+@subroutine
 def _most_alike(pair_log_p: Floats, group_of: Ints, group: int) -> tuple[int, int]:
     """The first pair with the largest p among those with `group`, or among all for _ANY_GROUP."""
     best, best_a, best_b = _NOT_ALLOWED, 0, 0

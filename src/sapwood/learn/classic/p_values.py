@@ -6,7 +6,7 @@ the incomplete gamma and beta functions.
 
 import math
 
-from sapwood.base.kernel import inline, lean_kernel, step
+from sapwood.base.kernel import inline, lean_kernel, subroutine
 
 _PRECISION = 1e-15
 _TINY = 1e-300
@@ -48,7 +48,7 @@ def f_log_p(statistic: float, dof: float, dof_within: float) -> float:
     return math.log1p(-min(math.exp(_log_incomplete_beta(b, a, odds)), 1 - _PRECISION))
 
 
-@step
+@subroutine
 def _log_incomplete_beta(a: float, b: float, odds: float) -> float:
     """log I_x(a, b) at x = odds / (1 + odds). It converges for x below about the mean."""
     x = odds / (1 + odds)

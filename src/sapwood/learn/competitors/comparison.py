@@ -14,21 +14,21 @@ from sapwood.base.notices import InputError, Notice, Option, warn
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded, Schema
 from sapwood.export.wording import phrase
-from sapwood.learn.classic.cases import case_weights
 from sapwood.learn.competitors.formulas import FORMULAS, NodeTarget
 from sapwood.learn.competitors.search import best_splits
 from sapwood.learn.competitors.working import describe_branches, work_out
 from sapwood.learn.settings import Settings
 from sapwood.learn.splits import Split
+from sapwood.learn.weights import case_weights
 from sapwood.results.gains import Competitor, Gains, ScoredSplit
 from sapwood.tree.conditions import path_to
 from sapwood.tree.fitted import Tree
-from sapwood.tree.reshape import stand_ins
+from sapwood.tree.reshape import collapsed_into
 from sapwood.tree.route import route
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Style:
+class SplitSearch:
     """How a learner searches for splits."""
 
     criterion: str | None = None  # None if it has no single one.
@@ -38,10 +38,10 @@ class Style:
     learner_splits: Callable[[Rows, Indices], Iterable[tuple[Split, ScoredSplit]]] | None = None
 
 
-def style_of(params: Mapping[str, Any]) -> Style:
+def split_search_of(params: Mapping[str, Any]) -> SplitSearch:
     """Read a learner's parameters. Those that it lacks are a two-way tree's defaults."""
     criterion, min_leaf = params.get("criterion", "auto"), params.get("min_samples_leaf", 1)
-    return Style(
+    return SplitSearch(
         criterion={"log_loss": "entropy", "auto": None}.get(criterion, criterion),
         multiway=bool(params.get("multiway")),
         min_leaf=1 if min_leaf == "auto" else min_leaf,
@@ -54,12 +54,12 @@ def column_gains(training: Rows, criterion: str | None = None, multiway: bool = 
     if criterion is not None and criterion not in criteria:
         problem = f"The criteria for this target are {', '.join(criteria)}, not {criterion!r}."
         raise InputError(f"{problem} Set ", Option("criterion"), " to one of them.")
-    search = Style(criterion=criterion, multiway=multiway)
+    search = SplitSearch(criterion=criterion, multiway=multiway)
     return _Competition(training, np.arange(len(training)), criteria, search, None).gains(None)
 
 
 def node_gains(
-    tree: Tree, training: Rows, node: int, search: Style, max_columns: int | None = None
+    tree: Tree, training: Rows, node: int, search: SplitSearch, max_columns: int | None = None
 ) -> Gains:
     """The same for the rows that reach `node`. `training` has the tree's schema and classes."""
     if not isinstance(node, Integral) or not 0 <= node < tree.n_nodes:
@@ -70,7 +70,7 @@ def node_gains(
         raise InputError(
             Option("max_columns"), f" must be 1 or more, or None for all, not {max_columns!r}."
         )
-    ancestor = stand_ins(tree.parent, np.arange(tree.n_nodes) == node)
+    ancestor = collapsed_into(tree.parent, np.arange(tree.n_nodes) == node)
     rows = np.flatnonzero(ancestor[route(tree, training.data.values)] == node)
     if len(rows) == 0:
         raise InputError(f"None of these rows reaches node {node}. Choose another, or more rows.")
@@ -126,7 +126,7 @@ class _Competition:
         training: Rows,
         rows: Indices,
         criteria: list[str],
-        search: Style,
+        search: SplitSearch,
         chosen: Split | None,
     ) -> None:
         self.criteria, self.search, self.chosen = criteria, search, chosen
@@ -175,14 +175,14 @@ class _Competition:
 
     def _engine_split(self, feature: int, criterion: str) -> Split | None:
         """Grow a stump on this column alone."""
-        from sapwood.learn.greedy.growth import grow
+        from sapwood.learn.growing import grow_tree
 
         data, weights = self.node.data, self.target.weights
         schema = Schema((data.schema.columns[feature],), named=True)
         column = Encoded(schema, data.values[:, feature].copy()[:, None])
         training = Rows(column, self.node.target, None if (weights == 1).all() else weights)
         settings = Settings(criterion=criterion, max_depth=1, min_leaf=int(self.search.min_leaf))
-        split = _split_at(grow(training, settings).tree, 0)
+        split = _split_at(grow_tree(training, settings).tree, 0)
         return split and replace(split, feature=feature)
 
     def _shortlist(self, max_columns: int | None) -> list[int]:

@@ -8,8 +8,8 @@ import numpy as np
 from sapwood.base.arrays import Flags, Floats, Indices
 from sapwood.data.schema import Encoded
 from sapwood.learn.competitors.formulas import BranchSums, NodeTarget, split_scores
-from sapwood.learn.greedy.class_subsets import EXHAUSTIVE_LEVELS
 from sapwood.learn.sorting.entries import TIE
+from sapwood.learn.sorting.levels import EXHAUSTIVE_LEVELS
 from sapwood.learn.splits import Split, build_split
 
 _CELLS_AT_ONCE = 1 << 21

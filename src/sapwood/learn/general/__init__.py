@@ -1,1 +1,1 @@
-"""The greedy trees that the two-way engine does not grow: multiway, and by gain ratio."""
+"""The grower that takes every criterion and setting. The faster `greedy` engine takes some."""

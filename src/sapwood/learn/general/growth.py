@@ -1,219 +1,173 @@
-"""Growing a greedy tree node by node, under every limit. Multiway with entropy is ID3."""
+"""Growing a greedy tree best first, under every setting. Multiway with entropy is ID3."""
 
 import heapq
-import math
 import threading
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Ints
-from sapwood.base.notices import InputError
-from sapwood.data.limits import MAX_DEPTH
+from sapwood.base.kernel import uncompiled
 from sapwood.data.rows import Rows
-from sapwood.learn.assemble import assemble, level_order
-from sapwood.learn.general.scores import sums_for
+from sapwood.learn.assemble import assemble
+from sapwood.learn.criteria.registry import CRITERIA
 from sapwood.learn.general.search import (
-    Question,
+    SplitQuery,
     choose_column,
     mark_children,
     score_columns,
     varying_columns,
 )
-from sapwood.learn.greedy.absolute import absolute, medians
-from sapwood.learn.greedy.growth import limits_of
-from sapwood.learn.greedy.records import next_seed
+from sapwood.learn.general.sum_scan import sum_scanner
+from sapwood.learn.limits import check_depth, limits_of, may_split, next_seed
 from sapwood.learn.settings import Settings
 from sapwood.learn.sorting.columns import sort_columns
-from sapwood.learn.sorting.entries import ROW_MASK, TIE, Entries
-from sapwood.learn.sorting.levels import Levels, room_for_levels
-from sapwood.learn.sorting.regroup import over_lines, regroup
-from sapwood.learn.splits import Split
+from sapwood.learn.sorting.entries import ROW_MASK, TIE
+from sapwood.learn.sorting.levels import Levels, allocate_levels
+from sapwood.learn.sorting.regroup import for_column_blocks, regroup
+from sapwood.learn.splits import Split, build_split
+from sapwood.learn.weights import scaled_below_one
 from sapwood.tree.fitted import Tree
-from sapwood.tree.thresholds import thresholds_between
 
-_BY_ENTROPY = ("entropy", "gain_ratio")
-_child_seed = getattr(next_seed, "py_func", next_seed)
+_may_split, _next_seed = uncompiled(may_split), uncompiled(next_seed)
 
 
 class _Node(NamedTuple):
-    """A range of every sorted column, and the place of its split in the tree."""
+    """A range of every sorted column. Its split will be `siblings[branch]`."""
 
     start: int
     n_rows: int
     depth: int
     seed: int
     siblings: list[Split | None]
-    place: int
+    branch: int
 
 
-class _Offer(NamedTuple):
-    """A node's best split. Offers sort by gain, and then from left to right."""
+class _BestSplit(NamedTuple):
+    """A node's best split. These sort by gain, and then from left to right."""
 
     negated_gain: float
-    question: Question
+    query: SplitQuery
     node: _Node
     feature: int
     n_children: int
     n_below: int
-    gap_child: int
+    missing_child: int
 
 
-def grow_general(training: Rows, growth: Settings, multiway: bool, threads: int = 1) -> Tree:
-    grower = _Grower(training, growth, multiway, threads)
-    root = grower.grow()
-    tree = assemble(root, training, criterion=growth.criterion)
-    return grower.with_medians(tree, root) if growth.criterion == "absolute_error" else tree
+def grow_general(training: Rows, settings: Settings, threads: int = 1) -> Tree:
+    root = _GeneralGrower(training, settings, threads).grow()
+    return assemble(root, training, criterion=settings.criterion)
 
 
-class _Grower:
-    def __init__(self, training: Rows, growth: Settings, multiway: bool, threads: int) -> None:
-        self.training, self.growth, self.multiway, self.threads = (
-            training,
-            growth,
-            multiway,
-            threads,
-        )
+class _GeneralGrower:
+    def __init__(self, training: Rows, settings: Settings, threads: int) -> None:
+        self.training, self.settings, self.threads = training, settings, threads
+        self.criterion, self.weights = CRITERIA[settings.criterion], training.weights
         (n_rows, n_columns), target = training.data.shape, training.target
-        self.weights, unit = training.weights, float(n_rows)
-        if self.weights is not None:  # Keeps the squares of tiny weights above zero.
-            self.weights = np.maximum(
-                np.ldexp(self.weights, -math.frexp(self.weights.max())[1]), 1e-100
-            )
-            unit = float(self.weights.sum())
-        unit *= math.log(2) if growth.criterion in _BY_ENTROPY else 1.0
-        self.limits = limits_of(growth, training, unit)
+        if self.weights is not None:
+            self.weights = scaled_below_one(self.weights, self.weights.max())
+        root_weight = n_rows if self.weights is None else self.weights.sum()
+        self.limits = limits_of(settings, training, root_weight * self.criterion.gain_per_impurity)
         labels = target.values if target.n_classes else None
         self.entries = sort_columns(training.data.values, labels, threads)[: n_columns + 1]
-        if growth.criterion == "absolute_error":
-            self.entries[-1] = self.entries[-1, target.values.argsort(kind="stable")]
         self.is_category = training.data.schema.is_category
         self.found, self.drawn = np.zeros((n_columns, 5)), np.empty(n_columns, np.int32)
         self.branch_of, self.local = np.empty(n_rows, np.int32), threading.local()
-        self.offers: list[_Offer] = []
-        self.cuts: list[Split] = []  # Each holds the two ends of its gap until `_set_thresholds`.
-        self.child_starts: dict[Split, list[int]] = {}
+        self.frontier: list[_BestSplit] = []
+        if self.criterion.scanner(target.values, self.weights) is not None:
+            # Such a scanner opens each node on its rows in the order of y.
+            self.entries[-1] = self.entries[-1, target.values.argsort(kind="stable")]
 
     def grow(self) -> Split | None:
         """Best first, so that a leaf limit keeps the splits that gain most."""
         n_rows = self.entries.shape[1]
-        holder: list[Split | None] = [None]
-        room = self.limits.max_leaves or n_rows + 1  # The most children that a split may have.
-        self._offer(_Node(0, n_rows, 0, self.growth.seed % 2**32, holder, 0), room)
-        while self.offers and room > 1:
-            offer = heapq.heappop(self.offers)
-            if offer.node.depth == MAX_DEPTH:
-                raise InputError(
-                    f"The tree is over {MAX_DEPTH:,} levels deep, the limit. Set max_depth."
-                )
-            if offer.n_children > room:
-                self._offer(offer.node, room)
+        root: list[Split | None] = [None]
+        max_children = self.limits.max_leaves or n_rows + 1
+        self._search(_Node(0, n_rows, 0, self.settings.seed % 2**32, root, 0), max_children)
+        while self.frontier and max_children > 1:
+            best = heapq.heappop(self.frontier)
+            check_depth(best.node.depth + 1)
+            if best.n_children > max_children:  # Other splits have used up leaves since.
+                self._search(best.node, max_children)
                 continue
-            room -= offer.n_children - 1
-            for node in self._split(offer):
-                self._offer(node, room)
-        self._set_thresholds()
-        return holder[0]
+            max_children -= best.n_children - 1
+            for child in self._split(best):
+                self._search(child, max_children)
+        return root[0]
 
-    def _offer(self, node: _Node, room: int) -> None:
+    def _search(self, node: _Node, max_children: int) -> None:
+        """Put the node's best split on the frontier, if it has one."""
         limits = self.limits
-        too_small = node.n_rows < max(limits.min_split, 2 * limits.min_leaf)
-        if too_small or node.depth >= limits.max_depth or room < 2:
+        if max_children < 2 or not _may_split(limits, node.n_rows, node.depth):
             return
-        question = Question(node.start, node.n_rows, limits.min_leaf, room * self.multiway)
+        max_children *= self.settings.multiway
+        query = SplitQuery(node.start, node.n_rows, limits.min_leaf, max_children)
         seed = node.seed if limits.max_features < len(self.drawn) else -1
         count = varying_columns(self.entries, node.start, node.n_rows, seed, self.drawn)
         for first in range(0, count, limits.max_features):  # Draw again until one can split.
             columns = self.drawn[first : min(first + limits.max_features, count)]
-            self._score(question, columns)
+            self._score(query, columns)
             if (feature := choose_column(self.found, columns)) >= 0:
-                _, gain, *split = self.found[feature].tolist()
+                _, gain, *shape = self.found[feature].tolist()
                 if gain * (1 + TIE) >= limits.min_gain:
-                    heapq.heappush(
-                        self.offers, _Offer(-gain, question, node, feature, *map(int, split))
-                    )
+                    best = _BestSplit(-gain, query, node, feature, *map(int, shape))
+                    heapq.heappush(self.frontier, best)
                 return
 
-    def _score(self, question: Question, columns: Ints) -> None:
-        def work(first: int, last: int) -> None:
-            criterion, levels = self._scratch()
-            node = self.entries, self.is_category, question
-            score_columns(criterion, levels, *node, columns[first:last], self.found)
+    def _score(self, query: SplitQuery, columns: Ints) -> None:
+        def score(first: int, last: int) -> None:
+            scanner, levels = self._buffers()
+            node = self.entries, self.is_category, query
+            score_columns(scanner, levels, *node, columns[first:last], self.found)
 
-        over_lines(work, len(columns), question.n_rows, self.threads)
+        for_column_blocks(score, len(columns), query.n_rows, self.threads)
 
-    def _scratch(self) -> tuple[Any, Levels]:
-        """This thread's criterion, and its room for levels."""
-        if not hasattr(self.local, "scratch"):
-            target, name = self.training.target, self.growth.criterion
-            self.local.scratch = (
-                absolute(target.values, self.weights, len(target.values))
-                if name == "absolute_error"
-                else sums_for(name, target.values, target.n_classes, self.weights),
-                room_for_levels(
-                    self.training.data.schema.most_levels + 3, max(1, target.n_classes)
-                ),
+    def _buffers(self) -> tuple[Any, Levels]:
+        """The calling thread's scanner, and its table of levels."""
+        if not hasattr(self.local, "buffers"):
+            target, schema = self.training.target, self.training.data.schema
+            scanner = self.criterion.scanner(target.values, self.weights)
+            self.local.buffers = (
+                scanner or sum_scanner(self.criterion, target, self.weights),
+                allocate_levels(schema.most_levels + 3, max(1, target.n_classes)),
             )
-        return self.local.scratch
+        return self.local.buffers
 
-    def _split(self, offer: _Offer) -> list[_Node]:
-        node, feature, levels = offer.node, offer.feature, self._scratch()[1]
-        if by_level := self.is_category[feature]:  # Offers keep no levels, so find them again.
-            self._score(offer.question, np.array([feature], np.int32))
-        own = self.entries[feature, node.start : node.start + node.n_rows]
-        starts = np.zeros(offer.n_children + 1, np.int32)
-        n_runs, gap_child = mark_children(
-            own, offer.n_below, offer.gap_child, levels.start, levels.order, self.branch_of, starts
+    def _split(self, best: _BestSplit) -> list[_Node]:
+        node, feature, levels = best.node, best.feature, self._buffers()[1]
+        if is_category := self.is_category[feature]:  # The frontier keeps no levels' children.
+            self._score(best.query, np.array([feature], np.int32))
+        cells = self.entries[feature, node.start : node.start + node.n_rows]
+        starts = np.zeros(best.n_children + 1, np.int32)
+        n_runs, missing_child = mark_children(
+            cells,
+            best.n_below,
+            best.missing_child,
+            levels.start,
+            levels.order,
+            self.branch_of,
+            starts,
         )
-        ends = slice(offer.n_below - 1, offer.n_below + 1)
-        rows = (own[levels.start[:n_runs]] if by_level else own[ends]) & ROW_MASK
-        split = node.siblings[node.place] = Split(
-            feature=feature,
-            rule_value=self.training.data.values[rows, feature]
-            if by_level or n_runs == 2
-            else [np.inf],
-            rule_child=levels.order[:n_runs].tolist(),
-            children=[None] * offer.n_children,
-            missing_child=gap_child if gap_child >= 0 else self._heaviest(own, starts),
-            saw_missing=gap_child >= 0,
-        )
-        if n_runs == 2 and not by_level:
-            self.cuts.append(split)
-        regroup(self.entries, node.start, self.branch_of, starts, self.threads)
         bounds = [node.start + at for at in starts.tolist()]
-        self.child_starts[split] = bounds[:-1]
-        return [
-            _Node(
-                low, high - low, node.depth + 1, _child_seed(node.seed, at + 1), split.children, at
-            )
-            for at, (low, high) in enumerate(pairwise(bounds))
-        ]
-
-    def _heaviest(self, own: Entries, starts: Ints) -> int:
         if self.weights is None:
-            return int((starts[1:] - starts[:-1]).argmax())
-        rows = own & ROW_MASK
-        return int(np.bincount(self.branch_of[rows], self.weights[rows]).argmax())
-
-    def _set_thresholds(self) -> None:
-        for split in self.cuts:
-            column, (below, above) = (
-                self.training.data.schema.columns[split.feature],
-                split.rule_value,
-            )
-            split.rule_value = [*thresholds_between(column, [below], [above]), np.inf]
-
-    def with_medians(self, tree: Tree, root: Split | None) -> Tree:
-        rows, y = self.entries[-1] & ROW_MASK, self.training.target.values
-        starts = [
-            0,
-            *(at for split in level_order(root) if split for at in self.child_starts[split]),
+            child_weights = starts[1:] - starts[:-1]
+        else:
+            rows = cells & ROW_MASK
+            child_weights = np.bincount(self.branch_of[rows], self.weights[rows])
+        # One cell of each level, or the cells on either side of the cut.
+        shown = cells[levels.start[:n_runs]] if is_category else cells[best.n_below - 1 :][:n_runs]
+        split = node.siblings[node.branch] = build_split(
+            self.training.data.schema,
+            feature,
+            self.training.data.values[shown & ROW_MASK, feature],
+            levels.order[:n_runs].copy(),
+            child_weights,
+            missing_child=None if missing_child < 0 else missing_child,
+        )
+        regroup(self.entries, node.start, self.branch_of, starts, self.threads)
+        return [
+            _Node(low, high - low, node.depth + 1, _next_seed(node.seed, i + 1), split.children, i)
+            for i, (low, high) in enumerate(pairwise(bounds))
         ]
-        found, zeros = np.empty((2, tree.n_nodes, 1)), np.zeros(len(rows), np.int32)
-        for node, start in enumerate(starts):  # Each as a tree of one leaf.
-            own, size = rows[start : start + tree.n_rows[node]], tree.n_rows[node : node + 1]
-            weights = None if self.weights is None else self.weights[own]
-            found[:, node] = medians(zeros[:1], size, zeros[: len(own)], y[own], weights)
-        return replace(tree, value=found[0], impurity=found[1, :, 0])

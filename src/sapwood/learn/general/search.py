@@ -1,139 +1,123 @@
-"""Each column's best split at one node, the choice among them, and the rows' children."""
+"""Each column's best split at one node, the choice among them, and the child of each row.
+
+A scanner is a named tuple with these methods, each given the node's entries of one column:
+
+- `open_node(entries)` returns the `node` that the others take. Its first item is the loss.
+- `best_cut(node, entries, span, to_beat, tie)` returns (cut, score, gain) for the first best cut
+  of `cut_span`'s span that scores above `to_beat`. If there is none, the cut is -1.
+- `best_subset(node, entries, levels, n_levels, min_leaf, tie)` returns (score, gain) for the best
+  two groups of levels, which it leaves in `levels.goes_right`. If there are none, the score is -1.
+- `score_children(node, entries, levels, n_levels)` returns (score, gain) for sending each level
+  to the child in `levels.order`.
+"""
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, lean_kernel, per_type, signed
-from sapwood.learn.general.groups import best_subset, clear, own_branches, score_branches
-from sapwood.learn.general.scores import Node, Sums, best_cut, open_node
-from sapwood.learn.greedy.absolute import Absolute, cut_absolute, open_absolute
-from sapwood.learn.greedy.records import next_seed
-from sapwood.learn.greedy.search import find_runs
-from sapwood.learn.sorting.entries import MISSING_RANK, TIE, Entries, present_end, rank_at, row_at
-from sapwood.learn.sorting.levels import SUMS, WEIGHT, Levels
+from sapwood.base.kernel import lean_kernel, method, signed, subroutine
+from sapwood.learn.limits import draw_column
+from sapwood.learn.sorting.entries import (
+    MISSING_RANK,
+    TIE,
+    Entries,
+    cut_span,
+    find_runs,
+    present_end,
+    rank_at,
+    row_at,
+)
+from sapwood.learn.sorting.levels import Levels, sort_levels
 
-# A column's line of `found`. The score is a share of the node's loss. No children: no split.
-SCORE, GAIN, N_CHILDREN, N_BELOW, GAP_CHILD = range(5)
+# The fields of a column's row in `found`. The score is a share of the node's loss. N_BELOW counts
+# the present cells below a cut. A column that cannot split has 0 children.
+SCORE, GAIN, N_CHILDREN, N_BELOW, MISSING_CHILD = range(5)
+
+_open_node, _best_cut = method("open_node"), method("best_cut")
+_best_subset, _score_children = method("best_subset"), method("score_children")
 
 
-class Question(NamedTuple):
+class SplitQuery(NamedTuple):
+    """A node, as a range of every sorted column, and the limits on its split."""
+
     start: int
     n_rows: int
     min_leaf: int
-    most_children: int  # 0 asks for two subsets of a category column's levels.
-
-
-@inline
-def _open_sums(own: Sums, entries: Entries) -> Any:
-    return open_node(own, entries)
-
-
-@inline
-def _cut_sums(own: Sums, node: Node, entries: Entries, span: Any, bar: float, tie: float) -> Any:
-    return best_cut(own, node, entries, span, bar, tie)
-
-
-@inline
-def _group_sums(
-    own: Sums,
-    node: Node,
-    entries: Entries,
-    levels: Levels,
-    n_levels: int,
-    width: int,
-    min_leaf: int,
-) -> Any:
-    if width:
-        return score_branches(own, node, entries, levels, n_levels, width)
-    return best_subset(own, node, entries, levels, n_levels, min_leaf, TIE * node.loss)
-
-
-@inline
-def _open_absolute(own: Absolute, entries: Entries) -> Any:
-    return open_absolute(own, entries, signed(0), len(entries))
-
-
-@inline
-def _cut_absolute(
-    own: Absolute, node: Any, entries: Entries, span: Any, bar: float, tie: float
-) -> Any:
-    first, last, n_extra = span
-    whole_span = signed(0), first, last, len(entries) - n_extra, len(entries)
-    cut, bar = cut_absolute(own, node, entries, whole_span, bar, tie)
-    return cut, max(bar - tie, 0.0), max(bar - tie, 0.0)
-
-
-@inline
-def _group_absolute(
-    own: Absolute,
-    node: Any,
-    entries: Entries,
-    levels: Levels,
-    n_levels: int,
-    width: int,
-    min_leaf: int,
-) -> Any:
-    """Opening the node has numbered its rows from 1 in the order of y."""
-    gain, table, child_at = node[0], levels.table, own.links[0]
-    value, weight = own.numbers[0], own.numbers[1]
-    clear(table, width)
-    for level in range(n_levels):
-        for at in range(signed(levels.start[level]), signed(levels.start[level + 1])):
-            place = own.place[row_at(entries, at)]
-            child_at[place] = levels.order[level]
-            table[child_at[place], WEIGHT] += weight[place] / 2
-    for place in range(1, len(entries) + 1):  # Spend half of a child's weight to reach its median.
-        if table[child_at[place], WEIGHT] > 0:
-            table[child_at[place], WEIGHT] -= weight[place]
-            table[child_at[place], SUMS] = value[place]
-    for place in range(1, len(entries) + 1):
-        gain -= weight[place] * abs(value[place] - table[child_at[place], SUMS])
-    return max(gain, 0.0), max(gain, 0.0)
-
-
-_open = per_type(Sums=_open_sums, Absolute=_open_absolute)
-_cut = per_type(Sums=_cut_sums, Absolute=_cut_absolute)
-_group = per_type(Sums=_group_sums, Absolute=_group_absolute)
+    max_children: int  # 0 asks for two groups of a category column's levels.
 
 
 @lean_kernel
 def score_columns(
-    criterion: Sums | Absolute,
+    scanner: Any,
     levels: Levels,
     entries: Entries,
     is_category: Flags,
-    question: Question,
+    query: SplitQuery,
     columns: Ints,
     found: Floats,
 ) -> None:
-    """Fill the lines `columns` of `found`. `levels` is left as the last category column made it."""
-    start, n_rows, min_leaf, most_children = question
-    node = _open(criterion, entries[len(is_category)][start : start + n_rows])
-    loss = node[0]
+    """Fill `found[columns]`. The last category column leaves its children in `levels.order`."""
+    start, n_rows, min_leaf, max_children = query
+    node = _open_node(scanner, entries[len(is_category)][start : start + n_rows])
+    loss, tie = node[0], TIE * node[0]
     for column in columns:
-        own, line = entries[column][start : start + n_rows], found[column]
-        line[N_CHILDREN] = 0
+        cells, best = entries[column][start : start + n_rows], found[column]
+        best[N_CHILDREN] = 0
         if loss <= 0:
             continue
         if is_category[column]:
-            n_levels = find_runs(own, signed(0), n_rows, levels.start)
-            width = own_branches(levels, n_levels, min_leaf, most_children) if most_children else 0
-            if width != 1:
-                score, line[GAIN] = _group(criterion, node, own, levels, n_levels, width, min_leaf)
-                line[SCORE], line[N_CHILDREN] = score / loss, max(width, 2) * (score >= 0)
-            continue
-        stop, bar = present_end(own, signed(0), n_rows), -loss
-        for gaps_left in range(1 + (stop < n_rows)):
-            n_extra = (n_rows - stop) * gaps_left
-            first = max(1, min_leaf - n_extra)
-            last = min(stop - gaps_left, n_rows - n_extra - min_leaf)
-            if first <= last:
-                cut, score, gain = _cut(
-                    criterion, node, own, (first, last, n_extra), bar, TIE * loss
+            n_levels, n_children = find_runs(cells, signed(0), n_rows, levels.start), 2
+            if max_children:
+                n_children = _branch_per_level(levels, n_levels, min_leaf, max_children)
+                if n_children == 1:
+                    continue
+                score, best[GAIN] = _score_children(scanner, node, cells, levels, n_levels)
+            else:
+                score, best[GAIN] = _best_subset(
+                    scanner, node, cells, levels, n_levels, min_leaf, tie
                 )
+                for level in range(n_levels):
+                    levels.order[level] = levels.goes_right[level] != levels.goes_right[0]
+            best[SCORE], best[N_CHILDREN] = score / loss, n_children * (score >= 0)
+            continue
+        stop, to_beat = present_end(cells, signed(0), n_rows), -loss
+        for missing_left in range(1 + (stop < n_rows)):
+            span = cut_span(signed(0), stop, n_rows, missing_left, min_leaf)
+            if span[1] <= span[2]:
+                cut, score, gain = _best_cut(scanner, node, cells, span, to_beat, tie)
                 if cut >= 0:
-                    line[SCORE], line[GAIN], line[N_CHILDREN] = score / loss, gain, 2
-                    line[N_BELOW], line[GAP_CHILD], bar = cut, 1 - gaps_left, score + TIE * loss
+                    best[SCORE], best[GAIN], best[N_CHILDREN] = score / loss, gain, 2
+                    best[N_BELOW], best[MISSING_CHILD] = cut, 1 - missing_left
+                    to_beat = score + tie
+
+
+@subroutine
+def _branch_per_level(levels: Levels, n_levels: int, min_leaf: int, max_children: int) -> int:
+    """Give each level a child in `levels.order`, and count them.
+
+    The smallest levels share one child if they are too small or too many.
+    """
+    size, order, is_pooled, smallest = levels.key, levels.order, levels.goes_right, np.inf
+    for level in range(n_levels):
+        size[level], is_pooled[level] = levels.start[level + 1] - levels.start[level], False
+        smallest = min(smallest, size[level])
+    if smallest < min_leaf or n_levels > max_children:
+        sort_levels(size, order, n_levels)
+        pooled_rows = 0.0
+        for i in range(n_levels):
+            if min(pooled_rows, size[order[i]]) >= min_leaf and n_levels - i < max_children:
+                break
+            pooled_rows += size[order[i]]
+            is_pooled[order[i]] = True
+    n_children, pool = 0, -1
+    for level in range(n_levels):
+        if is_pooled[level] and pool >= 0:
+            order[level] = pool
+        else:
+            order[level], pool = n_children, n_children if is_pooled[level] else pool
+            n_children += 1
+    return n_children
 
 
 @lean_kernel
@@ -143,8 +127,7 @@ def varying_columns(entries: Entries, start: int, n_rows: int, seed: int, drawn:
     for column in range(n_columns):
         drawn[column] = column
     for turn in range(n_columns):
-        pick = turn + next_seed(seed, turn + 3) % (n_columns - turn) if seed >= 0 else turn
-        column, drawn[pick] = signed(drawn[pick]), drawn[turn]
+        column = draw_column(drawn, turn, seed) if seed >= 0 else turn
         if rank_at(entries[column], start) != rank_at(entries[column], start + n_rows - 1):
             drawn[count] = column
             count += 1
@@ -164,9 +147,9 @@ def choose_column(found: Floats, columns: Ints) -> int:
 
 @lean_kernel
 def mark_children(
-    own: Entries,
+    cells: Entries,
     n_below: int,
-    gap_child: int,
+    missing_child: int,
     run_start: Ints,
     child: Ints,
     branch_of: Ints,
@@ -177,18 +160,18 @@ def mark_children(
     With `n_below` 0, `run_start` and `child` hold a category column's levels. For a cut, they are
     set to the runs below it, above it and of gaps.
     """
-    has_gaps, n_runs = rank_at(own, len(own) - 1) == MISSING_RANK, 0
+    has_missing, n_runs = rank_at(cells, len(cells) - 1) == MISSING_RANK, 0
     if n_below:
-        stop = present_end(own, signed(0), len(own))
-        n_runs = 1 + (n_below < stop) + has_gaps
+        stop = present_end(cells, signed(0), len(cells))
+        n_runs = 1 + (n_below < stop) + has_missing
         run_start[0], run_start[1], run_start[2], child[0], child[1] = 0, n_below, stop, 0, 1
-        run_start[n_runs], child[n_runs - 1] = len(own), gap_child if has_gaps else 1
-    while run_start[n_runs] < len(own):
+        run_start[n_runs], child[n_runs - 1] = len(cells), missing_child if has_missing else 1
+    while run_start[n_runs] < len(cells):
         n_runs += 1
     for run in range(n_runs):
         starts[child[run] + 1] += run_start[run + 1] - run_start[run]
         for at in range(signed(run_start[run]), signed(run_start[run + 1])):
-            branch_of[row_at(own, at)] = child[run]
+            branch_of[row_at(cells, at)] = child[run]
     for branch in range(1, len(starts)):
         starts[branch] += starts[branch - 1]
-    return n_runs - has_gaps, signed(child[n_runs - 1]) if has_gaps else -1
+    return n_runs - has_missing, signed(child[n_runs - 1]) if has_missing else -1

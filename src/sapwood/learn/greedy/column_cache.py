@@ -13,15 +13,15 @@ from sapwood.learn.sorting.entries import Entries
 
 
 class ColumnCache:
-    """Each is made when a tree first needs it. A tree gets its own rows of it, to overwrite."""
+    """Each is built when a tree first needs it. A tree gets a copy of its rows, to overwrite."""
 
     def __init__(self, training: Rows, threads: int = 1, shared: bool = True) -> None:
         self._training, self._threads, self._shared = training, threads, shared
-        self._made: dict[Any, Any] = {}
+        self._built: dict[Any, Any] = {}
         self._lock = threading.Lock()
 
     def entries(self, rows: Any) -> Entries:
-        entries = self._make(sort_columns, self._training.data.values)
+        entries = self._get(sort_columns, self._training.data.values)
         if rows is None:
             return entries.copy() if self._shared else entries
         keep = np.zeros(len(self._training.data), np.bool_)
@@ -29,15 +29,15 @@ class ColumnCache:
         return keep_rows(entries, keep)
 
     def bins(self, rows: Any) -> Bins:
-        bins = self._make(bin_columns, self._training.data)
+        bins = self._get(bin_columns, self._training.data)
         if rows is None:
             return bins._replace(records=bins.records.copy()) if self._shared else bins
         return bins._replace(records=bins.records.take(rows, axis=0))
 
-    def _make(self, maker: Callable[..., Any], table: Any) -> Any:
+    def _get(self, build: Callable[..., Any], table: Any) -> Any:
         target = self._training.target
         with self._lock:
-            if maker not in self._made:
+            if build not in self._built:
                 labels = target.values if target.n_classes else None
-                self._made[maker] = maker(table, labels, self._threads)
-            return self._made[maker] if self._shared else self._made.pop(maker)
+                self._built[build] = build(table, labels, self._threads)
+            return self._built[build] if self._shared else self._built.pop(build)

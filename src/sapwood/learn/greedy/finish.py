@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.instructions import prefetch
-from sapwood.base.kernel import flat, lean_kernel, signed, unsigned
+from sapwood.base.kernel import flatten, lean_kernel, signed, unsigned
 from sapwood.data.limits import MAX_DEPTH
 from sapwood.data.schema import Encoded
 from sapwood.learn.greedy.records import SPLIT, Nodes
@@ -20,7 +20,7 @@ _SUBTREE = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class TreeShape:
     """A grown tree's nodes, numbered the same way however threads shared the work."""
 
     rules: dict[str, Any]  # The fields of `Tree` that route rows.
@@ -31,12 +31,12 @@ class Shape:
     leaf_at: Ints  # Each leaf, at its `start`.
 
 
-def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Shape:
+def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> TreeShape:
     rules, pool_start = np.concatenate(pools), np.cumsum([0, *map(len, pools)])
     # One allocation: fresh pages cost a large tree more than filling them does.
-    lines = np.empty((8, n_nodes + 1), np.int32)
-    feature, first_child, n_children, missing_child, parent, start, depth = lines[:7, :-1]
-    rule_start, scales = lines[7], scales_of(data.schema)
+    fields = np.empty((8, n_nodes + 1), np.int32)
+    feature, first_child, n_children, missing_child, parent, start, depth = fields[:7, :-1]
+    rule_start, scales = fields[7], scales_of(data.schema)
     gain, saw_missing = np.zeros(n_nodes), np.zeros(n_nodes, np.bool_)
     leaf_at, splits = np.zeros(nodes[0]["size"], np.int32), np.empty((n_nodes // 2, 2), np.int32)
     stack = np.empty((min(n_nodes // 2, MAX_DEPTH) + 3, 3), np.int32)
@@ -44,9 +44,9 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Sh
     feature[:] = LEAF
     first_child[:] = n_children[:] = missing_child[:] = rule_start[:] = 0
     parent[0], start[0], depth[0] = -1, 0, 0
-    _renumber(nodes, pool_start, lines, gain, saw_missing, leaf_at, splits, stack)
+    _renumber(nodes, pool_start, fields, gain, saw_missing, leaf_at, splits, stack)
     rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])
-    columns = *flat(data.values), scales, data.schema.is_category
+    columns = *flatten(data.values), scales, data.schema.is_category
     _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)
     for j in np.flatnonzero(scales == BITS):
         longs = np.flatnonzero(feature == j)
@@ -65,14 +65,14 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Sh
         "rule_value": rule_value,
         "rule_child": rule_child,
     }
-    return Shape(routing, parent, depth, start, gain, leaf_at)
+    return TreeShape(routing, parent, depth, start, gain, leaf_at)
 
 
 @lean_kernel
 def _renumber(
     nodes: Nodes,
     pool_start: Entries,
-    lines: Ints,
+    fields: Ints,
     gain: Floats,
     saw_missing: Flags,
     leaf_at: Ints,
@@ -81,11 +81,11 @@ def _renumber(
 ) -> None:
     """Number pairs of children depth first, an order that pruning keeps.
 
-    `splits` gets each split's number and the place of its rule. A line of `stack` is a node's
+    `splits` gets each split's number and the start of its rule. A row of `stack` is a node's
     number, its record and its first child's record.
     """
-    feature, first_child, n_children, missing_child = lines[0], lines[1], lines[2], lines[3]
-    parent, start, depth, rule_start = lines[4], lines[5], lines[6], lines[7]
+    feature, first_child, n_children, missing_child = fields[0], fields[1], fields[2], fields[3]
+    parent, start, depth, rule_start = fields[4], fields[5], fields[6], fields[7]
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, 0, nodes[0]["first_child"]
     height, count, ahead = signed(nodes[0]["state"] == SPLIT), 1, 0
     while height:
@@ -105,13 +105,17 @@ def _renumber(
         )
         for side in (1, 0):
             source, child = pair + side, unsigned(count + side)
-            own = nodes[unsigned(source)]
-            parent[child], start[child], depth[child] = node, own["start"], own["depth"]
-            leaf_at[unsigned(own["start"])] = child  # The deepest node is the last to write here.
+            child_record = nodes[unsigned(source)]
+            parent[child] = node
+            start[child] = child_record["start"]
+            depth[child] = child_record["depth"]
+            leaf_at[unsigned(child_record["start"])] = (
+                child  # The deepest node is the last to write here.
+            )
             top = stack[unsigned(height)]
-            top[0], top[1], top[2] = child, source, own["first_child"]
-            height += own["state"] == SPLIT
-            prefetch(nodes, own["first_child"] * (own["state"] == SPLIT) + 1)
+            top[0], top[1], top[2] = child, source, child_record["first_child"]
+            height += child_record["state"] == SPLIT
+            prefetch(nodes, child_record["first_child"] * (child_record["state"] == SPLIT) + 1)
         count += 2
     n_items = 0
     for at in range(len(rule_start)):
@@ -129,7 +133,7 @@ def _write_rules(
     rule_value: Floats,
     rule_child: Ints,
 ) -> None:
-    """Replace each row by its value, and each gap by its threshold, but for long integers."""
+    """Replace each row by its value, and a cut's two values by its threshold (not for longs)."""
     cells, row_step, column_step, scales, is_category = columns
     for i in range(len(splits)):
         soon = splits[unsigned(min(i + _AHEAD, len(splits) - 1))]

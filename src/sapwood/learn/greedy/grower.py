@@ -1,25 +1,21 @@
 """The loop that grows nodes. It stops after a set amount of work, and can be resumed.
 
-It works on sorted columns or on bins, and each kind of table meets this contract:
+It works on a table of sorted columns or of bins. Each has its version of three steps:
 
-`search(table, limits, record, rules)` returns the node's new state. For READY it has written the
-best split into `record` and at its `rule_start`.
-
-`divide(table, limits, record, rules, left, right)` moves the rows and begins both children.
-
-`close(table, record, leaf_start)` notes the leaf of the node's rows.
+- `_search(table, limits, record, rules)` returns the node's new state. For READY it has written
+  the best split into `record`, and into `rules` at the record's `rule_start`.
+- `_split(table, limits, record, rules, left, right)` moves the rows and begins both children.
+- `_make_leaf(table, record, leaf_start)` records the node as its rows' leaf.
 """
 
 from sapwood.base.kernel import inline, lean_kernel, per_type, signed
-from sapwood.learn.greedy.binned.divide import close_binned, divide_binned
+from sapwood.learn.greedy.binned.partition import make_leaf_binned, split_binned
 from sapwood.learn.greedy.binned.search import search_binned
-from sapwood.learn.greedy.binned.table import Binned
-from sapwood.learn.greedy.partition import close_sorted, divide_sorted
+from sapwood.learn.greedy.binned.table import BinnedTable
 from sapwood.learn.greedy.priority import pop_best, push
 from sapwood.learn.greedy.records import (
-    ASIDE,
-    CLOSED,
-    N_ASIDE,
+    DEFERRED,
+    N_DEFERRED,
     N_READY,
     N_RULES,
     N_SPLITS,
@@ -29,33 +25,38 @@ from sapwood.learn.greedy.records import (
     NODE_END,
     READY,
     SPLIT,
+    TERMINAL,
     WORKER,
     GrowerState,
-    Limits,
-    may_split,
 )
-from sapwood.learn.greedy.search import Sorted, search_sorted
+from sapwood.learn.greedy.sorted.partition import make_leaf_sorted, split_sorted
+from sapwood.learn.greedy.sorted.search import SortedTable, search_sorted
+from sapwood.learn.limits import Limits, may_split
 
-_search = per_type(Sorted=search_sorted, Binned=search_binned)
-_divide = per_type(Sorted=divide_sorted, Binned=divide_binned)
-_close = per_type(Sorted=close_sorted, Binned=close_binned)
+_search = per_type(SortedTable=search_sorted, BinnedTable=search_binned)
+_split = per_type(SortedTable=split_sorted, BinnedTable=split_binned)
+_make_leaf = per_type(SortedTable=make_leaf_sorted, BinnedTable=make_leaf_binned)
 
 
 @lean_kernel
-def grow_nodes(table: Sorted | Binned, limits: Limits, ledger: GrowerState, budget: int) -> int:
-    return grow_waiting(table, limits, ledger, budget)
+def grow_nodes(
+    table: SortedTable | BinnedTable, limits: Limits, state: GrowerState, budget: int
+) -> int:
+    return grow_waiting(table, limits, state, budget)
 
 
 @inline
-def grow_waiting(table: Sorted | Binned, limits: Limits, ledger: GrowerState, budget: int) -> int:
-    """Work until all is closed, the ledger is full or `budget` cells are read; return the rest."""
-    nodes, leaf_start, rules, waiting, ready, aside, counts = ledger
+def grow_waiting(
+    table: SortedTable | BinnedTable, limits: Limits, state: GrowerState, budget: int
+) -> int:
+    """Work until no node is open, `state` is full or `budget` cells are read; return the rest."""
+    nodes, leaf_start, rules, waiting, ready, deferred, counts = state
     while (
         counts[N_WAITING] + counts[N_READY]
         and budget > 0
         and counts[NEXT_NODE] + 2 <= counts[NODE_END]
         and counts[N_RULES] + len(table.levels.order) <= len(rules)
-        and counts[N_ASIDE] < len(aside)
+        and counts[N_DEFERRED] < len(deferred)
     ):
         if counts[N_WAITING]:
             counts[N_WAITING] -= 1
@@ -66,7 +67,7 @@ def grow_waiting(table: Sorted | Binned, limits: Limits, ledger: GrowerState, bu
         record = nodes[at]
         n_rows, depth = signed(record["size"]), signed(record["depth"])
         if counts[N_SPLITS] + 1 == limits.max_leaves or not may_split(limits, n_rows, depth):
-            record["state"] = CLOSED
+            record["state"] = TERMINAL
         elif record["state"] == NEW:
             record["rule_start"], record["worker"] = counts[N_RULES], counts[WORKER]
             record["state"] = _search(table, limits, record, rules)
@@ -78,14 +79,14 @@ def grow_waiting(table: Sorted | Binned, limits: Limits, ledger: GrowerState, bu
                     counts[N_READY] += 1
                     continue
 
-        if record["state"] == CLOSED:
-            _close(table, record, leaf_start)
-        elif record["state"] == ASIDE:
-            aside[counts[N_ASIDE]] = at
-            counts[N_ASIDE] += 1
+        if record["state"] == TERMINAL:
+            _make_leaf(table, record, leaf_start)
+        elif record["state"] == DEFERRED:
+            deferred[counts[N_DEFERRED]] = at
+            counts[N_DEFERRED] += 1
         else:
             child = counts[NEXT_NODE]
-            _divide(table, limits, record, rules, nodes[child], nodes[child + 1])
+            _split(table, limits, record, rules, nodes[child], nodes[child + 1])
             record["state"], record["first_child"] = SPLIT, child
             # With the smaller child first, at most log2(rows) nodes wait.
             smaller = signed(nodes[child + 1]["size"] < nodes[child]["size"])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Ints
-from sapwood.base.kernel import inline, signed, step
+from sapwood.base.kernel import inline, signed, subroutine
 from sapwood.learn.greedy.records import Nodes
 
 _DROPPED_BITS = 28
@@ -24,7 +24,7 @@ def _goes_before(nodes: Nodes, a: int, b: int) -> bool:
     return nodes[a]["start"] < nodes[b]["start"] if first == second else first > second
 
 
-@step
+@subroutine
 def push(nodes: Nodes, heap: Ints, size: int, node: int) -> None:
     at = size
     while at and _goes_before(nodes, node, signed(heap[(at - 1) >> 1])):
@@ -33,7 +33,7 @@ def push(nodes: Nodes, heap: Ints, size: int, node: int) -> None:
     heap[at] = node
 
 
-@step
+@subroutine
 def pop_best(nodes: Nodes, heap: Ints, size: int) -> int:
     best, moving, at = signed(heap[0]), signed(heap[size - 1]), 0
     while 2 * at + 2 < size:

@@ -1,4 +1,4 @@
-"""What the grower knows about each node, where it notes that, and the limits that it obeys."""
+"""The grower's record of each node, and each thread's state."""
 
 from typing import Any, NamedTuple
 
@@ -7,18 +7,20 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Ints
 from sapwood.base.kernel import inline, signed
+from sapwood.learn.limits import next_seed
 
-# A node that is ASIDE is left for a table that suits it better.
-NEW, READY, SPLIT, CLOSED, ASIDE = range(5)
+# A node is NEW until searched, READY once its best split is known, and then SPLIT or TERMINAL.
+# A DEFERRED node is left to another kind of table, which suits its size better.
+NEW, READY, SPLIT, TERMINAL, DEFERRED = range(5)
 
-# A node's rule is a run of its worker's rule pool, where each item is a row that stands for its
-# value, doubled, plus the child that the value goes to.
+# A node's rule is a run of its worker's `rules`. Each item is 2 × row + child: the row stands for
+# its value in the split's column, and the child is where that value goes.
 NODE = np.dtype(
     [
         ("gain", "f8"),
         ("start", "i4"),  # The number of training rows to its left.
         ("size", "i4"),
-        ("place", "i4"),  # Where the table at hand keeps its cells or sums.
+        ("location", "i4"),  # Its offset in the sorted columns, or its histogram's slot.
         ("depth", "i4"),
         ("seed", "u4"),  # Depends on the path alone, so that limits do not change the draws.
         ("feature", "i4"),
@@ -35,43 +37,20 @@ NODE = np.dtype(
 )
 Nodes = NDArray[Any]
 
-# The places in `Ledger.counts`. The worker may fill the nodes from NEXT_NODE up to NODE_END.
-NEXT_NODE, NODE_END, N_RULES, N_SPLITS, N_WAITING, N_READY, N_ASIDE, WORKER = range(8)
+# The indices of `GrowerState.counts`. The worker may fill the nodes from NEXT_NODE up to NODE_END.
+NEXT_NODE, NODE_END, N_RULES, N_SPLITS, N_WAITING, N_READY, N_DEFERRED, WORKER = range(8)
 
 
 class GrowerState(NamedTuple):
-    """One worker's notes. All workers share `nodes` and `leaf_start`."""
+    """One worker thread's open nodes and rules. All workers share `nodes` and `leaf_start`."""
 
     nodes: Nodes
     leaf_start: Ints  # Each row's leaf, by its `start`.
     rules: Ints
     waiting: Ints  # A stack of new nodes.
     ready: Ints  # With a leaf limit, a heap of the nodes whose split is known.
-    aside: Ints
+    deferred: Ints
     counts: NDArray[np.int64]
-
-
-class Limits(NamedTuple):
-    max_depth: int
-    max_leaves: int  # 0 for no limit; otherwise the best split goes first.
-    max_features: int
-    min_split: int
-    min_leaf: int
-    min_gain: float  # In the criterion's own unit.
-
-
-@inline
-def may_split(limits: Limits, n_rows: int, depth: int) -> bool:
-    return depth < limits.max_depth and n_rows >= max(limits.min_split, 2 * limits.min_leaf)
-
-
-@inline
-def next_seed(seed: int, salt: int) -> int:
-    """Mix into 32 well-spread bits."""
-    mixed = (seed + salt * 0x9E37_79B9) & 0xFFFF_FFFF
-    mixed = ((mixed ^ mixed >> 16) * 0x21F0_AAAD) & 0xFFFF_FFFF
-    mixed = ((mixed ^ mixed >> 15) * 0x735A_2D97) & 0xFFFF_FFFF
-    return mixed ^ mixed >> 15
 
 
 @inline

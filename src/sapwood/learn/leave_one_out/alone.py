@@ -5,25 +5,26 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.kernel import lean_kernel, signed, step, unsigned
-from sapwood.learn.greedy.partition import divide_sorted
-from sapwood.learn.greedy.records import READY, Limits, Nodes, may_split
-from sapwood.learn.greedy.search import Sorted, search_sorted
+from sapwood.base.kernel import lean_kernel, signed, subroutine, unsigned
+from sapwood.learn.greedy.records import READY, Nodes
+from sapwood.learn.greedy.sorted.partition import split_sorted
+from sapwood.learn.greedy.sorted.search import SortedTable, search_sorted
+from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import ROW_MASK, Entries, row_at
 from sapwood.tree.thresholds import threshold_in
 
 
 @lean_kernel
 def follow_alone(
-    own: Sorted,
+    sorted_columns: SortedTable,
     source: Entries,
     held_out: Entries,
     depth: int,
     seed: int,
     kept_share: float,
-    strength: float,
+    shrinkage_rows: float,
     limits: Limits,
-    table: Any,
+    columns: Any,
     targets: Floats,
     predicted: Floats,
     nodes: Nodes,
@@ -34,28 +35,28 @@ def follow_alone(
     With shrinkage a prediction is a sum over the path: each node's mean, times the share of steps
     that its parent keeps less the share that it keeps itself.
     """
-    entries, stride = own.entries, own.stride
+    entries, stride = sorted_columns.entries, sorted_columns.stride
     for row in held_out:
-        at, record, above = 0, nodes[0], kept_share
+        at, record, parent_kept = 0, nodes[0], kept_share
         for entry in source:
             entries[unsigned(at)] = entry
             at += (entry & ROW_MASK) != row
-        record["place"], record["size"], record["depth"], record["seed"] = 0, stride, depth, seed
+        record["location"], record["size"], record["depth"], record["seed"] = 0, stride, depth, seed
         while True:
             n_rows = signed(record["size"])
             splits = may_split(limits, n_rows, signed(record["depth"]))
-            splits = splits and search_sorted(own, limits, record, rules) == READY
-            kept = n_rows / (n_rows + strength) if splits else 0.0
-            if kept != above:
-                rows = record["place"] + len(own.is_category) * stride
-                _add_mean(entries, rows, n_rows, targets, above - kept, predicted[row])
+            splits = splits and search_sorted(sorted_columns, limits, record, rules) == READY
+            kept = n_rows / (n_rows + shrinkage_rows) if splits else 0.0
+            if kept != parent_kept:
+                rows = record["location"] + len(sorted_columns.is_category) * stride
+                _add_mean(entries, rows, n_rows, targets, parent_kept - kept, predicted[row])
             if not splits:
                 break
-            divide_sorted(own, limits, record, rules, nodes[1], nodes[2])
-            nodes[0], above = nodes[1 + _child_of(row, table, record, rules)], kept
+            split_sorted(sorted_columns, limits, record, rules, nodes[1], nodes[2])
+            nodes[0], parent_kept = nodes[1 + _child_of(row, columns, record, rules)], kept
 
 
-@step
+@subroutine
 def _add_mean(
     entries: Entries, start: int, n_rows: int, targets: Floats, factor: float, out: Floats
 ) -> None:
@@ -67,10 +68,10 @@ def _add_mean(
         out[k] += factor * (origin + total / n_rows)
 
 
-@step
-def _child_of(row: int, table: Any, record: Any, rules: Ints) -> int:
+@subroutine
+def _child_of(row: int, columns: Any, record: Any, rules: Ints) -> int:
     """Where the rule, which was made without `row`, sends it."""
-    cells, row_step, column_step, is_category, scales = table
+    cells, row_step, column_step, is_category, scales = columns
     j = record["feature"]
     column = cells[j * column_step :]
     cell = column[row * row_step]
@@ -81,6 +82,6 @@ def _child_of(row: int, table: Any, record: Any, rules: Ints) -> int:
     elif not np.isnan(cell):
         if record["rule_size"] == 1:
             return 0
-        below, above = column[(rules[0] >> 1) * row_step], column[(rules[1] >> 1) * row_step]
-        return int(cell > threshold_in(scales[j], below, above))
+        below, upper = column[(rules[0] >> 1) * row_step], column[(rules[1] >> 1) * row_step]
+        return int(cell > threshold_in(scales[j], below, upper))
     return signed(record["missing_child"])

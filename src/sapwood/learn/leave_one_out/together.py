@@ -34,7 +34,7 @@ def choose_together(
     min_leaf: int,
     min_gain: float,
     total: Floats,
-    bar: Floats,
+    to_beat: Floats,
     choice: Entries,
 ) -> None:
     """Set `choice` for each held-out row, to ALONE where it takes the engine to tell.
@@ -42,68 +42,74 @@ def choose_together(
     That is so for a row that could shape the threshold or the way of missing values, and for one
     whose removal spoils the good cuts.
     """
-    m, n_sums = len(entries) // (n_columns + 1), len(total)
-    loss = longest = 0.0
-    for at in range(m):
+    n_rows, n_sums = len(entries) // (n_columns + 1), len(total)
+    loss = max_square = 0.0
+    for at in range(n_rows):
         row, square = row_at(entries, at), 0.0
         for k in range(n_sums):
             square += residual[row, k] ** 2
-        loss, longest = loss + square, max(longest, square)
-    reach = np.sqrt(longest) / (m - 1)
+        loss, max_square = loss + square, max(max_square, square)
+    max_shift = np.sqrt(max_square) / (n_rows - 1)
 
     best = floor = 0.0
-    for looking in range(2):  # The first pass only finds how good a cut must be to matter.
-        if looking:
+    for second_pass in range(2):  # The first pass only finds how good a cut must be to matter.
+        if second_pass:
             floor = max(floor, best / 2, min_gain) * (1 - 1e-6)
-            for at in range(m):
-                bar[row_at(entries, at)], choice[row_at(entries, at)] = floor, ALONE
+            for at in range(n_rows):
+                to_beat[row_at(entries, at)], choice[row_at(entries, at)] = floor, ALONE
             if floor <= 1e-6 * loss:
                 return
         for j in range(n_columns):
-            start, end = j * m, (j + 1) * m
+            start, end = j * n_rows, (j + 1) * n_rows
             stop = present_end(entries, start, end)
             for missing_left in range(1 + (stop < end)):
-                n_extra = (end - stop) * missing_left
+                n_missing = (end - stop) * missing_left
                 for k in range(n_sums):
                     total[k] = 0.0
-                    for at in range(stop, stop + n_extra):
+                    for at in range(stop, stop + n_missing):
                         total[k] += residual[row_at(entries, at), k]
                 for cut in range(start + 1, min(stop - missing_left, end - 1) + 1):
                     row, square = row_at(entries, cut - 1), 0.0
                     for k in range(n_sums):
                         total[k] += residual[row, k]
                         square += total[k] ** 2
-                    sizes = n_extra + cut - start, end - cut - n_extra
+                    sizes = n_missing + cut - start, end - cut - n_missing
                     if rank_at(entries, cut - 1) == rank_at(entries, cut) or min(sizes) < min_leaf:
                         continue
-                    if not looking:
-                        if square * m > best * sizes[0] * sizes[1]:
-                            best = square * m / (sizes[0] * sizes[1])
-                            least = max(np.sqrt(square) - reach * max(sizes), 0.0)
-                            floor = least**2 * (m - 1) / (sizes[0] * sizes[1])
+                    if not second_pass:
+                        if square * n_rows > best * sizes[0] * sizes[1]:
+                            best = square * n_rows / (sizes[0] * sizes[1])
+                            min_sum = max(np.sqrt(square) - max_shift * max(sizes), 0.0)
+                            floor = min_sum**2 * (n_rows - 1) / (sizes[0] * sizes[1])
                         continue
                     for child in range(2):
-                        own, other = sizes[unsigned(child)] - 1, sizes[unsigned(1 - child)]
-                        most = np.sqrt(square) + reach * other
-                        if own < min_leaf or most * most * (m - 1) <= floor * own * other:
+                        same_side = sizes[unsigned(child)] - 1
+                        other_side = sizes[unsigned(1 - child)]
+                        max_sum = np.sqrt(square) + max_shift * other_side
+                        if (
+                            same_side < min_leaf
+                            or max_sum * max_sum * (n_rows - 1) <= floor * same_side * other_side
+                        ):
                             continue
-                        pull, scale = (2 * child - 1) * other / (m - 1), (m - 1) / (own * other)
+                        shift = (2 * child - 1) * other_side / (n_rows - 1)
+                        scale = (n_rows - 1) / (same_side * other_side)
                         # The side's cells, which wrap around when the missing ones go left.
-                        first = cut if child else start - n_extra
-                        for place in range(first, first + own + 1):
-                            at = place if place >= start else place + m
+                        first = cut if child else start - n_missing
+                        for place in range(first, first + same_side + 1):
+                            at = place if place >= start else place + n_rows
                             row = row_at(entries, at)
                             if not is_held_out[row]:
                                 continue
                             moved = length = 0.0
                             for k in range(n_sums):
-                                moved += (total[k] + pull * residual[row, k]) ** 2
+                                moved += (total[k] + shift * residual[row, k]) ** 2
                                 length += residual[row, k] ** 2
-                            gain, left_over = moved * scale, loss - length * m / (m - 1)
-                            if gain > bar[row]:
-                                shapes = cut - 1 <= at <= cut or at == stop == end - 1
+                            gain = moved * scale
+                            loss_without = loss - length * n_rows / (n_rows - 1)
+                            if gain > to_beat[row]:
+                                sets_threshold = cut - 1 <= at <= cut or at == stop == end - 1
                                 # A row that is nearly all of the error leaves too few digits.
-                                unsure = gain < floor * (1 + 3e-6) or left_over < loss / 100
+                                unsure = gain < floor * (1 + 3e-6) or loss_without < loss / 100
                                 split = _pack(j, cut - start, missing_left, child)
-                                choice[row] = ALONE if shapes or unsure else split
-                                bar[row] = gain + TIE * left_over
+                                choice[row] = ALONE if sets_threshold or unsure else split
+                                to_beat[row] = gain + TIE * loss_without

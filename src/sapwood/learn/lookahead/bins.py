@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded
-from sapwood.learn.greedy.growth import Grown
+from sapwood.learn.grown import GrownTree
+from sapwood.learn.weights import relative_weights
 
 MAX_LEVELS = 255
 _MAX_HINTS = 32
+_LIGHTEST = 1e-6  # A lighter row would be lost in rounding.
 
 
 class BinnedColumns(NamedTuple):
@@ -24,20 +26,22 @@ class BinnedColumns(NamedTuple):
     is_category: Flags
 
 
-class Hints(NamedTuple):
+class GreedyThresholds(NamedTuple):
     """Thresholds that must stay available, however coarse the bins are."""
 
     feature: Ints
     threshold: Floats
 
 
-def hints_of(grown: Grown) -> Hints:
+def greedy_thresholds(grown: GrownTree) -> GreedyThresholds:
     """The first rule value of each of a greedy tree's strongest splits."""
     nodes = np.argsort(-grown.alphas, kind="stable")[: min(_MAX_HINTS, grown.tree.n_nodes // 2)]
-    return Hints(grown.tree.feature[nodes], grown.tree.rule_value[grown.tree.rule_start[nodes]])
+    return GreedyThresholds(
+        grown.tree.feature[nodes], grown.tree.rule_value[grown.tree.rule_start[nodes]]
+    )
 
 
-def bin_columns(data: Encoded, n_bins: int, hints: Hints) -> BinnedColumns:
+def bin_columns(data: Encoded, n_bins: int, hints: GreedyThresholds) -> BinnedColumns:
     """Give each value a bin of its own, or else make `n_bins` of about equal counts."""
     codes, sizes = np.empty(data.shape, np.uint8), [0]
     for column, is_category in enumerate(data.schema.is_category):
@@ -69,7 +73,7 @@ def row_stats_of(training: Rows) -> Floats:
     half the majority's lead. A number is standardised, so that its unit changes nothing.
     """
     y, n_classes = training.target.values, training.target.n_classes
-    weight = _rescaled_weights(training)
+    weight = np.maximum(relative_weights(training), _LIGHTEST)
     if n_classes > 2:
         outputs = y[:, None] == np.arange(n_classes)
     elif n_classes:
@@ -78,9 +82,3 @@ def row_stats_of(training: Rows) -> Floats:
         outputs = y[:, None] - y.mean()
         outputs /= outputs.std() or 1
     return np.column_stack([np.ones(len(y)), weight, weight[:, None] * outputs])
-
-
-def _rescaled_weights(training: Rows) -> Floats:
-    """The weights, scaled so that the largest is 1. A row under 1e-6 would be lost in rounding."""
-    weight = np.ones(len(training)) if training.weights is None else training.weights
-    return np.maximum(weight / weight.max(), 1e-6)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import lean_kernel, signed, step, unsigned
+from sapwood.base.kernel import lean_kernel, signed, subroutine, unsigned
 from sapwood.learn.lookahead.bins import BinnedColumns
 from sapwood.learn.settings import Settings
 from sapwood.learn.sorting.levels import ROWS, SUMS, WEIGHT
@@ -189,13 +189,13 @@ def roll_out(
         nodes[larger]["histogram"] = parent_histogram if at else 1
 
 
-@step
+@subroutine
 def _subtract(parent: Floats, sibling: Floats, histogram: Floats) -> None:
     for i in range(len(histogram)):
         histogram[i] = parent[i] - sibling[i]
 
 
-@step
+@subroutine
 def _build_histogram(
     histogram: Floats,
     codes: NDArray[np.uint8],
@@ -219,7 +219,7 @@ def _build_histogram(
                 histogram[unsigned(at + k)] += stats[unsigned(k)]
 
 
-@step
+@subroutine
 def _best_split(
     bins: Floats,
     is_category: bool,

@@ -7,8 +7,8 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.assemble import assemble, level_order
-from sapwood.learn.greedy.growth import Grown
-from sapwood.learn.lookahead.bins import Hints, bin_columns, row_stats_of
+from sapwood.learn.grown import GrownTree
+from sapwood.learn.lookahead.bins import GreedyThresholds, bin_columns, row_stats_of
 from sapwood.learn.lookahead.effort import Effort
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, TOLERANCE, Rollout
 from sapwood.learn.lookahead.smoothing import smoothed
@@ -21,7 +21,7 @@ from sapwood.learn.splits import Split
 _CLASS_BIAS_PENALTY, _NUMBER_BIAS_PENALTY = 1.5, 0.5
 
 
-class Searched(Grown):
+class LookAheadTree(GrownTree):
     """A look-ahead tree. Its `gain` is on the smoothed targets."""
 
     @cached_property
@@ -35,18 +35,22 @@ class Searched(Grown):
         return np.where(alphas > 0, 1 / ranks, -1.0)
 
 
-def look_ahead(training: Rows, settings: Settings, effort: Effort, hints: Hints) -> Searched:
+def look_ahead(
+    training: Rows, settings: Settings, effort: Effort, hints: GreedyThresholds
+) -> LookAheadTree:
     """A tree of at most `effort.max_leaves`, within the limits of `settings` on depth and rows."""
     search = _LookAhead(training, settings, effort, hints)
     max_depth = int(min(settings.max_depth or effort.max_leaves, effort.max_leaves))
     root = search.subtree(np.arange(len(training), dtype=np.int32), max_depth, effort.max_leaves)
     tree = assemble(root, training)
     gain = np.array([search.gains[split] if split else 0.0 for split in level_order(root)])
-    return Searched(tree, np.zeros(tree.n_nodes, np.int32), gain, 1.0)
+    return LookAheadTree(tree, np.zeros(tree.n_nodes, np.int32), gain, 1.0)
 
 
 class _LookAhead:
-    def __init__(self, training: Rows, settings: Settings, effort: Effort, hints: Hints) -> None:
+    def __init__(
+        self, training: Rows, settings: Settings, effort: Effort, hints: GreedyThresholds
+    ) -> None:
         bins, row_stats = bin_columns(training.data, effort.n_bins, hints), row_stats_of(training)
         if effort.boosting_rounds:
             row_stats = smoothed(bins, row_stats, effort.boosting_rounds, settings.seed)

@@ -13,7 +13,7 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notices import InputError, Option
 from sapwood.data.rows import Rows
 from sapwood.learn.assemble import assemble
-from sapwood.learn.greedy.growth import grow
+from sapwood.learn.growing import grow_tree
 from sapwood.learn.optimal.branch_and_bound import BranchAndBound
 from sapwood.learn.optimal.budget import (
     LIMIT,
@@ -112,7 +112,9 @@ class AnytimeSearch:
             max_leaves=max_leaves if max_leaves < 2**depth else None,
             min_leaf=settings.min_leaf,
         )
-        return from_tree(grow(self._training, greedy, threads=self._threads).tree, self._features)
+        return from_tree(
+            grow_tree(self._training, greedy, threads=self._threads).tree, self._features
+        )
 
     def _pruned(self, subtree: Subtree | None, rows: Ints) -> tuple[Subtree | None, float]:
         return pruned(subtree, self._features, self._search.loss, rows)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
 from sapwood.learn.optimal.budget import SPENT
 from sapwood.learn.optimal.features import CATEGORICAL
 from sapwood.learn.optimal.losses import (
@@ -82,7 +82,7 @@ def _scan_work(n_sums: int, params: LossParams) -> float:
     return 20 + n_sums * (1.2 + 3.0 / params.width)
 
 
-@step
+@subroutine
 def add_rows(sums: Floats, row_offset: Ints, rows: Ints, loss: Loss, sign: float) -> float:
     """Add rows to one histogram, or with a `sign` of -1 remove them. Return the work done."""
     params, weighted_y, weight = loss.params, loss.row_stats[WEIGHTED_Y], loss.row_stats[WEIGHT]
@@ -102,7 +102,7 @@ def add_rows(sums: Floats, row_offset: Ints, rows: Ints, loss: Loss, sign: float
     return 15 + len(rows) * work_per_row * cache_miss_factor(len(row_offset))
 
 
-@step
+@subroutine
 def build_histograms(hists: Histograms, codes: Ints, sorted_rows: Ints, loss: Loss) -> float:
     """Bin a node's rows, fill its PARENT histograms and return the work done."""
     n_features, width, sum_index = len(sorted_rows), loss.params.width, loss.row_tags[SUM_INDEX]
@@ -163,7 +163,7 @@ def leaf_cost(hists: Histograms, side: int, params: LossParams) -> float:
     return hists.base_loss[side] - split_score(total, total, params) + params.leaf_penalty
 
 
-@step
+@subroutine
 def update_costs(
     hists: Histograms, side: int, params: LossParams, costs: Floats, scratch: Scratch
 ) -> float:
@@ -196,7 +196,7 @@ def update_costs(
     return lowest
 
 
-@step
+@subroutine
 def best_stump(
     hists: Histograms, side: int, feature: int, to_beat: float, params: LossParams, scratch: Scratch
 ) -> tuple[float, int]:
@@ -212,7 +212,7 @@ def best_stump(
     return base_cost - score, last
 
 
-@step
+@subroutine
 def cost_with_min_leaf(
     hists: Histograms, costs: Floats, upper_bound: float, params: LossParams, scratch: Scratch
 ) -> float:

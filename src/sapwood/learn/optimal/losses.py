@@ -23,6 +23,7 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.settings import Settings
+from sapwood.learn.weights import scaled_below_one, weights_or_ones
 
 BINARY_ERROR, SQUARED_ERROR, MULTI_ERROR, MULTI_BRIER = range(4)
 # What `Loss.row_stats` holds for each row. MAX_LOSS is the most that it can add to any tree's loss.
@@ -51,7 +52,7 @@ class Loss(NamedTuple):
 def loss_of(training: Rows, settings: Settings) -> Loss:
     """The criterion is "error", or else the squared error of the target or its class indicators."""
     y, n_classes, min_leaf = training.target.values, training.target.n_classes, settings.min_leaf
-    weight, counts_errors = _rescaled_weights(training), settings.criterion == "error"
+    weight, counts_errors = _summable_weights(training), settings.criterion == "error"
     labels = y if n_classes and min_leaf == 1 else NO_LABEL
     if n_classes > 2:
         kind, max_loss = (MULTI_ERROR, weight) if counts_errors else (MULTI_BRIER, 2 * weight)
@@ -83,10 +84,9 @@ def _loss(
     return Loss(params, np.array(stats), row_tags)
 
 
-def _rescaled_weights(training: Rows) -> Floats:
-    """The weights, scaled by a power of two so that the largest is from 0.5 to 1."""
-    weight = np.ones(len(training)) if training.weights is None else training.weights
-    return _exactly_summable(np.ldexp(weight, -np.frexp(weight.max())[1]), positive=True)
+def _summable_weights(training: Rows) -> Floats:
+    weights = weights_or_ones(training)
+    return _exactly_summable(scaled_below_one(weights, weights.max()), positive=True)
 
 
 def _exactly_summable(values: Floats, *, positive: bool = False) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, signed, step
+from sapwood.base.kernel import inline, signed, subroutine
 from sapwood.learn.optimal.budget import LIMIT, MAX_SUBSETS, SPENT, TRUNCATED, UNPROVABLE
 from sapwood.learn.optimal.histograms import (
     LEFT,
@@ -51,7 +51,7 @@ class RootSearch(NamedTuple):
     goes_left: Flags  # By code, if the incumbent's feature is categorical.
 
 
-@step
+@subroutine
 def search_thresholds(
     codes: Ints,
     rows: Ints,
@@ -176,7 +176,7 @@ def _move_cut(
     return work
 
 
-@step
+@subroutine
 def search_subsets(
     codes: Ints,
     rows: Ints,

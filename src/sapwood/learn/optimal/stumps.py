@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
 from sapwood.learn.optimal.budget import MAX_SUBSETS, SPENT, TRUNCATED, UNPROVABLE
 from sapwood.learn.optimal.losses import (
     BINARY_ERROR,
@@ -110,7 +110,7 @@ def best_squared_score(hist: Floats, total: Floats, width: int) -> float:
     return (best + total_sum * total_sum) / (total_weight + _TINY)
 
 
-@step
+@subroutine
 def best_cut(
     hist: Floats, total: Floats, params: LossParams, min_leaf: int, left: Floats
 ) -> tuple[float, int]:
@@ -128,7 +128,7 @@ def best_cut(
     return best, (first + last) // 2
 
 
-@step
+@subroutine
 def best_subset(
     hist: Floats, total: Floats, params: LossParams, min_leaf: int, to_beat: float, scratch: Scratch
 ) -> float:
@@ -239,7 +239,7 @@ def _best_pair(hist: Floats, total: Floats, params: LossParams, present: Ints) -
     return pair
 
 
-@step
+@subroutine
 def sort_by(items: Ints, key: Floats) -> None:
     """Shell sort: Numba's own sorts allocate, and take seconds to compile.
 

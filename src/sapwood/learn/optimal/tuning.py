@@ -10,11 +10,13 @@ from dataclasses import replace
 from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
+from sapwood.learn.grown import as_grown
 from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
-from sapwood.learn.tuning.fold_trees import joined, planted
-from sapwood.learn.tuning.folds import as_grown, hold_out
+from sapwood.learn.tuning.fold_trees import as_fold_trees, stack_folds
+from sapwood.learn.tuning.folds import hold_out
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.learn.tuning.tune import Tuned, choose
+from sapwood.learn.tuning.selection import TuningResult
+from sapwood.learn.tuning.tune import choose
 
 TRIAL_EFFORT = 0.7  # Shared by all the searches of the cross-validation.
 FINAL_EFFORT = 0.5  # For the chosen size alone.
@@ -26,7 +28,7 @@ def tune_optimal(
     pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
     threads: int,
-) -> tuple[Tuned, bool]:
+) -> tuple[TuningResult, bool]:
     """Choose a size within `settings`. Also return whether that tree is proved optimal."""
     sizes = _sizes_within(settings)
     effort = TRIAL_EFFORT / (len(pairs) + 1) / max(len(sizes) - 1, 1)  # A stump is nearly free.
@@ -36,14 +38,14 @@ def tune_optimal(
         train, test = pair
         search = AnytimeSearch(training.take(train), settings)
         trees = [as_grown(search.fit(trial).tree) for trial in trials]
-        return [planted(hold_out(tree, training, test), False) for tree in trees]
+        return [as_fold_trees(hold_out(tree, training, test), False) for tree in trees]
 
     search = AnytimeSearch(training, settings, threads)
     fits = [search.fit(trial) for trial in trials]
     by_size = zip(*thread_map(on_fold, pairs, threads), strict=True)
-    fold_trees = [joined(trees) for trees in by_size]
+    fold_trees = [stack_folds(trees) for trees in by_size]
 
-    def choose_size() -> Tuned:
+    def choose_size() -> TuningResult:
         return choose(trials, [as_grown(fit.tree) for fit in fits], fold_trees, objective, None)
 
     tuned = choose_size()

@@ -3,12 +3,12 @@
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import flat, lean_kernel, unsigned
+from sapwood.base.kernel import flatten, lean_kernel, unsigned
 from sapwood.base.notices import InputError
 from sapwood.base.threads import thread_map
 from sapwood.data.limits import MAX_ROWS
 from sapwood.learn.sorting.entries import LABEL_SHIFT, ROW_MASK, Entries
-from sapwood.learn.sorting.radix import Sorter, room_to_sort, sort_cells
+from sapwood.learn.sorting.radix import Sorter, allocate_sorter, sort_cells
 
 _CELLS_PER_TASK = 1 << 21
 _TILE = 128
@@ -19,13 +19,13 @@ def sort_columns(
 ) -> Entries:
     """Return entries of shape (columns + 2, rows): each column by value, then by row.
 
-    After the columns come all rows in their own order, and a spare line for the grower. With
+    After the columns come all rows in their own order, and a spare column for the grower. With
     `rows`, only those are sorted, and they are numbered anew.
     """
     if (n_all := len(values)) > MAX_ROWS:
         raise InputError(f"There are {n_all:,} rows, and the limit is {MAX_ROWS:,}. Use a sample.")
     rows = np.arange(n_all, dtype=np.int32) if rows is None else rows
-    table, n_rows, n_columns = flat(values), len(rows), values.shape[1]
+    table, n_rows, n_columns = flatten(values), len(rows), values.shape[1]
     entries = np.empty((n_columns + 2, n_rows), dtype=np.int64)
     columns, unsorted = entries[:n_columns], entries[n_columns]
     unsorted[:] = np.arange(n_rows)
@@ -39,11 +39,11 @@ def sort_columns(
         _transpose(*table, rows, top, min(top + height, n_rows), columns.view(np.float64))
 
     def sort(first: int) -> None:
-        lines = columns[first : first + width]
-        _sort_lines(room_to_sort(n_rows), unsorted, lines.view(np.float64), lines)
+        block = columns[first : first + width]
+        _sort_each(allocate_sorter(n_rows), unsorted, block.view(np.float64), block)
 
     thread_map(fill, range(0, n_rows, height), threads)
-    # Each thread's room to sort is as large as two and a half columns.
+    # Each thread's buffers are as large as two and a half columns.
     thread_map(sort, range(0, n_columns, width), min(threads, max(2, n_columns // 6)))
     return entries
 
@@ -59,7 +59,7 @@ def keep_rows(entries: Entries, keep: Flags) -> Entries:
 def _filter(entries: Entries, keep: Flags, kept: Entries) -> None:
     at = 0
     for entry in entries:
-        kept[unsigned(at)] = entry  # The last stray write lands in the spare line.
+        kept[unsigned(at)] = entry  # The last stray write lands in the spare column.
         at += keep[entry & ROW_MASK]
 
 
@@ -74,7 +74,7 @@ def _transpose(
 
 
 @lean_kernel
-def _sort_lines(sorter: Sorter, rows: Entries, values: Floats, out: Entries) -> None:
+def _sort_each(sorter: Sorter, rows: Entries, values: Floats, out: Entries) -> None:
     """`values` and `out` are the same memory."""
     for j in range(len(out)):
         for row in range(len(rows)):

@@ -1,5 +1,6 @@
 """One 64-bit entry per cell: the value's rank in its column, the row's class, and the row.
 
+From the top, the bits are 27 of rank, 10 of class and 26 of row. Equal values have equal ranks.
 A scan then reads one array from left to right, and never needs the values themselves.
 """
 
@@ -8,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood.base.arrays import Floats
-from sapwood.base.kernel import inline, signed, unsigned
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
 
 Entries = NDArray[np.int64]
 
@@ -47,16 +48,16 @@ def weight_at(weights: Floats | None, entries: Entries, at: int) -> Any:
 
 
 @inline
-def spread_of(left: float, whole: float) -> float:
+def weight_product(left: float, total: float) -> float:
     """Left weight × right weight, kept positive where rounding has swallowed a tiny side."""
-    spread, least = left * (whole - left), 1e-15 * whole * whole
-    return spread if spread > least else least
+    product, least = left * (total - left), 1e-15 * total * total
+    return product if product > least else least
 
 
 @inline
-def heavier_child(left: float, whole: float) -> int:
+def heavier_child(left: float, total: float) -> int:
     """The left one, if they are tied."""
-    return signed(whole - 2 * left > TIE * whole)
+    return signed(total - 2 * left > TIE * total)
 
 
 @inline
@@ -78,3 +79,32 @@ def end_of_run(entries: Entries, at: int, end: int) -> int:
     while at < end and rank_at(entries, at) == rank:
         at += 1
     return at
+
+
+@subroutine
+def find_runs(entries: Entries, start: int, end: int, run_start: Ints) -> int:
+    """Note where each run of equal values begins, counted from `start`, and count the runs."""
+    n_runs, at = 0, start
+    while at < end:
+        run_start[n_runs] = at - start
+        n_runs, at = n_runs + 1, end_of_run(entries, at, end)
+    run_start[n_runs] = end - start
+    return n_runs
+
+
+@inline
+def cut_span(start: int, stop: int, end: int, missing_left: int, min_leaf: int) -> Any:
+    """The cuts that leave `min_leaf` rows on each side of start..end, whose gaps begin at `stop`.
+
+    The span is (start, first, last, missing, missing_end). A cut in first..last sends the entries
+    start..cut left, along with the missing cells missing..missing_end.
+    """
+    n_missing = (end - stop) * missing_left
+    first = start + max(1, min_leaf - n_missing)
+    return (
+        start,
+        first,
+        min(stop - missing_left, end - n_missing - min_leaf),
+        stop,
+        stop + n_missing,
+    )

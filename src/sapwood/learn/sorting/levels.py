@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, step
+from sapwood.base.kernel import inline, subroutine
 
-# A level's line of the table: its rows, its weight, then the criterion's sums.
+# A level's statistics: its rows, its weight, then the criterion's sums.
 ROWS, WEIGHT, SUMS = range(3)
+# With three or more classes, every subset is tried up to this many levels in a node.
+EXHAUSTIVE_LEVELS = 16
 
 
 class Levels(NamedTuple):
-    """Room for the levels present in a node. Missing cells count as a level, the last."""
+    """Buffers for the levels present in a node. Missing cells count as a level, the last."""
 
     table: Floats
     start: Ints  # Where each level's run of entries begins; one more ends the last run.
@@ -22,14 +24,14 @@ class Levels(NamedTuple):
     trial: Flags
 
 
-def room_for_levels(most: int, n_sums: int) -> Levels:
+def allocate_levels(max_levels: int, n_sums: int) -> Levels:
     return Levels(
-        np.empty((most + 1, SUMS + n_sums)),  # The last line sums the left side.
-        np.empty(most + 1, np.int32),
-        np.empty(most),
-        np.empty(most, np.int32),
-        np.empty(most, np.bool_),
-        np.empty(most, np.bool_),
+        np.empty((max_levels + 1, SUMS + n_sums)),  # The last row sums the left side.
+        np.empty(max_levels + 1, np.int32),
+        np.empty(max_levels),
+        np.empty(max_levels, np.int32),
+        np.empty(max_levels, np.bool_),
+        np.empty(max_levels, np.bool_),
     )
 
 
@@ -39,7 +41,7 @@ def level_key(ratio: float) -> float:
     return np.rint(ratio * 2.0**30)
 
 
-@step
+@subroutine
 def sort_levels(key: Floats, order: Ints, n_levels: int) -> None:
     """Shell sort by key, and equal keys by level."""
     for level in range(n_levels):
@@ -60,7 +62,7 @@ def sort_levels(key: Floats, order: Ints, n_levels: int) -> None:
         gap //= 3
 
 
-@step
+@subroutine
 def cut_order(order: Ints, n_levels: int, n_left: int, goes_right: Flags) -> None:
     for i in range(n_levels):
         goes_right[order[i]] = i >= n_left

@@ -1,7 +1,8 @@
-"""Sorting cells by value in a few passes, whatever their number.
+"""A radix sort of a column's cells. NumPy's sort is several times slower on some processors.
 
-Each cell gets a short key that rises with its value, and two counting passes sort the keys. The few
-cells that share a key are then put in order. NumPy's sort is several times slower on some machines.
+Each cell gets a key of up to 22 bits that rises with its value, and two counting passes sort the
+keys. Cells that share a key may then be out of order, so such a run is sorted again on finer keys.
+With keys 0 to 9, the values (0.71, 0.12, 0.70) get (7, 1, 7), and only the 7s are sorted again.
 """
 
 from typing import NamedTuple
@@ -9,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
 from sapwood.learn.sorting.entries import MISSING_RANK, RANK_SHIFT, Entries, rank_at, row_at
 
 _BELOW_RANK = (1 << RANK_SHIFT) - 1
 _DIGIT_BITS = 11
-_BY_INSERTION = 12
+_MAX_INSERTION_SORT = 12
 
 
 class Sorter(NamedTuple):
@@ -24,19 +25,19 @@ class Sorter(NamedTuple):
     counts: Ints
 
 
-def room_to_sort(n_rows: int) -> Sorter:
+def allocate_sorter(n_rows: int) -> Sorter:
     keys, counts = np.empty(n_rows, np.int32), np.empty(2 << _DIGIT_BITS, np.int32)
     return Sorter(np.empty(n_rows), keys, np.empty(n_rows, np.int64), counts)
 
 
-@step
+@subroutine
 def sort_cells(sorter: Sorter, rows: Entries, out: Entries) -> None:
     """Write `rows` to `out`, ranked by `sorter.values`. Equal values keep their order.
 
     `rows` are entries without ranks, for the rows from 0 up.
     """
     values, keyed, n_present = sorter.values, sorter.keyed, len(rows)
-    _sort_roughly(sorter, rows, keyed, out, signed(0))
+    _sort_by_key(sorter, rows, keyed, out, signed(0))
     while n_present and np.isnan(values[row_at(keyed, n_present - 1)]):
         n_present -= 1
         out[n_present] = MISSING_RANK << RANK_SHIFT | keyed[n_present] & _BELOW_RANK
@@ -51,7 +52,7 @@ def sort_cells(sorter: Sorter, rows: Entries, out: Entries) -> None:
         while end < n_present and rank_at(keyed, end) == key:
             end += 1
         run = keyed[start:end]
-        _sort_roughly(sorter, run, run, out[start:end], (key >> 2 * _DIGIT_BITS) + 1)
+        _sort_by_key(sorter, run, run, out[start:end], (key >> 2 * _DIGIT_BITS) + 1)
 
 
 @inline
@@ -69,9 +70,9 @@ def _rank(values: Floats, keyed: Entries, start: int, end: int, out: Entries) ->
     return end
 
 
-@step
-def _sort_roughly(
-    sorter: Sorter, rows: Entries, keyed: Entries, spare: Entries, depth: int
+@subroutine
+def _sort_by_key(
+    sorter: Sorter, rows: Entries, keyed: Entries, buffer: Entries, depth: int
 ) -> None:
     """Keys first follow the values evenly. A run that shares one gets keys from the values' bits.
 
@@ -79,8 +80,8 @@ def _sort_roughly(
     """
     values, keys, _, counts = sorter
     n_cells = len(rows)
-    if n_cells <= _BY_INSERTION:
-        _insert(values, rows, keyed)
+    if n_cells <= _MAX_INSERTION_SORT:
+        _insertion_sort(values, rows, keyed)
         return
     low, high = np.inf, -np.inf
     for at in range(n_cells):
@@ -93,8 +94,8 @@ def _sort_roughly(
     scale = (missing_key - 1) / (high - low)
     if depth == 0 and 0 < scale < np.inf:
         for at in range(n_cells):
-            place = (values[at] - low) * scale
-            keys[at] = np.int32(place if place < missing_key else float(missing_key))
+            position = (values[at] - low) * scale
+            keys[at] = np.int32(position if position < missing_key else float(missing_key))
     else:
         lowest, shift = _ordered_bits(low), unsigned(0)
         while (_ordered_bits(high) - lowest) >> shift >= unsigned(missing_key):
@@ -110,16 +111,16 @@ def _sort_roughly(
     for at in range(n_cells):
         lower[unsigned(keys[at] & mask)] += 1
         upper[unsigned(keys[at] >> bits & mask)] += 1
-    _to_places(lower, size)
-    _to_places(upper, size)
+    _to_offsets(lower, size)
+    _to_offsets(upper, size)
     for at in range(n_cells):
         entry = signed(keys[at]) << RANK_SHIFT | rows[at] & _BELOW_RANK
-        _deal(entry, keys[at] & mask, lower, spare)
+        _scatter(entry, keys[at] & mask, lower, buffer)
     for at in range(n_cells):
-        _deal(spare[at], spare[at] >> RANK_SHIFT + bits & mask, upper, keyed)
+        _scatter(buffer[at], buffer[at] >> RANK_SHIFT + bits & mask, upper, keyed)
 
 
-@step
+@subroutine
 def sort_by_count(sorter: Sorter, low: int, high: int, rows: Entries, out: Entries) -> None:
     """`sort_cells` for cells whose ranks are known: `sorter.keys`, from `low` to `high`."""
     keys, counts = sorter.keys, sorter.counts
@@ -127,26 +128,26 @@ def sort_by_count(sorter: Sorter, low: int, high: int, rows: Entries, out: Entri
         counts[rank] = 0
     for at in range(len(rows)):
         counts[unsigned(keys[at] - low)] += 1
-    _to_places(counts, high - low + 1)
+    _to_offsets(counts, high - low + 1)
     for at in range(len(rows)):
-        _deal(signed(keys[at]) << RANK_SHIFT | rows[at], keys[at] - low, counts, out)
+        _scatter(signed(keys[at]) << RANK_SHIFT | rows[at], keys[at] - low, counts, out)
 
 
 @inline
-def _to_places(counts: Ints, size: int) -> None:
-    place = 0
+def _to_offsets(counts: Ints, size: int) -> None:
+    position = 0
     for digit in range(size):
-        counts[digit], place = place, place + counts[digit]
+        counts[digit], position = position, position + counts[digit]
 
 
 @inline
-def _deal(entry: int, digit: int, places: Ints, out: Entries) -> None:
-    place = places[unsigned(digit)]
-    places[unsigned(digit)], out[unsigned(place)] = place + 1, entry
+def _scatter(entry: int, digit: int, offsets: Ints, out: Entries) -> None:
+    position = offsets[unsigned(digit)]
+    offsets[unsigned(digit)], out[unsigned(position)] = position + 1, entry
 
 
 @inline
-def _insert(values: Floats, rows: Entries, keyed: Entries) -> None:
+def _insertion_sort(values: Floats, rows: Entries, keyed: Entries) -> None:
     for end in range(len(rows)):
         entry, value, at = rows[end], values[row_at(rows, end)], end
         while at > 0 and value == value and not values[row_at(keyed, at - 1)] <= value:

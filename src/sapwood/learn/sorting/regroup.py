@@ -12,13 +12,15 @@ from sapwood.learn.sorting.entries import ROW_MASK, Entries
 _CELLS_PER_CALL = 1 << 19  # Keeps Ctrl-C prompt, and is worth a thread.
 
 
-def over_lines(work: Callable[[int, int], None], n_lines: int, n_rows: int, threads: int) -> None:
-    """Call `work(first, last)` on runs of lines that together cover them all."""
+def for_column_blocks(
+    work: Callable[[int, int], None], n_columns: int, n_rows: int, threads: int
+) -> None:
+    """Call `work(first, last)` on runs of columns that together cover them all."""
     stride = max(1, _CELLS_PER_CALL // n_rows)
-    if stride >= n_lines:
-        return work(0, n_lines)
-    firsts = range(0, n_lines, stride)
-    thread_map(lambda first: work(first, min(first + stride, n_lines)), firsts, threads)
+    if stride >= n_columns:
+        return work(0, n_columns)
+    firsts = range(0, n_columns, stride)
+    thread_map(lambda first: work(first, min(first + stride, n_columns)), firsts, threads)
 
 
 def regroup(entries: Entries, start: int, branch_of: Ints, starts: Ints, threads: int) -> None:
@@ -29,10 +31,10 @@ def regroup(entries: Entries, start: int, branch_of: Ints, starts: Ints, threads
     n_rows = int(starts[-1])
 
     def work(first: int, last: int) -> None:
-        spare = np.empty(n_rows + len(starts), np.int64)
-        _regroup(entries, start, first, last, branch_of, starts, spare)
+        buffer = np.empty(n_rows + len(starts), np.int64)
+        _regroup(entries, start, first, last, branch_of, starts, buffer)
 
-    over_lines(work, len(entries), n_rows, threads)
+    for_column_blocks(work, len(entries), n_rows, threads)
 
 
 @lean_kernel
@@ -43,17 +45,17 @@ def _regroup(
     last: int,
     branch_of: Ints,
     starts: Ints,
-    spare: Entries,
+    buffer: Entries,
 ) -> None:
     n_rows = starts[-1]
-    next_free = spare[n_rows:]
-    for line in range(first, last):
-        own = entries[line][start : start + n_rows]
+    next_free = buffer[n_rows:]
+    for column in range(first, last):
+        cells = entries[column][start : start + n_rows]
         for branch in range(len(starts)):
             next_free[branch] = starts[branch]
-        for entry in own:
+        for entry in cells:
             branch = unsigned(branch_of[unsigned(entry & ROW_MASK)])
-            spare[unsigned(next_free[branch])] = entry
+            buffer[unsigned(next_free[branch])] = entry
             next_free[branch] += 1
         for i in range(n_rows):
-            own[i] = spare[i]
+            cells[i] = buffer[i]

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.learn.greedy.growth import Grown
-from sapwood.learn.tuning.fold_trees import FoldTrees, rungs
+from sapwood.learn.grown import GrownTree
+from sapwood.learn.tuning.fold_trees import FoldTrees, pruning_ladder
 from sapwood.learn.tuning.objectives import Objective
 
 # Classes always get some, so that no leaf claims certainty.
 CLASS_SHRINKAGE = (3.0, 10.0, 30.0, 100.0)
 NUMBER_SHRINKAGE = (0.0, *CLASS_SHRINKAGE)
 # Twice the leaves must bring this share of all that the best tree gains over a single leaf.
-CLASS_PRICE, NUMBER_PRICE = 0.015, 0.002
+CLASS_LEAF_COST, NUMBER_LEAF_COST = 0.015, 0.002
 # A still smaller tree is taken if it is within this many standard errors.
 STANDARD_ERRORS = 0.25
 # A look-ahead tree that is no larger is kept unless the greedy one leads by this many.
@@ -23,6 +23,8 @@ GREEDY_LEAD = 2.0
 
 
 class PrunedTree(NamedTuple):
+    """One candidate: the tree of a setting, by its index, pruned and shrunk."""
+
     leaves: int
     loss: float
     setting: int
@@ -30,72 +32,90 @@ class PrunedTree(NamedTuple):
     ccp_alpha: float
 
 
-def candidates_of(
-    setting: int, whole: Grown, forest: FoldTrees, objective: Objective, cap: int | None
+def pruned_trees(
+    setting: int,
+    full_tree: GrownTree,
+    folds: FoldTrees,
+    objective: Objective,
+    max_leaves: int | None,
 ) -> list[PrunedTree]:
     """Each size of one tree, with its best shrinkage. An undefined loss is infinite."""
-    alphas, sizes = rungs(whole.alphas, cap)
-    strengths = NUMBER_SHRINKAGE if whole.tree.classes is None else CLASS_SHRINKAGE
-    losses = np.array([objective.losses(forest, strength, alphas) for strength in strengths])
+    alphas, sizes = pruning_ladder(full_tree.alphas, max_leaves)
+    shrinkages = NUMBER_SHRINKAGE if full_tree.tree.classes is None else CLASS_SHRINKAGE
+    losses = np.array(
+        [objective.losses(folds, shrinkage_rows, alphas) for shrinkage_rows in shrinkages]
+    )
     losses[np.isnan(losses)] = np.inf
     columns = sizes, losses.min(axis=0), losses.argmin(axis=0), alphas
     return [
-        PrunedTree(size, loss, setting, strengths[best], alpha)
+        PrunedTree(size, loss, setting, shrinkages[best], alpha)
         for size, loss, best, alpha in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 
-def frontier_of(candidates: Iterable[PrunedTree], cap: int | None = None) -> list[PrunedTree]:
+def best_of_each_size(
+    candidates: Iterable[PrunedTree], max_leaves: int | None = None
+) -> list[PrunedTree]:
     """The best candidate of each size, from the smallest up."""
-    best = {c.leaves: c for c in sorted(candidates, reverse=True) if c.leaves <= (cap or c.leaves)}
+    best = {
+        tree.leaves: tree
+        for tree in sorted(candidates, reverse=True)
+        if tree.leaves <= (max_leaves or tree.leaves)
+    }
     return list(best.values())[::-1]
 
 
-def best_value(frontier: Sequence[PrunedTree], classify: bool) -> PrunedTree:
+def best_after_leaf_cost(frontier: Sequence[PrunedTree], classify: bool) -> PrunedTree:
     """The least loss once leaves are paid for. On a large table any gain is significant."""
-    scored = [c for c in frontier if c.loss < np.inf]
+    scored = [tree for tree in frontier if tree.loss < np.inf]
     if not scored:
         return frontier[0]
-    gained = scored[0].loss - min(c.loss for c in scored)
-    price = gained * (CLASS_PRICE if classify else NUMBER_PRICE)
-    return min(scored, key=lambda c: c.loss + price * np.log2(c.leaves))
+    gained = scored[0].loss - min(tree.loss for tree in scored)
+    leaf_cost = gained * (CLASS_LEAF_COST if classify else NUMBER_LEAF_COST)
+    return min(scored, key=lambda tree: tree.loss + leaf_cost * np.log2(tree.leaves))
 
 
 @dataclass(frozen=True, slots=True)
-class Judge:
+class PairedComparison:
     """Compares candidates by paired differences, whose error is far tighter than each score's."""
 
-    forests: Sequence[FoldTrees]
+    fold_trees: Sequence[FoldTrees]
     objective: Objective
     classify: bool
 
     def smallest_near_best(self, frontier: Sequence[PrunedTree]) -> PrunedTree:
-        best = best_value(frontier, self.classify)
-        smaller = (c for c in frontier if c.leaves < best.leaves)
+        best = best_after_leaf_cost(frontier, self.classify)
+        smaller = (tree for tree in frontier if tree.leaves < best.leaves)
         return self._first_within(STANDARD_ERRORS, smaller, best)
 
-    def steadier(self, searched: PrunedTree, greedy: PrunedTree) -> PrunedTree:
+    def look_ahead_or_greedy(self, look_ahead: PrunedTree, greedy: PrunedTree) -> PrunedTree:
         """Look-ahead does better on average, and one table's folds seldom tell the two apart."""
-        if searched.leaves > greedy.leaves or greedy.leaves == 1:
-            return self._first_within(0.0, [greedy], searched)
-        return self._first_within(GREEDY_LEAD, [searched], greedy)
+        if look_ahead.leaves > greedy.leaves or greedy.leaves == 1:
+            return self._first_within(0.0, [greedy], look_ahead)
+        return self._first_within(GREEDY_LEAD, [look_ahead], greedy)
 
     def _first_within(
-        self, errors: float, rivals: Iterable[PrunedTree], holder: PrunedTree
+        self, errors: float, challengers: Iterable[PrunedTree], incumbent: PrunedTree
     ) -> PrunedTree:
-        """The first rival whose loss is at most `errors` above the holder's, or else the holder."""
-        scored = (rival for rival in rivals if rival.loss < np.inf)
-        if holder.loss == np.inf:
-            return next(scored, holder)
-        parts, weights = self._parts(holder)
-        share = np.full(len(parts), 1 / len(parts)) if weights is None else weights / weights.sum()
-        for rival in scored:
-            gaps = self._parts(rival)[0] - parts
-            scale = np.abs(gaps).max() or 1.0  # Squares of huge losses would overflow.
-            error = scale * np.linalg.norm(share * (gaps - gaps @ share) / scale)
-            if rival.loss - holder.loss <= errors * error + 1e-12 * abs(holder.loss):
-                return rival
-        return holder
+        """The first challenger within `errors` standard errors of the incumbent, or that one."""
+        scored = (challenger for challenger in challengers if challenger.loss < np.inf)
+        if incumbent.loss == np.inf:
+            return next(scored, incumbent)
+        loss_parts, weights = self._loss_parts(incumbent)
+        share = (
+            np.full(len(loss_parts), 1 / len(loss_parts))
+            if weights is None
+            else weights / weights.sum()
+        )
+        for challenger in scored:
+            differences = self._loss_parts(challenger)[0] - loss_parts
+            scale = np.abs(differences).max() or 1.0  # Squares of huge losses would overflow.
+            error = scale * np.linalg.norm(share * (differences - differences @ share) / scale)
+            if challenger.loss - incumbent.loss <= errors * error + 1e-12 * abs(incumbent.loss):
+                return challenger
+        return incumbent
 
-    def _parts(self, c: PrunedTree) -> tuple[Floats, Floats | None]:
-        return self.objective.parts(self.forests[c.setting], c.shrinkage_rows, c.ccp_alpha)
+    def _loss_parts(self, tree: PrunedTree) -> tuple[Floats, Floats | None]:
+        return self.objective.loss_parts(
+            self.fold_trees[tree.setting], tree.shrinkage_rows, tree.ccp_alpha
+        )

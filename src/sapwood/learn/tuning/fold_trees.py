@@ -7,36 +7,39 @@ from functools import cached_property
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.learn.greedy.growth import Grown
-from sapwood.learn.pruning import falling_level
+from sapwood.learn.grown import GrownTree
+from sapwood.learn.pruning import pruning_level
 from sapwood.learn.tuning.folds import ValidatedTree
 from sapwood.tree.fitted import DEVIATION, MEAN
-from sapwood.tree.reshape import shrunk_values, stand_ins
+from sapwood.tree.reshape import collapsed_into, shrunk_values
 
 # Every size is tried up to this many leaves, and beyond it sizes about a tenth apart.
 _ALL_SIZES = 32
 _SIZE_STEP = 1.1
 
 
-def rungs(alphas: Floats, cap: int | None) -> tuple[Floats, Ints]:
+def pruning_ladder(alphas: Floats, max_leaves: int | None) -> tuple[Floats, Ints]:
     """Ascending values of `ccp_alpha` along a tree's pruning path, and the leaves left at each.
 
     Each is the geometric middle of the range that gives its size, as in Breiman et al. (1984).
     """
-    falling = np.sort(alphas[alphas > 0])[::-1]
-    if not len(falling):
+    descending = np.sort(alphas[alphas > 0])[::-1]
+    if not len(descending):
         return np.array([1e-300]), np.array([1], np.int32)
-    above, below = np.append(falling[0] * 4, falling), np.append(falling, falling[-1] / 4)
+    above = np.append(descending[0] * 4, descending)
+    below = np.append(descending, descending[-1] / 4)
     sizes = np.flatnonzero(above > below * (1 + 1e-6)) + 1
     band = np.where(sizes <= _ALL_SIZES, -sizes, np.ceil(np.log(sizes) / np.log(_SIZE_STEP)))
-    band = 2 * band + (sizes > (cap or 0))  # The largest size within the cap is always tried.
+    band = 2 * band + (
+        sizes > (max_leaves or 0)
+    )  # The largest size within the cap is always tried.
     sizes = sizes[np.append(band[1:] != band[:-1], True)][::-1]
     return np.sqrt(above[sizes - 1]) * np.sqrt(below[sizes - 1]), sizes.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
 class FoldTrees:
-    """Several trees side by side under an empty node 0, with the rows that score them."""
+    """The trees of all folds, stacked under an empty node 0, with their held-out rows."""
 
     parent: Ints
     alpha: Floats
@@ -44,7 +47,7 @@ class FoldTrees:
     n_rows: Ints
     value: Floats
     weight: Floats  # In training.
-    sums: Floats  # Of the scoring rows, as `node_sums` gives them.
+    sums: Floats  # Of the scoring rows, as `held_out_sums` gives them.
     leaves: Ints  # Of each scoring row, as are the next two.
     truth: np.ndarray
     weights: Floats | None
@@ -53,17 +56,19 @@ class FoldTrees:
     def _values(self) -> dict[float, Floats]:
         return {}
 
-    def shrunk(self, strength: float) -> Floats:
-        if strength not in self._values:
-            self._values[strength] = shrunk_values(self.parent, self.n_rows, self.value, strength)
-        return self._values[strength]
+    def shrunk(self, shrinkage_rows: float) -> Floats:
+        if shrinkage_rows not in self._values:
+            self._values[shrinkage_rows] = shrunk_values(
+                self.parent, self.n_rows, self.value, shrinkage_rows
+            )
+        return self._values[shrinkage_rows]
 
     def is_leaf(self, ccp_alpha: float) -> Flags:
-        level = falling_level(ccp_alpha)
+        level = pruning_level(ccp_alpha)
         return (self.alpha <= level) & (self.alpha[self.parent] > level)
 
     def row_nodes(self, ccp_alpha: float) -> Ints:
-        return stand_ins(self.parent, self.alpha <= falling_level(ccp_alpha))[self.leaves]
+        return collapsed_into(self.parent, self.alpha <= pruning_level(ccp_alpha))[self.leaves]
 
     def leaf_totals(self, by_node: Floats, ccp_alphas: Floats) -> Floats:
         """Sum over the leaves, at each of the ascending alphas.
@@ -71,7 +76,7 @@ class FoldTrees:
         A node is a leaf from its own alpha up to its parent's.
         """
         size = len(ccp_alphas) + 1
-        enters = np.searchsorted(falling_level(ccp_alphas), self.alpha)
+        enters = np.searchsorted(pruning_level(ccp_alphas), self.alpha)
         exits = enters[self.parent]
         used = np.flatnonzero(enters < exits)
         part = by_node[used]
@@ -79,8 +84,8 @@ class FoldTrees:
         return change.cumsum()[:-1]
 
 
-def planted(fold: ValidatedTree, reached_only: bool) -> FoldTrees:
-    """One tree as a forest. Dropping the nodes that no row reaches keeps leave-one-out small."""
+def as_fold_trees(fold: ValidatedTree, reached_only: bool) -> FoldTrees:
+    """One fold's part. Dropping the nodes that no row reaches keeps leave-one-out small."""
     grown, tree = fold.grown, fold.grown.tree
     kept = fold.sums.any(axis=1) if reached_only else np.ones(tree.n_nodes, np.bool_)
     number, nodes = np.cumsum(kept, dtype=np.int32), np.flatnonzero(kept)
@@ -100,8 +105,8 @@ def planted(fold: ValidatedTree, reached_only: bool) -> FoldTrees:
     )
 
 
-def joined(parts: Sequence[FoldTrees]) -> FoldTrees:
-    """Join the results of `planted`, which number their nodes from 1, and add node 0."""
+def stack_folds(parts: Sequence[FoldTrees]) -> FoldTrees:
+    """Join the results of `as_fold_trees`, which number their nodes from 1, and add node 0."""
     sizes = [len(part.parent) for part in parts]
     offsets = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
 
@@ -125,12 +130,12 @@ def joined(parts: Sequence[FoldTrees]) -> FoldTrees:
     )
 
 
-def self_scored(grown: Grown) -> FoldTrees:
-    """A tree as a forest that its own training rows score, by their sums alone."""
+def scored_on_training(grown: GrownTree) -> FoldTrees:
+    """A single tree that its own training rows score, by their sums alone."""
     tree, no_rows = grown.tree, np.empty(0, np.int32)
     sums = tree.value * tree.weight[:, None]
     if tree.classes is None:
         mean, deviation = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
         sums = np.column_stack([tree.n_rows, mean, tree.n_rows * deviation**2])
     fields = grown.alphas, no_rows, tree.n_rows, tree.value, tree.weight, sums
-    return joined([FoldTrees(grown.tree.parent + 1, *fields, no_rows, no_rows, None)])
+    return stack_folds([FoldTrees(grown.tree.parent + 1, *fields, no_rows, no_rows, None)])

@@ -17,7 +17,7 @@ _TINY = 1e-300
 # The best of many trees and cuts is flattered by luck. So a precision has to clear its goal by
 # this many standard errors, where any of the tree's cuts does.
 PRECISION_MARGIN = 1.0
-_BARE_CREDIT = 0.2
+_CREDIT_WITHOUT_MARGIN = 0.2
 
 
 def _recall_above(risk: Floats, positives: Floats, fold: Ints) -> Floats:
@@ -32,11 +32,11 @@ def _recall_above(risk: Floats, positives: Floats, fold: Ints) -> Floats:
     return shares.round(9)
 
 
-def _row_weight(forest: FoldTrees) -> float:
+def _row_weight(folds: FoldTrees) -> float:
     """The weight that counts as one row in a standard error (Kish 1965)."""
-    if forest.weights is None:
+    if folds.weights is None:
         return 1.0
-    return float((forest.weights / forest.weights.sum()) @ forest.weights)
+    return float((folds.weights / folds.weights.sum()) @ folds.weights)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,20 +60,25 @@ class GoalLoss:
     def sign(self) -> int:
         return 1 if self.goal.kind in ("min_recall", "cost_ratio") else -1
 
-    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
-        pooled = (self._cells(forest, strength, alpha)[1].sum(axis=1) for alpha in ccp_alphas)
-        return self._loss(np.array(list(pooled)).T, _row_weight(forest))
+    def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
+        pooled = (
+            self._confusion_by_fold(folds, shrinkage_rows, alpha)[1].sum(axis=1)
+            for alpha in ccp_alphas
+        )
+        return self._loss(np.array(list(pooled)).T, _row_weight(folds))
 
-    def parts(
-        self, forest: FoldTrees, strength: float, ccp_alpha: float
+    def loss_parts(
+        self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
-        cells = self._cells(forest, strength, ccp_alpha)[1]
+        cells = self._confusion_by_fold(folds, shrinkage_rows, ccp_alpha)[1]
         pooled, n_folds = cells.sum(axis=1, keepdims=True), cells.shape[1]
         # Jackknife values: they stay defined for a fold without a positive row.
-        return n_folds * self._aim(pooled) - (n_folds - 1) * self._aim(pooled - cells), None
+        return n_folds * self._goal_loss(pooled) - (n_folds - 1) * self._goal_loss(
+            pooled - cells
+        ), None
 
-    def cut(self, forest: FoldTrees, strength: float, ccp_alpha: float) -> OperatingPoint:
-        return self._cells(forest, strength, ccp_alpha)[0]
+    def cut(self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float) -> OperatingPoint:
+        return self._confusion_by_fold(folds, shrinkage_rows, ccp_alpha)[0]
 
     def threshold(self, tree: Tree, raw_risk: Floats, cut: OperatingPoint) -> float:
         """The cut as a short risk for the final tree. `raw_risk` is that before shrinkage."""
@@ -96,29 +101,29 @@ class GoalLoss:
         # The gap is closed at the top here, so mirror it.
         return float(-thresholds_between(_RISK, -high, -low)[0])
 
-    def _cells(
-        self, forest: FoldTrees, strength: float, ccp_alpha: float
+    def _confusion_by_fold(
+        self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[OperatingPoint, Floats]:
         """The best cut, and by fold the weight caught, missed, flagged in vain and cleared."""
-        leaves = np.flatnonzero(forest.is_leaf(ccp_alpha))
-        fold, sums = forest.fold[leaves], forest.sums[leaves]
-        trained = forest.value[leaves, self.positive] * forest.weight[leaves]
-        scores = self._scores(forest.shrunk(strength)[leaves, self.positive], trained, fold)
+        leaves = np.flatnonzero(folds.is_leaf(ccp_alpha))
+        fold, sums = folds.fold[leaves], folds.sums[leaves]
+        trained = folds.value[leaves, self.positive] * folds.weight[leaves]
+        scores = self._scores(folds.shrunk(shrinkage_rows)[leaves, self.positive], trained, fold)
         hits = sums[:, self.positive]
         others = sums @ (np.arange(sums.shape[1]) != self.positive)
         point = _best_cut(self.goal, scores, hits, others)
         if self.goal.kind == "min_precision" and point.met:
-            point = self._safer(point, scores, hits, others, _row_weight(forest))
+            point = self._with_margin(point, scores, hits, others, _row_weight(folds))
         flagged = scores >= point.threshold
         sides = flagged, ~flagged
         cells = [np.bincount(fold, part * side) for part in (hits, others) for side in sides]
         return point, np.array(cells)
 
-    def _safer(
+    def _with_margin(
         self, point: OperatingPoint, scores: Floats, hits: Floats, others: Floats, row_weight: float
     ) -> OperatingPoint:
         """The cut that catches most while its precision clears the margin, or else `point`."""
-        descending, hits, others = _tallied(scores, hits, others)
+        descending, hits, others = _by_score(scores, hits, others)
         caught, alarms = hits.cumsum(), others.cumsum()
         catch = caught * self._clears(caught, alarms, row_weight)
         if not catch[at := catch.argmax()]:
@@ -138,7 +143,7 @@ class GoalLoss:
             return -_recall_above(risk, trained_positives, fold)
         return risk
 
-    def _aim(self, cells: Floats) -> Floats:
+    def _goal_loss(self, cells: Floats) -> Floats:
         """What the goal minimises, if its condition holds."""
         (caught, missed, alarms, _), level = cells, self.goal.level
         rows, positives = cells.sum(axis=0) + _TINY, caught + missed + _TINY
@@ -153,20 +158,20 @@ class GoalLoss:
 
     def _loss(self, cells: Floats, row_weight: float) -> Floats:
         if self.goal.kind != "min_precision":
-            return self._aim(cells)
+            return self._goal_loss(cells)
         # A tree that only just reaches the precision counts part of its recall, enough to beat
         # a lucky handful of rows that clears the margin. The rest trail, by their shortfall.
         caught, _, alarms, _ = cells
         shortfall = self.goal.level - caught / (caught + alarms + _TINY)
-        credit = np.where(self._clears(caught, alarms, row_weight), 1.0, _BARE_CREDIT)
-        return np.where(shortfall > 1e-9, 1 + shortfall, credit * self._aim(cells))
+        credit = np.where(self._clears(caught, alarms, row_weight), 1.0, _CREDIT_WITHOUT_MARGIN)
+        return np.where(shortfall > 1e-9, 1 + shortfall, credit * self._goal_loss(cells))
 
 
-def _tallied(scores: Floats, hits: Floats, others: Floats) -> tuple[np.ndarray, ...]:
+def _by_score(scores: Floats, hits: Floats, others: Floats) -> tuple[np.ndarray, ...]:
     """The distinct scores, highest first, with each one's positive and other weight."""
     negated, place = np.unique(-scores, return_inverse=True)
     return -negated, np.bincount(place, hits), np.bincount(place, others)
 
 
 def _best_cut(goal: Goal, scores: Floats, hits: Floats, others: Floats) -> OperatingPoint:
-    return operating_point(goal, *_tallied(scores, hits, others))
+    return operating_point(goal, *_by_score(scores, hits, others))

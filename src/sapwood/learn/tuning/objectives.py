@@ -1,4 +1,4 @@
-"""What tuning minimises. Each objective turns a forest's held-out rows into losses."""
+"""What tuning minimises. Each objective turns the folds' held-out rows into losses."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +13,7 @@ from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 
 # Smaller folds, as in leave-one-out, are scored together.
-_LEAST_FOLD = 5
+_MIN_FOLD_ROWS = 5
 
 
 class Objective(Protocol):
@@ -24,18 +24,18 @@ class Objective(Protocol):
     def sign(self) -> int:
         """The score that users see is the loss times this."""
 
-    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
+    def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
         """The loss at each alpha; NaN where it is undefined."""
 
-    def parts(
-        self, forest: FoldTrees, strength: float, ccp_alpha: float
+    def loss_parts(
+        self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         """Losses of rows or folds, with their weights, for a paired standard error."""
 
 
-def squared_losses(forest: FoldTrees, value: Floats, classify: bool) -> Floats:
+def squared_losses(folds: FoldTrees, value: Floats, classify: bool) -> Floats:
     """Each node's Brier or squared loss, summed over its scoring rows."""
-    sums = forest.sums
+    sums = folds.sums
     if not classify:
         return sums[:, 2] + sums[:, 0] * (sums[:, 1] - value[:, 0]) ** 2
     ones = np.ones(value.shape[1])
@@ -43,8 +43,8 @@ def squared_losses(forest: FoldTrees, value: Floats, classify: bool) -> Floats:
     return losses / 2 if len(ones) == 2 else losses
 
 
-def total_weight(forest: FoldTrees) -> float:
-    return len(forest.truth) if forest.weights is None else float(forest.weights.sum())
+def total_weight(folds: FoldTrees) -> float:
+    return len(folds.truth) if folds.weights is None else float(folds.weights.sum())
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,18 +58,18 @@ class SquaredLoss:
     def name(self) -> str:
         return "brier" if self.classify else "mse"
 
-    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
-        by_node = squared_losses(forest, forest.shrunk(strength), self.classify)
-        return forest.leaf_totals(by_node, ccp_alphas) / total_weight(forest)
+    def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
+        by_node = squared_losses(folds, folds.shrunk(shrinkage_rows), self.classify)
+        return folds.leaf_totals(by_node, ccp_alphas) / total_weight(folds)
 
-    def parts(
-        self, forest: FoldTrees, strength: float, ccp_alpha: float
+    def loss_parts(
+        self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
-        value, nodes = forest.shrunk(strength), forest.row_nodes(ccp_alpha)
+        value, nodes = folds.shrunk(shrinkage_rows), folds.row_nodes(ccp_alpha)
         if not self.classify:
-            return (value[nodes, 0] - forest.truth) ** 2, forest.weights
-        losses = 1 + np.einsum("ij,ij->i", value, value)[nodes] - 2 * value[nodes, forest.truth]
-        return losses / 2 if value.shape[1] == 2 else losses, forest.weights
+            return (value[nodes, 0] - folds.truth) ** 2, folds.weights
+        losses = 1 + np.einsum("ij,ij->i", value, value)[nodes] - 2 * value[nodes, folds.truth]
+        return losses / 2 if value.shape[1] == 2 else losses, folds.weights
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,19 +88,21 @@ class MetricLoss:
     def sign(self) -> int:
         return -self.metric.sign
 
-    def losses(self, forest: FoldTrees, strength: float, ccp_alphas: Floats) -> Floats:
-        return np.array([self._by_fold(forest, strength, alpha).mean() for alpha in ccp_alphas])
+    def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
+        return np.array(
+            [self._by_fold(folds, shrinkage_rows, alpha).mean() for alpha in ccp_alphas]
+        )
 
-    def parts(
-        self, forest: FoldTrees, strength: float, ccp_alpha: float
+    def loss_parts(
+        self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
-        return self._by_fold(forest, strength, ccp_alpha), None
+        return self._by_fold(folds, shrinkage_rows, ccp_alpha), None
 
-    def _by_fold(self, forest: FoldTrees, strength: float, ccp_alpha: float) -> Floats:
-        data, fold = self._predictions(forest, forest.shrunk(strength), ccp_alpha)
-        n_folds = forest.fold[-1] + 1
+    def _by_fold(self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float) -> Floats:
+        data, fold = self._predictions(folds, folds.shrunk(shrinkage_rows), ccp_alpha)
+        n_folds = folds.fold[-1] + 1
         scores = np.array([np.nan])
-        if len(forest.truth) >= _LEAST_FOLD * n_folds:
+        if len(folds.truth) >= _MIN_FOLD_ROWS * n_folds:
             edges = np.searchsorted(fold, np.arange(n_folds + 1))
             scores = np.array([self.metric(data.take(slice(*span))) for span in pairwise(edges)])
         if np.isnan(scores).any():
@@ -108,18 +110,18 @@ class MetricLoss:
         return self.sign * scores
 
     def _predictions(
-        self, forest: FoldTrees, value: Floats, ccp_alpha: float
+        self, folds: FoldTrees, value: Floats, ccp_alpha: float
     ) -> tuple[Predictions, Ints]:
         """The held-out predictions, fold after fold, and the fold of each."""
         if self.classes is None or self.metric.is_foreign:
-            nodes, truth, weights = forest.row_nodes(ccp_alpha), forest.truth, forest.weights
+            nodes, truth, weights = folds.row_nodes(ccp_alpha), folds.truth, folds.weights
         else:  # A leaf's rows of one class are all alike, so one weighted row stands for them.
-            leaves = np.flatnonzero(forest.is_leaf(ccp_alpha))
-            places, truth = forest.sums[leaves].nonzero()
+            leaves = np.flatnonzero(folds.is_leaf(ccp_alpha))
+            places, truth = folds.sums[leaves].nonzero()
             nodes = leaves[places].astype(np.int32)
-            weights = forest.sums[nodes, truth]
+            weights = folds.sums[nodes, truth]
         if self.classes is None:
-            return Predictions(truth, value[nodes, 0], None, weights), forest.fold[nodes]
+            return Predictions(truth, value[nodes, 0], None, weights), folds.fold[nodes]
         proba = value[nodes]
         data = Predictions(truth, proba.argmax(axis=1), proba, weights, self.classes, self.positive)
-        return data, forest.fold[nodes]
+        return data, folds.fold[nodes]

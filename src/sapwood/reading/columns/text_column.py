@@ -16,7 +16,7 @@ from sapwood.reading.column_names import missing_words
 from sapwood.reading.columns.dates import DATETIME, order_evidence, parse_datetimes
 from sapwood.reading.columns.numbers import mark_evidence, parse_numbers
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import CellBlock, RawTable
+from sapwood.reading.raw_table import CellBlock, RawTable
 from sapwood.reading.training_notes import Notation
 
 _EVIDENCE_CELLS = 50_000

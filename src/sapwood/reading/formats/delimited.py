@@ -20,7 +20,7 @@ from sapwood.reading.columns.numbers import are_floats
 from sapwood.reading.formats.source import InputFile, count_bytes, text_blocks
 from sapwood.reading.header import HEAD_ROWS, Header, find_header, name_columns, usual_width
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import CellBlock, RawTable, TextRow
+from sapwood.reading.raw_table import CellBlock, RawTable, TextRow
 
 _SEPARATORS = ",;\t|"
 _ROWS_TO_TRUST_FLOATS = 1_000

@@ -7,10 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from sapwood.base.notices import InputError
-from sapwood.reading import sheets
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import CellBlock, RawTable
+from sapwood.reading.raw_table import CellBlock, RawTable
+
+BLOCK_CELLS = 2_000_000
 
 
 def recognises(head: bytes) -> bool:
@@ -26,7 +27,7 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
 def _blocks(content: Path | bytes) -> Iterator[CellBlock]:
     try:
         scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-        size = max(1, sheets.PARQUET_CELLS // max(1, len(scan.collect_schema())))
+        size = max(1, BLOCK_CELLS // max(1, len(scan.collect_schema())))
         # Slices, because a streaming query reads far ahead of a slow consumer.
         for start in range(0, max(1, scan.select(pl.len()).collect().item()), size):
             yield CellBlock.numbered(scan.slice(start, size).collect(), start + 1)

@@ -8,7 +8,7 @@ from sapwood.base.notices import InputError, Option
 from sapwood.reading.formats import delimited, parquet, workbook
 from sapwood.reading.formats.source import InputFile, Source, open_file
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import RawTable
+from sapwood.reading.raw_table import RawTable
 
 
 class FileFormat(Protocol):

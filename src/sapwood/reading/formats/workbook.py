@@ -16,7 +16,7 @@ from sapwood.reading.columns.numbers import AMBIGUOUS_MARK
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.header import HEAD_ROWS, find_header, name_columns
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.sheets import CellBlock, RawTable
+from sapwood.reading.raw_table import CellBlock, RawTable
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

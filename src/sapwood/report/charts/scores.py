@@ -3,7 +3,7 @@
 import math
 
 from sapwood.export.wording import printable
-from sapwood.metrics.registry import own_metric
+from sapwood.metrics.registry import builtin_metric
 from sapwood.report.charts.axes import Axis, number_axis
 from sapwood.report.charts.shapes import PointRange, PointRanges
 from sapwood.report.metric_words import metric_title
@@ -22,7 +22,7 @@ def range_axis(title: str, spans: list[PointRange], *also: float) -> Axis:
 
 def ends_at_one(score: Score) -> bool:
     """Whether 1 is the metric's upper end, so that it can share an axis with its like."""
-    metric = own_metric(score.metric)
+    metric = builtin_metric(score.metric)
     return metric is not None and metric.high == 1
 
 

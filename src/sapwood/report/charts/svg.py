@@ -161,10 +161,8 @@ def _dots(series: Series, xs: Any, ys: Any, radius: float) -> str:
 def _boxes(series: Series, frame: _Frame, x: Any, y: Any) -> str:
     half, is_bars = series.step / 2, series.mark == "bars"
     lefts, rights = frame.across(x - half), frame.across(x + half)
-    tops, bottoms = (
-        frame.down(y if is_bars else y + half),
-        frame.down(0 * y if is_bars else y - half),
-    )
+    tops = frame.down(y if is_bars else y + half)
+    bottoms = frame.down(0 * y if is_bars else y - half)
     strengths = np.full(len(x), 0.7) if is_bars else series.top
     return "".join(
         f'<rect x="{left + 0.3:.1f}" y="{top:.1f}" width="{max(right - left - 0.6, 0.3):.1f}" '

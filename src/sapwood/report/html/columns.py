@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from sapwood.export.wording import GAP_MARK, exact, threshold
+from sapwood.export.wording import exact, threshold
 from sapwood.report.charts.scores import bare_range, range_axis
 from sapwood.report.gains_text import TITLES, score_text
 from sapwood.report.html.rendering import render
@@ -56,7 +56,7 @@ def _where(tree: Tree, node: int) -> str:
 
 
 def _short_condition(tree: Tree, condition: Condition) -> str:
-    return "".join(condition_words(tree, condition, max_levels=3)).removesuffix(f" {GAP_MARK}")
+    return "".join(condition_words(tree, condition, max_levels=3)).removesuffix(f" {MISSING_MARK}")
 
 
 def _split_cells(tree: Tree, recurrence: Recurrence) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from sapwood.data.schema import Column
-from sapwood.export.branches import Branch, shown_branches
+from sapwood.export.branches import ShownNode, shown_branches
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NodeSummaries
 from sapwood.export.wording import answer, exact, printable, rounded, threshold
@@ -66,7 +66,7 @@ def _range_words(column: Column) -> str:
     return f"{rounded(column.low)} to {rounded(column.high)}".replace(",", "")
 
 
-def _node_record(summaries: NodeSummaries, branch: Branch) -> dict[str, Any]:
+def _node_record(summaries: NodeSummaries, branch: ShownNode) -> dict[str, Any]:
     """One node, as try.js reads it. The last cut of a rule is infinite, and is left out."""
     tree, node, record = summaries.tree, branch.node, dict[str, Any]()
     if (condition := branch.condition) is not None and condition.spans:

@@ -1,1 +1,1 @@
-"""Exact splits for large tables from sums by bin. Only bins that may hold the best are sorted."""
+"""Exact splits for large tables, from histograms. Only bins that may hold the best are sorted."""

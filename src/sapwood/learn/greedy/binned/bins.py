@@ -1,4 +1,4 @@
-"""Giving each cell a code that rises with its value. The bins decide the speed, never the tree."""
+"""Giving each cell the code of its bin. The bins decide the speed, never the tree."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.instructions import prefetch
-from sapwood.base.kernel import flat, inline, lean_kernel, signed, step, unsigned
+from sapwood.base.kernel import flatten, inline, lean_kernel, signed, subroutine, unsigned
 from sapwood.base.threads import thread_map
 from sapwood.data.schema import Encoded
 from sapwood.learn.sorting.columns import sort_columns
@@ -24,9 +24,9 @@ from sapwood.tree.route import first_at_least
 Codes = NDArray[np.uint16]
 
 # Codes count on through a panel of columns, whose bins are summed together and fit in the cache.
-PANEL, MOST_BINS = 64, 1024
-MOST_LEVELS = MOST_BINS - 3
-_LEAST_QUANTILES, _MOST_QUANTILES = 126, 766
+PANEL, MAX_BINS = 64, 1024
+MAX_BINNED_LEVELS = MAX_BINS - 3
+_MIN_QUANTILES, _MAX_QUANTILES = 126, 766
 _GRID = 4096
 _TILE = 128
 _CELLS_PER_TASK = 1 << 20
@@ -42,7 +42,7 @@ class Bins(NamedTuple):
 
 
 def bin_columns(data: Encoded, labels: Ints | None, threads: int) -> Bins:
-    (n_rows, n_columns), schema, table = data.shape, data.schema, flat(data.values)
+    (n_rows, n_columns), schema, table = data.shape, data.schema, flatten(data.values)
     edges, first, by_value = _edges_of(data, threads)
     is_single, grid = np.ones(first[-1], np.bool_), np.empty((n_columns, _GRID + 1), np.uint16)
     _index_edges(edges, first, by_value | schema.is_category, is_single, grid)
@@ -69,15 +69,15 @@ def _edges_of(data: Encoded, threads: int) -> tuple[Floats, Ints, Flags]:
     size = min(n_rows, max(512, min(n_rows // 12, 8192)))
     rows = (np.arange(size) * _GOLDEN % 1 * n_rows).astype(np.int32)
     # Noise moves a sum by the root of its rows, and a bin's bound must not drown that.
-    n_quantiles = min(max(_LEAST_QUANTILES, int(n_rows**0.5 / 2.5)), _MOST_QUANTILES)
+    n_quantiles = min(max(_MIN_QUANTILES, int(n_rows**0.5 / 2.5)), _MAX_QUANTILES)
     # With no more edges than this for all its values, a sample has missed few of the column's.
-    most_values = min(MOST_LEVELS, max(n_quantiles, size // 6))
+    most_values = min(MAX_BINNED_LEVELS, max(n_quantiles, size // 6))
     edges = np.full((n_columns, max(schema.most_levels, most_values) + 1), np.inf)
     by_value = np.empty(n_columns, np.bool_)
     # Gains move fastest where one side is small, so bins narrow toward both ends.
     shares = (1 - np.cos(np.pi * np.arange(1, n_quantiles + 1) / (n_quantiles + 1))) / 2
     sample = sort_columns(data.values, None, threads, rows)
-    _choose_edges(flat(data.values), rows, sample, shares, most_values, edges, by_value)
+    _choose_edges(flatten(data.values), rows, sample, shares, most_values, edges, by_value)
     for j in np.flatnonzero(schema.is_category):
         n_levels = len(schema.columns[j].levels)
         edges[j, :n_levels], edges[j, n_levels:] = np.arange(n_levels), np.inf
@@ -98,21 +98,21 @@ def _choose_edges(
     """Take every value, or those at the quantiles. A common one gets an edge just below it too."""
     cells, row_step, column_step = table
     for j in range(len(edges)):
-        line, own = sample[j], edges[j]
-        n_present = present_end(line, signed(0), len(line))
-        n_values = rank_at(line, n_present - 1) + 1 if n_present else 0
+        cells_sorted, column_edges = sample[j], edges[j]
+        n_present = present_end(cells_sorted, signed(0), len(cells_sorted))
+        n_values = rank_at(cells_sorted, n_present - 1) + 1 if n_present else 0
         by_value[j] = n_values + min(n_values, len(shares) // 2) <= most_values
         start = n_edges = quantile = 0
         while start < n_present:
-            end, before = end_of_run(line, start, n_present), quantile
+            end, before = end_of_run(cells_sorted, start, n_present), quantile
             while quantile < len(shares) and shares[quantile] * n_present < end:
                 quantile += 1
             if by_value[j] or quantile > before:
-                value = cells[rows[row_at(line, start)] * row_step + j * column_step]
+                value = cells[rows[row_at(cells_sorted, start)] * row_step + j * column_step]
                 below, is_common = np.nextafter(value, -np.inf), quantile > before + 1
-                if is_common and below > (own[n_edges - 1] if n_edges else -np.inf):
-                    own[n_edges], n_edges = below, n_edges + 1
-                own[n_edges], n_edges = value, n_edges + 1
+                if is_common and below > (column_edges[n_edges - 1] if n_edges else -np.inf):
+                    column_edges[n_edges], n_edges = below, n_edges + 1
+                column_edges[n_edges], n_edges = value, n_edges + 1
             start = end
 
 
@@ -128,21 +128,25 @@ def _grid_of(edges: Floats, n_edges: int) -> Any:
 
 @inline
 def _grid_cell(value: float, scale: float, shift: float) -> Any:
-    place = value * scale + shift
-    place = place if place > 0 else 0.0
-    return np.int32(place if place < _GRID - 1 else _GRID - 1.0)
+    position = value * scale + shift
+    position = position if position > 0 else 0.0
+    return np.int32(position if position < _GRID - 1 else _GRID - 1.0)
 
 
 @lean_kernel
-def _index_edges(edges: Floats, first: Ints, by_value: Flags, single: Flags, grid: Codes) -> None:
+def _index_edges(
+    edges: Floats, first: Ints, by_value: Flags, is_single: Flags, grid: Codes
+) -> None:
     """For each cell of the grid, note the lowest bin that reaches it."""
     for j in range(len(edges)):
-        own, n_edges, cell = edges[j], first[j + 1] - first[j] - 3, 0
-        scale, shift = _grid_of(own, n_edges)
+        column_edges, n_edges, cell = edges[j], first[j + 1] - first[j] - 3, 0
+        scale, shift = _grid_of(column_edges, n_edges)
         for code in range(n_edges + 1):
-            narrow = 0 < code < n_edges and own[code - 1] == np.nextafter(own[code], -np.inf)
-            single[first[j] + code] = narrow or by_value[j]
-            last = signed(_grid_cell(own[code], scale, shift)) if code < n_edges else _GRID
+            narrow = 0 < code < n_edges and column_edges[code - 1] == np.nextafter(
+                column_edges[code], -np.inf
+            )
+            is_single[first[j] + code] = narrow or by_value[j]
+            last = signed(_grid_cell(column_edges[code], scale, shift)) if code < n_edges else _GRID
             while cell <= last:
                 grid[j, cell], cell = code, cell + 1
 
@@ -152,7 +156,7 @@ def _write_records(
     table: Any, offset: int, lookup: Any, labels: Ints, tile: Any, records: Entries, codes: Codes
 ) -> None:
     (cells, row_step, column_step), (edges, first, grid, by_value, is_single) = table, lookup
-    values, places = tile
+    values, codes_found = tile
     for top in range(0, len(codes), _TILE):
         n_rows, origin = min(_TILE, len(codes) - top), (offset + top) * row_step
         for j in range(len(edges)):
@@ -161,26 +165,26 @@ def _write_records(
                 prefetch(cells, origin + _TILE * row_step + ahead)
             for i in range(n_rows):
                 values[i] = cells[unsigned(origin + i * row_step + j * column_step)]
-            _find_bins(edges[j], n_edges, grid[j], values[:n_rows], places)
+            _find_bins(edges[j], n_edges, grid[j], values[:n_rows], codes_found)
             for i in range(n_rows):
-                codes[unsigned(top + i), j] = base + places[i]
+                codes[unsigned(top + i), j] = base + codes_found[i]
             for i in range(n_rows if by_value[j] else 0):
                 # A value that the sample missed shares the next one's bin.
-                if values[i] != edges[j, unsigned(min(places[i], n_edges))]:
-                    is_single[first[j] + places[i]] = places[i] > n_edges
+                if values[i] != edges[j, unsigned(min(codes_found[i], n_edges))]:
+                    is_single[first[j] + codes_found[i]] = codes_found[i] > n_edges
         for row in range(top, top + n_rows):
             records[row, -1] = signed(labels[offset + row]) << LABEL_SHIFT | offset + row
 
 
-@step
-def _find_bins(edges: Floats, n_edges: int, lowest: Codes, values: Floats, out: Ints) -> None:
+@subroutine
+def _find_bins(edges: Floats, n_edges: int, grid: Codes, values: Floats, out: Ints) -> None:
     scale, shift = _grid_of(edges, n_edges)
     for i in range(len(values)):
         out[i] = _grid_cell(values[i], scale, shift)
     for i in range(len(values)):
-        value, code = values[i], signed(lowest[unsigned(out[i])])
+        value, code = values[i], signed(grid[unsigned(out[i])])
         code += edges[unsigned(code)] < value
         if not value <= edges[unsigned(code)]:  # Missing, or in a cell with many edges.
-            code = first_at_least(edges, code, lowest[out[i] + 1] + 1, value)
+            code = first_at_least(edges, code, grid[out[i] + 1] + 1, value)
             code = code if value == value else n_edges + 1
         out[i] = code

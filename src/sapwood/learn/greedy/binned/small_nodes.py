@@ -1,16 +1,17 @@
-"""Growing the small nodes of a binned table one by one, each sorted into the same cached room."""
+"""Growing a binned table's small nodes, each sorted into a buffer that stays in the cache."""
 
 from typing import Any
 
 import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, lean_kernel, signed, step, unsigned
-from sapwood.learn.greedy.binned.few_rows import Sets, grow_few
-from sapwood.learn.greedy.binned.table import Records, base_of, code_at, entry_of
+from sapwood.base.kernel import inline, lean_kernel, signed, subroutine, unsigned
+from sapwood.learn.greedy.binned.bitsets import Bitsets, grow_on_bitsets
+from sapwood.learn.greedy.binned.table import BinnedRows, code_at, entry_index, panel_base
 from sapwood.learn.greedy.grower import grow_waiting
-from sapwood.learn.greedy.records import N_ASIDE, N_WAITING, NEW, GrowerState, Limits
-from sapwood.learn.greedy.search import Sorted
+from sapwood.learn.greedy.records import N_DEFERRED, N_WAITING, NEW, GrowerState
+from sapwood.learn.greedy.sorted.search import SortedTable
+from sapwood.learn.limits import Limits
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     RANK_SHIFT,
@@ -24,33 +25,40 @@ from sapwood.learn.sorting.radix import Sorter, sort_by_count, sort_cells
 
 @lean_kernel
 def grow_small(
-    room: Sorted,
-    sets: Sets | None,
+    buffer_table: SortedTable,
+    bitsets: Bitsets | None,
     sorter: Sorter,
-    records: Records,
+    records: BinnedRows,
     targets: Any,
     limits: Limits,
-    ledger: GrowerState,
+    state: GrowerState,
     roots: Ints,
     budget: int,
 ) -> int:
-    """Return how many of `roots` were begun. Call again while the ledger has open nodes.
+    """Return how many of `roots` were begun. Call again while `state` has open nodes.
 
-    `targets` is (the table's y, the room's, the table's weights, the room's).
+    `targets` is (the table's y, the buffer's, the table's weights, the buffer's).
     """
-    counts, n_begun = ledger.counts, 0
+    counts, n_begun = state.counts, 0
     while True:
-        budget = grow_waiting(room, limits, ledger, budget)
-        grow_few(room, sets, limits, ledger)
-        if counts[N_WAITING] + counts[N_ASIDE] or n_begun == len(roots):
+        budget = grow_waiting(buffer_table, limits, state, budget)
+        grow_on_bitsets(buffer_table, bitsets, limits, state)
+        if counts[N_WAITING] + counts[N_DEFERRED] or n_begun == len(roots):
             return n_begun
-        record = ledger.nodes[roots[n_begun]]
-        rows = room.rows[: record["size"]]
-        _sort_node(records, signed(record["start"]), sorter, rows, room.entries, room.stride)
+        record = state.nodes[roots[n_begun]]
+        rows = buffer_table.rows[: record["size"]]
+        _sort_node(
+            records,
+            signed(record["start"]),
+            sorter,
+            rows,
+            buffer_table.entries,
+            buffer_table.stride,
+        )
         _take(targets[0], rows, targets[1])
         _take(targets[2], rows, targets[3])
-        record["place"], record["state"] = 0, NEW
-        ledger.waiting[0], counts[N_WAITING] = roots[n_begun], 1
+        record["location"], record["state"] = 0, NEW
+        state.waiting[0], counts[N_WAITING] = roots[n_begun], 1
         n_begun += 1
 
 
@@ -61,36 +69,38 @@ def _take(source: Floats | None, rows: Ints, out: Floats | None) -> None:
             out[i] = source[unsigned(rows[i])]
 
 
-@step
+@subroutine
 def _sort_node(
-    records: Records, start: int, sorter: Sorter, rows: Ints, entries: Entries, stride: int
+    records: BinnedRows, start: int, sorter: Sorter, rows: Ints, entries: Entries, stride: int
 ) -> None:
-    """Sort each column by its codes if those settle most of it, and else by its values."""
+    """Sort each column by its codes if those order most of it, and else by its values."""
     n_rows, n_columns = len(rows), len(records.first) - 1
-    listed, spare = entries[n_columns * stride :][:n_rows], entries[(n_columns + 1) * stride :]
+    row_list, buffer = entries[n_columns * stride :][:n_rows], entries[(n_columns + 1) * stride :]
     for i in range(n_rows):
-        entry = records.words[unsigned(entry_of(records, start + i))]
-        rows[i], listed[i] = entry & ROW_MASK, entry & ~ROW_MASK | i
+        entry = records.words[unsigned(entry_index(records, start + i))]
+        rows[i], row_list[i] = entry & ROW_MASK, entry & ~ROW_MASK | i
     for j in range(n_columns):
-        base, out, codes = base_of(records, j), entries[j * stride :][:n_rows], sorter.keys[:n_rows]
+        base = panel_base(records, j)
+        out = entries[j * stride :][:n_rows]
+        codes = sorter.keys[:n_rows]
         is_single, column = records.is_single[base:], records.cells[j * records.column_step :]
-        n_unsettled, low, high = _read_codes(records, start, j, is_single, codes, spare)
-        by_codes = n_unsettled < n_rows
+        n_inexact, low, high = _read_codes(records, start, j, is_single, codes, buffer)
+        by_codes = n_inexact < n_rows
         if by_codes:
-            sort_by_count(sorter, signed(low), signed(high), listed, out)
-        for i in range(n_unsettled):
-            row = rows[unsigned(spare[i] if by_codes else i)]
+            sort_by_count(sorter, signed(low), signed(high), row_list, out)
+        for i in range(n_inexact):
+            row = rows[unsigned(buffer[i] if by_codes else i)]
             sorter.values[i] = column[unsigned(row * records.row_step)]
-        order = spare[n_unsettled:] if by_codes else out
-        sort_cells(sorter, listed[:n_unsettled], order)
+        order = buffer[n_inexact:] if by_codes else out
+        sort_cells(sorter, row_list[:n_inexact], order)
         if by_codes:
             missing = records.first[j + 1] - 2 - base
-            _settle(is_single, missing, listed, spare[:n_unsettled], order, out)
+            _merge_ranks(is_single, missing, row_list, buffer[:n_inexact], order, out)
 
 
 @inline
 def _read_codes(
-    records: Records, start: int, j: int, is_single: Flags, codes: Ints, unsettled: Entries
+    records: BinnedRows, start: int, j: int, is_single: Flags, codes: Ints, inexact: Entries
 ) -> Any:
     """List the cells whose bin holds several values. Return their number, and the codes' range.
 
@@ -100,7 +110,7 @@ def _read_codes(
     for i in range(len(codes)):
         codes[i] = code = code_at(records, start + i, j)
         if not is_single[code]:
-            unsettled[unsigned(count)], count = i, count + 1
+            inexact[unsigned(count)], count = i, count + 1
             if count > 16 + i // 4:
                 return len(codes), low, high
     for i in range(len(codes)):
@@ -109,25 +119,25 @@ def _read_codes(
 
 
 @inline
-def _settle(
+def _merge_ranks(
     is_single: Flags,
     missing: int,
-    listed: Entries,
-    unsettled: Entries,
+    row_list: Entries,
+    inexact: Entries,
     order: Entries,
     out: Entries,
 ) -> None:
-    """Put the unsettled cells in order, and turn codes into ranks that leave room for them."""
-    n_placed = room = 0
-    for at in range(len(out) if len(unsettled) else 0):
+    """Put the inexact cells in their true order, and shift later ranks up to make way for them."""
+    n_placed = rank_shift = 0
+    for at in range(len(out) if len(inexact) else 0):
         code = rank_at(out, at)
         if is_single[unsigned(code)]:
-            out[at] += room << RANK_SHIFT
+            out[at] += rank_shift << RANK_SHIFT
         else:
-            entry = listed[unsigned(unsettled[row_at(order, n_placed)])]
+            entry = row_list[unsigned(inexact[row_at(order, n_placed)])]
             out[at] = code + rank_at(order, n_placed) << RANK_SHIFT | entry
-            n_placed, room = n_placed + 1, rank_at(order, n_placed) + 1
+            n_placed, rank_shift = n_placed + 1, rank_at(order, n_placed) + 1
     at = len(out) - 1
-    while at >= 0 and rank_at(out, at) == missing + room:
+    while at >= 0 and rank_at(out, at) == missing + rank_shift:
         out[at] |= MISSING_RANK << RANK_SHIFT
         at -= 1

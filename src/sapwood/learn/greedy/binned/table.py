@@ -1,4 +1,4 @@
-"""Binned rows, with one thread's room to search them."""
+"""Binned rows, with one thread's buffers for searching them."""
 
 from typing import NamedTuple
 
@@ -6,21 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import flat, inline, signed, unsigned
+from sapwood.base.kernel import flatten, inline, signed, unsigned
 from sapwood.data.rows import Rows
-from sapwood.learn.greedy.binned.bins import MOST_BINS, PANEL, Bins, Codes
-from sapwood.learn.greedy.classes import Classes
-from sapwood.learn.greedy.squares import Squares
+from sapwood.learn.greedy.binned.bins import MAX_BINS, PANEL, Bins, Codes
+from sapwood.learn.greedy.scanners.classes import ClassScanner
+from sapwood.learn.greedy.scanners.squares import SquaresScanner
 from sapwood.learn.sorting.entries import Entries, row_at
-from sapwood.learn.sorting.levels import SUMS, Levels, room_for_levels
-from sapwood.learn.sorting.radix import Sorter, room_to_sort
+from sapwood.learn.sorting.levels import SUMS, Levels, allocate_levels
+from sapwood.learn.sorting.radix import Sorter, allocate_sorter
 
 NO_SLOT = -1
-# The lines of `Binned.screen`, each with one number for each bin of a column.
-GAIN, BOUND, INVERSE, SPARE = range(4)
+# The rows of `BinnedTable.screen`, with a number for each bin of a column: the gain of the cut
+# before it, the upper bound inside it, W / (W_left · W_right) before it, and its own loss.
+GAIN, BOUND, INVERSE, IMPURITY = range(4)
 
 
-class Records(NamedTuple):
+class BinnedRows(NamedTuple):
     """`Bins`, with the table's true values. A node is a range of the records."""
 
     words: Entries
@@ -33,107 +34,110 @@ class Records(NamedTuple):
     column_step: int
 
 
-class Shelf(NamedTuple):
-    """The sums of the open nodes. A node's `place` is its slot here, or NO_SLOT.
+class HistogramPool(NamedTuple):
+    """The histograms of the open nodes. A node's `location` is its slot here, or NO_SLOT.
 
-    `sums[slot, line, bin]` is ROWS, WEIGHT or one of the SUMS over the column's earlier bins.
+    They are cumulative: `sums[slot, statistic, bin]` is the ROWS, the WEIGHT or one of the SUMS of
+    the column's earlier bins.
     """
 
     sums: Floats
-    basis: Floats  # For each slot: the origin of its targets, and their squares when last summed.
+    origins: Floats  # For each slot: the origin of its targets, and their squares when last summed.
     free: Ints  # The number of free slots, then a stack of them.
-    tally: np.ndarray  # Zeros, in which to sum by bin.
+    scratch: np.ndarray  # Zeros, in which to sum by bin.
 
 
-class Binned(NamedTuple):
-    criterion: Squares | Classes
-    records: Records
-    shelf: Shelf
+class BinnedTable(NamedTuple):
+    scanner: SquaresScanner | ClassScanner
+    records: BinnedRows
+    pool: HistogramPool
     is_category: Flags
-    small_rows: int  # Up to this size, a node is set aside.
-    patience: int  # A node counts as at least this large when its bins rule out too little.
+    small_rows: int  # Up to this size, a node is deferred to sorted columns.
+    assumed_rows: int  # A node may sort as many cells as one of this size before it is deferred.
     levels: Levels
-    ceilings: Floats
+    upper_bounds: Floats
     screen: Floats
-    sides: Floats  # Two lines of sums.
-    chosen: NDArray[np.uint8]  # By bin.
+    sides: Floats  # The statistics of two left sides.
+    chosen: NDArray[np.uint8]  # By bin: whether to sort it, and later which child it goes to.
     sorter: Sorter
-    picked: Entries  # Three lines, each with room for every row.
+    candidates: Entries  # Three buffers, each with an item for every row.
 
 
-def records_of(bins: Bins, values: Floats) -> Records:
+def binned_rows(bins: Bins, values: Floats) -> BinnedRows:
     words, width = bins.records.ravel(), bins.records.shape[1]
-    return Records(words, words.view(np.uint16), width, bins.first, bins.is_single, *flat(values))
+    return BinnedRows(
+        words, words.view(np.uint16), width, bins.first, bins.is_single, *flatten(values)
+    )
 
 
 def binned_table(
-    criterion: Squares | Classes,
-    records: Records,
+    scanner: SquaresScanner | ClassScanner,
+    records: BinnedRows,
     training: Rows,
     *,
     n_slots: int,
     small_rows: int,
-    patience: int,
-) -> Binned:
+    assumed_rows: int,
+) -> BinnedTable:
     first, n_rows = records.first, len(records.words) // records.width
     is_category = training.data.schema.is_category
     most_levels = max(2, training.data.schema.most_levels + 1)
-    n_sums = len(criterion.present) if isinstance(criterion, Classes) else 2
-    counted = criterion.weights is None and training.target.n_classes > 0
-    shelf = Shelf(
+    n_sums = len(scanner.present) if isinstance(scanner, ClassScanner) else 2
+    counted = scanner.weights is None and training.target.n_classes > 0
+    pool = HistogramPool(
         np.empty((n_slots, SUMS + n_sums, first[-1])),
         np.empty((n_slots, 2)),
         np.arange(n_slots, -1, -1, dtype=np.int32),
         np.zeros((SUMS + n_sums) * int(first[-1]), np.int32 if counted else np.float64),
     )
-    return Binned(
-        criterion,
+    return BinnedTable(
+        scanner,
         records,
-        shelf,
+        pool,
         is_category,
         small_rows,
-        patience,
-        room_for_levels(most_levels + 1, n_sums),
+        assumed_rows,
+        allocate_levels(most_levels + 1, n_sums),
         np.empty(len(is_category)),
-        np.empty((4, MOST_BINS + 8)),
+        np.empty((4, MAX_BINS + 8)),
         np.zeros((2, SUMS + n_sums)),
         np.empty(first[-1], np.uint8),
-        room_to_sort(n_rows),
+        allocate_sorter(n_rows),
         np.empty((3, n_rows + 1), np.int64),
     )
 
 
 @inline
-def entry_of(records: Records, place: int) -> int:
+def entry_index(records: BinnedRows, position: int) -> int:
     """Where in `words` a record's entry is."""
-    return (place + 1) * records.width - 1
+    return (position + 1) * records.width - 1
 
 
 @inline
-def code_at(records: Records, place: int, j: int) -> int:
-    """The cell's bin, counted from `base_of` its column."""
-    return unsigned(records.codes[unsigned(4 * place * records.width + j)])
+def code_at(records: BinnedRows, position: int, j: int) -> int:
+    """The cell's bin, counted from its column's `panel_base`."""
+    return unsigned(records.codes[unsigned(4 * position * records.width + j)])
 
 
 @inline
-def base_of(records: Records, j: int) -> int:
+def panel_base(records: BinnedRows, j: int) -> int:
     return signed(records.first[j & -PANEL])
 
 
 @inline
-def value_at(records: Records, place: int, j: int) -> float:
-    row = row_at(records.words, entry_of(records, place))
+def value_at(records: BinnedRows, position: int, j: int) -> float:
+    row = row_at(records.words, entry_index(records, position))
     return records.cells[unsigned(row * records.row_step + j * records.column_step)]
 
 
 @inline
-def take_slot(shelf: Shelf) -> int:
-    shelf.free[0] -= 1
-    return signed(shelf.free[shelf.free[0] + 1])
+def take_slot(pool: HistogramPool) -> int:
+    pool.free[0] -= 1
+    return signed(pool.free[pool.free[0] + 1])
 
 
 @inline
-def free_slot(shelf: Shelf, slot: int) -> None:
+def free_slot(pool: HistogramPool, slot: int) -> None:
     if slot != NO_SLOT:
-        shelf.free[0] += 1
-        shelf.free[shelf.free[0]] = slot
+        pool.free[0] += 1
+        pool.free[pool.free[0]] = slot

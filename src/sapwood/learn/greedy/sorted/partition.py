@@ -1,8 +1,8 @@
-"""Dividing a node's range of every sorted column between its two children.
+"""Partitioning a node's range of every sorted column between its two children.
 
-Column j of a node lies in line j of the entries, and that of its children in line j + 1, and so on
-by turns. So each partition writes into the line that its neighbour has just left, and nothing is
-copied back.
+The entries have one spare row. A node's column j lies in row j, its children's in row j + 1, and
+theirs in row j again. So each column is written where its neighbour has just been read from, and
+nothing is copied back.
 """
 
 from typing import Any
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats, Ints
-from sapwood.base.kernel import inline, signed, step, unsigned
-from sapwood.learn.greedy.records import Limits, begin_children, may_split
-from sapwood.learn.greedy.search import Sorted
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
+from sapwood.learn.greedy.records import begin_children
+from sapwood.learn.greedy.sorted.search import SortedTable
+from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import (
     ROW_MASK,
     Entries,
@@ -26,29 +27,31 @@ from sapwood.learn.sorting.entries import (
 
 Sides = NDArray[np.uint8]
 
-_RIGHT = 32
+_RIGHT_SHIFT = 32
 
 
 @inline
-def divide_sorted(
-    table: Sorted, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
+def split_sorted(
+    table: SortedTable, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
 ) -> None:
     entries, stride, side, j = table.entries, table.stride, table.side, record["feature"]
-    n_rows, origin, by_level = signed(record["size"]), signed(record["place"]), table.is_category[j]
-    weights = table.criterion.weights
-    n_left = _mark_sides(entries, origin + j * stride, by_level, weights, record, rules, side)
+    n_rows = signed(record["size"])
+    origin = signed(record["location"])
+    is_category = table.is_category[j]
+    weights = table.scanner.weights
+    n_left = _mark_sides(entries, origin + j * stride, is_category, weights, record, rules, side)
     last = not may_split(limits, max(n_left, n_rows - n_left), record["depth"] + 1)
     move = stride if origin < stride else -stride
     _partition(entries, len(table.is_category), origin, move, n_rows, n_left, side, last)
     begin_children(record, left, right, n_left)
-    left["place"], right["place"] = origin + move, origin + move + n_left
+    left["location"], right["location"] = origin + move, origin + move + n_left
     for at in range(record["rule_start"], record["rule_start"] + record["rule_size"]):
         rules[at] = 2 * table.rows[unsigned(rules[at] >> 1)] + (rules[at] & 1)
 
 
 @inline
-def close_sorted(table: Sorted, record: Any, leaf_start: Ints) -> None:
-    start = record["place"] + len(table.is_category) * table.stride
+def make_leaf_sorted(table: SortedTable, record: Any, leaf_start: Ints) -> None:
+    start = record["location"] + len(table.is_category) * table.stride
     for at in range(start, start + record["size"]):
         leaf_start[unsigned(table.rows[row_at(table.entries, at)])] = record["start"]
 
@@ -57,7 +60,7 @@ def close_sorted(table: Sorted, record: Any, leaf_start: Ints) -> None:
 def _mark_sides(
     entries: Entries,
     start: int,
-    by_level: bool,
+    is_category: bool,
     weights: Floats | None,
     record: Any,
     rules: Ints,
@@ -74,20 +77,21 @@ def _mark_sides(
         n_left -= _mark(entries, stop, end, signed(record["missing_child"]), side)
     at, rule = start, record["rule_start"]
     while at < stop:  # One run of cells for each item of the rule.
-        if by_level:
+        if is_category:
             run_end = end_of_run(entries, at, stop)
         else:
             run_end = start + record["n_left"] if at == start else stop
         n_left -= _mark(entries, at, run_end, signed(rules[unsigned(rule)] & 1), side)
         at, rule = run_end, rule + 1
     if not record["saw_missing"]:
-        left, whole = float(n_left), float(n_rows)
+        left, node_weight = float(n_left), float(n_rows)
         if weights is not None:
-            left = whole = 0.0
+            left = node_weight = 0.0
             for at in range(start, end):
                 row = row_at(entries, at)
-                left, whole = left + (0.0 if side[row] else weights[row]), whole + weights[row]
-        record["missing_child"] = heavier_child(left, whole)
+                left = left + (0.0 if side[row] else weights[row])
+                node_weight = node_weight + weights[row]
+        record["missing_child"] = heavier_child(left, node_weight)
     return n_left
 
 
@@ -95,11 +99,11 @@ def _mark_sides(
 def _mark(entries: Entries, start: int, stop: int, child: int, side: Sides) -> int:
     """Return the number of rows sent right."""
     for at in range(start, stop):
-        side[row_at(entries, at)] = child * _RIGHT
+        side[row_at(entries, at)] = child * _RIGHT_SHIFT
     return child * (stop - start)
 
 
-@step
+@subroutine
 def _partition(
     entries: Entries,
     n_columns: int,
@@ -111,7 +115,7 @@ def _partition(
     rows_only: bool,
 ) -> None:
     """Stable, and without a branch on the side."""
-    # Moving up starts with the last line, which lists the rows, and moving down ends with it.
+    # Moving up starts with the last column, which lists the rows, and moving down ends with it.
     rows = origin + n_columns * abs(move)
     source = origin if move < 0 and not rows_only else rows
     for _ in range(1 if rows_only else n_columns + 1):
@@ -122,11 +126,12 @@ def _partition(
             entries[unsigned(left)] = entries[unsigned(right - 1)] = 0
             entries[unsigned(right)] = entries[unsigned(last + move)] = 0
         else:
-            # Both children's next places share a word, and a row's side is the shift to its own.
-            target, places = entries[unsigned(left) :], unsigned(n_left << _RIGHT)
+            # The left child's cursor is the low half of a word, and the right child's the high
+            # half. A row's side, 0 or 32, is the shift that reaches its child's cursor.
+            target, cursors = entries[unsigned(left) :], unsigned(n_left << _RIGHT_SHIFT)
             for at in range(source, last + 1):
                 entry = entries[unsigned(at)]
                 shift = unsigned(side[entry & ROW_MASK] & 63)
-                target[np.uint32(places >> shift)] = entry
-                places += unsigned(1) << shift
+                target[(cursors >> shift) & unsigned(0xFFFF_FFFF)] = entry
+                cursors += unsigned(1) << shift
         source -= move

@@ -9,8 +9,6 @@ import polars as pl
 from sapwood.base.notices import InputError, Notice, Option
 from sapwood.reading.cell_text import shortened
 
-PARQUET_CELLS = 2_000_000  # The size of a block.
-
 
 class TextRow(NamedTuple):
     line: int

@@ -1,7 +1,11 @@
-"""Squared error. Two-class Gini is twice the squared error of a 0/1 target, so it is here too.
+"""Scanning a column for squared error. Two-class Gini is twice that of a 0/1 target.
 
-With residuals r = w·(y − node mean) and s their sum on the left, a split removes
-s² · W / (W_left · W_right). The loops cross-multiply, and divide only for a new best.
+With residuals r = w·(y − node mean), s their sum on the left and W for weights, a cut gains
+
+    s² · W / (W_left · W_right)
+
+For y = (1, 1 | 4, 6), s = -4, and the gain is 16 · 4 / (2 · 2) = 16. The loops cross-multiply,
+and divide only for a new best.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     TIE,
@@ -17,8 +21,8 @@ from sapwood.learn.sorting.entries import (
     label_at,
     rank_at,
     row_at,
-    spread_of,
     weight_at,
+    weight_product,
 )
 from sapwood.learn.sorting.levels import (
     ROWS,
@@ -31,35 +35,42 @@ from sapwood.learn.sorting.levels import (
 )
 
 _BLOCK = 16
-_SURVEYED_ROWS = 128
-_RECIPROCAL = 1 / np.maximum(np.arange(_SURVEYED_ROWS), 1)
+_SMALL_NODE = 128
+_RECIPROCAL = 1 / np.maximum(np.arange(_SMALL_NODE), 1)
 
 
-class Squares(NamedTuple):
+class SquaresScanner(NamedTuple):
     """With `y` None, the target is the class in each entry, and there are no weights."""
 
     y: Floats | None
     weights: Floats | None
     residual: Floats | None  # By row, for the node at hand.
-    blocks: Floats
+    blocks: Floats  # For each block to look into: its start, left sum, left weight and bound.
     inverse: Floats  # W / (W_left · W_right) by rows on the left, so empty with weights.
 
 
-def squares(y: Floats | None, weights: Floats | None, n_rows: int) -> Squares:
+class SquaresNode(NamedTuple):
+    loss: float
+    weight: float
+    mean: float  # Measured from the same origin as the targets that were summed.
+
+
+def squares_scanner(y: Floats | None, weights: Floats | None, n_rows: int) -> SquaresScanner:
     residual = None if y is None else np.empty(len(y))
-    inverse = np.zeros(_SURVEYED_ROWS if weights is None else 0)
-    return Squares(y, weights, residual, np.empty((n_rows // _BLOCK + 2, 4)), inverse)
+    inverse = np.zeros(_SMALL_NODE if weights is None else 0)
+    return SquaresScanner(y, weights, residual, np.empty((n_rows // _BLOCK + 2, 4)), inverse)
 
 
 @inline
-def target_at(y: Floats | None, entries: Entries, at: int) -> float:
+def target_at(y: Floats | None, entries: Entries, at: int, origin: float) -> float:
+    """A number is measured from `origin`. A class is its own 0 or 1."""
     if y is None:
         return float(label_at(entries, at))
-    return y[row_at(entries, at)]
+    return y[row_at(entries, at)] - origin
 
 
 @inline
-def _remember(residual: Floats | None, entries: Entries, at: int, value: float) -> None:
+def _store_residual(residual: Floats | None, entries: Entries, at: int, value: float) -> None:
     if residual is not None:
         residual[row_at(entries, at)] = value
 
@@ -106,38 +117,47 @@ def _origin(y: Floats | None, entries: Entries, at: int) -> float:
 
 
 @inline
-def open_squares(own: Squares, entries: Entries, start: int, end: int) -> Any:
+def open_squares(scanner: SquaresScanner, entries: Entries, start: int, end: int) -> Any:
     # Measuring from one of the node's own values makes any offset in y harmless,
     # and gives a constant target an error of exactly 0.
-    origin = _origin(own.y, entries, start)
+    origin = _origin(scanner.y, entries, start)
     weight = total = loss = 0.0
     for at in range(start + ((end - start) & 1), end, 2):  # By twos, so that the additions overlap.
-        w, v = weight_at(own.weights, entries, at), weight_at(own.weights, entries, at + 1)
-        first, second = target_at(own.y, entries, at), target_at(own.y, entries, at + 1)
-        weight, total = weight + (w + v), total + (w * (first - origin) + v * (second - origin))
-    w = weight_at(own.weights, entries, start) * ((end - start) & 1)
-    weight, total = weight + w, total + w * (target_at(own.y, entries, start) - origin)
+        w, v = weight_at(scanner.weights, entries, at), weight_at(scanner.weights, entries, at + 1)
+        first = target_at(scanner.y, entries, at, origin)
+        second = target_at(scanner.y, entries, at + 1, origin)
+        weight, total = weight + (w + v), total + (w * first + v * second)
+    w = weight_at(scanner.weights, entries, start) * ((end - start) & 1)
+    weight, total = weight + w, total + w * target_at(scanner.y, entries, start, origin)
     mean = total / weight
     for at in range(start, end):
-        w, gap = weight_at(own.weights, entries, at), target_at(own.y, entries, at) - origin - mean
-        _remember(own.residual, entries, at, w * gap)
-        loss += w * gap * gap
-    return loss, weight, mean
+        w = weight_at(scanner.weights, entries, at)
+        centred = target_at(scanner.y, entries, at, origin) - mean
+        _store_residual(scanner.residual, entries, at, w * centred)
+        loss += w * centred * centred
+    return SquaresNode(loss, weight, mean)
 
 
 @inline
-def survey_squares(
-    own: Squares, node: Any, entries: Entries, columns: Any, min_leaf: int, ceilings: Floats
+def bound_columns_squares(
+    scanner: SquaresScanner,
+    node: SquaresNode,
+    entries: Entries,
+    columns: Any,
+    min_leaf: int,
+    upper_bounds: Floats,
 ) -> float:
     loss, _, mean = node
-    if columns[2] > len(own.inverse):
+    if columns[2] > len(scanner.inverse):
         return 0.0
     perfect = loss * (1 - TIE)
-    return _survey(own.residual, mean, perfect, entries, columns, min_leaf, own.inverse, ceilings)
+    return _best_gains(
+        scanner.residual, mean, perfect, entries, columns, min_leaf, scanner.inverse, upper_bounds
+    )
 
 
-@step
-def _survey(
+@subroutine
+def _best_gains(
     residual: Floats | None,
     mean: float,
     perfect: float,
@@ -145,11 +165,12 @@ def _survey(
     columns: Any,
     min_leaf: int,
     inverse: Floats,
-    ceilings: Floats,
+    upper_bounds: Floats,
 ) -> float:
-    """In a small node, branches cost more than arithmetic: take each column's best gain blindly.
+    """In a small node, branches cost more than arithmetic: compute every cut's gain.
 
-    Categories and columns with gaps are left to the exact search.
+    That gives each column's best gain but not its cut. Categories and columns with gaps get no
+    bound.
     """
     start, stride, n_rows, is_category = columns
     for n_left in range(1, n_rows):
@@ -170,66 +191,79 @@ def _survey(
                 gain = total * total * inverse[unsigned(n_left & (rank - following) >> 63)]
                 best, rank = gain if gain > best else best, following
             floor = best if best > floor else floor
-        ceilings[j] = best
+        upper_bounds[j] = best
         start += stride
     return floor
 
 
-@step
+@subroutine
 def _screen_blocks(
     residual: Floats | None,
     weights: Floats | None,
     blocks: Floats,
-    node: Any,
+    node: SquaresNode,
     entries: Entries,
     span: Any,
     total: float,
     weight: float,
-    bar: float,
+    to_beat: float,
     tie: float,
 ) -> Any:
-    """Sum whole blocks, and keep only those in which a cut could pass the bar.
+    """Sum whole blocks of rows, and keep those whose upper bound is above the gain to beat.
 
-    A cut that raises the bar is returned too: very uneven weights can hide it from the closer look.
+    The best cut at a block's end is returned too: with very uneven weights, rounding can hide it
+    from the row-by-row scan.
     """
-    _, whole, mean = node
+    _, node_weight, mean = node
     at, first, last, _, _ = span
-    n_kept, best, spread, level = 0, -1, weight * (whole - weight), bar / whole
+    n_kept, best, product, needed = 0, -1, weight * (node_weight - weight), to_beat / node_weight
     while at + _BLOCK <= last:
         change, size = _block_sums(residual, entries, at, mean)
-        heavier, stop = weight + _block_weight(weights, entries, at), at + _BLOCK
-        # No prefix of the block strays further than its positive or its negative part.
-        reach = abs(total + change / 2) + size / 2
-        later = heavier * (whole - heavier)
-        least = later if later < spread else spread
-        if not reach * reach <= level * least and rank_at(entries, at) != rank_at(entries, stop):
+        weight_after, stop = weight + _block_weight(weights, entries, at), at + _BLOCK
+        # Within the block, s lies between having added only its negative residuals and only its
+        # positive ones.
+        max_surplus = abs(total + change / 2) + size / 2
+        next_product = weight_after * (node_weight - weight_after)
+        min_product = next_product if next_product < product else product
+        if not max_surplus * max_surplus <= needed * min_product and rank_at(
+            entries, at
+        ) != rank_at(entries, stop):
             kept = blocks[unsigned(n_kept)]
             kept[0], kept[1], kept[2] = at, total, weight
-            kept[3] = reach * reach * whole / least if least > 0 else np.inf
+            kept[3] = (
+                max_surplus * max_surplus * node_weight / min_product if min_product > 0 else np.inf
+            )
             n_kept += 1
             if stop >= first and rank_at(entries, stop - 1) != rank_at(entries, stop):
                 # A real cut at the block's end: the best is at least as good.
-                gain = (total + change) ** 2 * whole / spread_of(heavier, whole) - 2 * tie
-                if gain > bar:
-                    best, bar, level = stop, gain, gain / whole
-        total, weight, spread, at = total + change, heavier, later, stop
-    return n_kept, at, total, weight, best, bar
+                gain = (total + change) ** 2 * node_weight / weight_product(
+                    weight_after, node_weight
+                ) - 2 * tie
+                if gain > to_beat:
+                    best, to_beat, needed = stop, gain, gain / node_weight
+        total, weight, product, at = total + change, weight_after, next_product, stop
+    return n_kept, at, total, weight, best, to_beat
 
 
 @inline
 def cut_squares(
-    own: Squares, node: Any, entries: Entries, span: Any, bar: float, tie: float
+    scanner: SquaresScanner,
+    node: SquaresNode,
+    entries: Entries,
+    span: Any,
+    to_beat: float,
+    tie: float,
 ) -> Any:
-    _, whole, mean = node
-    at, first, last, extra, extra_end = span
-    weights, residual, blocks = own.weights, own.residual, own.blocks
+    _, node_weight, mean = node
+    at, first, last, missing, missing_end = span
+    weights, residual, blocks = scanner.weights, scanner.residual, scanner.blocks
     n_kept, best, total, weight = 0, -1, 0.0, 0.0
-    for missing in range(extra, extra_end):
-        total += _residual_at(residual, entries, missing, mean)
-        weight += weight_at(weights, entries, missing)
+    for gap in range(missing, missing_end):
+        total += _residual_at(residual, entries, gap, mean)
+        weight += weight_at(weights, entries, gap)
     if at + 2 * _BLOCK <= last:
-        n_kept, at, total, weight, best, bar = _screen_blocks(
-            residual, weights, blocks, node, entries, span, total, weight, bar, tie
+        n_kept, at, total, weight, best, to_beat = _screen_blocks(
+            residual, weights, blocks, node, entries, span, total, weight, to_beat, tie
         )
 
     tail = at, last, total, weight
@@ -237,70 +271,72 @@ def cut_squares(
         at, stop, total, weight = tail
         if block < n_kept:
             kept = blocks[unsigned(block)]
-            if kept[3] <= bar:
+            if kept[3] <= to_beat:
                 continue
             at, stop, total, weight = int(kept[0]), int(kept[0]) + _BLOCK, kept[1], kept[2]
         for cut in range(at + 1, stop + 1):
             total += _residual_at(residual, entries, cut - 1, mean)
             weight += weight_at(weights, entries, cut - 1)
-            spread = spread_of(weight, whole)
-            if total * total * whole > bar * spread:  # noqa: SIM102
+            product = weight_product(weight, node_weight)
+            if total * total * node_weight > to_beat * product:  # noqa: SIM102
                 if cut >= first and rank_at(entries, cut - 1) != rank_at(entries, cut):
-                    best, bar = cut, total * total * whole / spread + tie
-    return best, bar
+                    best, to_beat = cut, total * total * node_weight / product + tie
+    return best, to_beat
 
 
-@step
+@subroutine
 def subset_squares(
-    own: Squares,
-    node: Any,
+    scanner: SquaresScanner,
+    node: SquaresNode,
     entries: Entries,
     levels: Levels,
     n_levels: int,
     min_leaf: int,
-    bar: float,
+    to_beat: float,
     tie: float,
 ) -> Any:
-    table, mean = levels.table, node[2]
+    table, mean = levels.table, node.mean
     for level in range(n_levels):
         at, stop = signed(levels.start[level]), levels.start[level + 1]
         table[level, ROWS] = stop - at
         total = weight = 0.0
         while at + _BLOCK <= stop:
-            total += _block_sums(own.residual, entries, at, mean)[0]
-            weight += _block_weight(own.weights, entries, at)
+            total += _block_sums(scanner.residual, entries, at, mean)[0]
+            weight += _block_weight(scanner.weights, entries, at)
             at += _BLOCK
         for rest in range(at, stop):
-            total += _residual_at(own.residual, entries, rest, mean)
-            weight += weight_at(own.weights, entries, rest)
+            total += _residual_at(scanner.residual, entries, rest, mean)
+            weight += weight_at(scanner.weights, entries, rest)
         table[level, WEIGHT], table[level, SUMS] = weight, total
-    return group_squares(own, node, levels, n_levels, min_leaf, len(entries) - min_leaf, bar, tie)
+    return group_squares(
+        scanner, node, levels, n_levels, min_leaf, len(entries) - min_leaf, to_beat, tie
+    )
 
 
 @inline
 def group_squares(
-    own: Squares,
-    node: Any,
+    scanner: SquaresScanner,
+    node: SquaresNode,
     levels: Levels,
     n_levels: int,
     min_leaf: int,
-    most_rows: int,
-    bar: float,
+    max_left: int,
+    to_beat: float,
     tie: float,
 ) -> Any:
     """Order the levels by their mean residuals: the best subset is a prefix (Fisher 1958)."""
-    loss, whole, _ = node
-    table, order, deviation = levels.table, levels.order, np.sqrt(loss / whole)
+    loss, node_weight, _ = node
+    table, order, deviation = levels.table, levels.order, np.sqrt(loss / node_weight)
     for level in range(n_levels):
         levels.key[level] = level_key(table[level, SUMS] / table[level, WEIGHT] / deviation)
     sort_levels(levels.key, order, n_levels)
     n_left, rows, weight, total = 0, 0.0, 0.0, 0.0
     for i in range(n_levels - 1):
-        line = table[order[i]]
-        rows, weight, total = rows + line[ROWS], weight + line[WEIGHT], total + line[SUMS]
-        gain = total * total * whole / spread_of(weight, whole)
-        if gain > bar and min_leaf <= rows <= most_rows:
-            n_left, bar = i + 1, gain + tie
+        sums = table[order[i]]
+        rows, weight, total = rows + sums[ROWS], weight + sums[WEIGHT], total + sums[SUMS]
+        gain = total * total * node_weight / weight_product(weight, node_weight)
+        if gain > to_beat and min_leaf <= rows <= max_left:
+            n_left, to_beat = i + 1, gain + tie
     if n_left:
         cut_order(order, n_levels, n_left, levels.goes_right)
-    return n_left > 0, bar
+    return n_left > 0, to_beat

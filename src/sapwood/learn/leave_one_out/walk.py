@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.kernel import flat
+from sapwood.base.kernel import flatten
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.column_cache import ColumnCache
-from sapwood.learn.greedy.criteria import measure_of
-from sapwood.learn.greedy.growth import limits_of
 from sapwood.learn.greedy.records import NODE
-from sapwood.learn.greedy.search import sorted_table
+from sapwood.learn.greedy.scanners.dispatch import scan_target
+from sapwood.learn.greedy.sorted.search import sorted_table
 from sapwood.learn.leave_one_out.alone import follow_alone
 from sapwood.learn.leave_one_out.together import ALONE, choose_together, unpack
-from sapwood.learn.settings import Settings
+from sapwood.learn.limits import limits_of
+from sapwood.learn.settings import STOPPING_RULES, Settings, Support
 from sapwood.learn.sorting.columns import keep_rows
 from sapwood.learn.sorting.entries import MISSING_RANK, RANK_SHIFT, ROW_MASK, Entries
 from sapwood.tree.thresholds import scales_of
@@ -31,27 +31,32 @@ class _Group:
     entries: Entries
     rows: Entries
     depth: int
-    kept_share: float
+    kept_share: float  # The share of its step that shrinkage keeps at the parent.
 
 
-def covers(training: Rows, growth: Settings) -> bool:
-    """Whether a row's prediction depends on its own path alone, and this module can follow it."""
+# A row's prediction must depend on its own path alone, which rules out a leaf limit and pruning.
+_PATH_BY_PATH = Support(
+    ("gini", "entropy", "chi_square", "squared_error"),
+    {*STOPPING_RULES, "max_features", "shrinkage_rows"},
+)
+_TOGETHER = Support(("gini", "squared_error"), {*STOPPING_RULES, "shrinkage_rows"})
+
+
+def can_leave_one_out(training: Rows, settings: Settings) -> bool:
     kinds, y = {column.kind for column in training.data.schema.columns}, training.target.values
     # Without its only row of a third class, a table's categories are searched as for two.
     loses_a_class = training.target.n_classes == 3 and np.bincount(y).min() == 1
     return (
-        growth.criterion in ("gini", "entropy", "chi_square", "squared_error")
-        and growth.max_leaves is None
-        and training.weights is None
+        _PATH_BY_PATH.covers(settings, training)
         and "long" not in kinds
         and not (loses_a_class and "category" in kinds)
         and len(y) > 1
     )
 
 
-def leave_one_out(training: Rows, growth: Settings, shrinkage_rows: float) -> Floats:
+def leave_one_out(training: Rows, settings: Settings) -> Floats:
     """Each row's probabilities or value, from the tree that all other rows give."""
-    walk = _Walk(training, growth, float(shrinkage_rows))
+    walk = _LeaveOneOutWalk(training, settings)
     rows = np.arange(len(training.data))
     groups = [_Group(ColumnCache(training, shared=False).entries(None), rows, 0, 1.0)]
     while groups:
@@ -59,31 +64,28 @@ def leave_one_out(training: Rows, growth: Settings, shrinkage_rows: float) -> Fl
     return walk.predicted
 
 
-class _Walk:
-    def __init__(self, training: Rows, growth: Settings, strength: float) -> None:
+class _LeaveOneOutWalk:
+    def __init__(self, training: Rows, settings: Settings) -> None:
         (n_rows, n_columns), schema = training.data.shape, training.data.schema
         y, n_classes = training.target.values, training.target.n_classes
         self._targets = np.eye(n_classes)[y] if n_classes else y[:, None].copy()
         self._y, self.predicted = y, np.zeros_like(self._targets)
         # The engine measures two-class Gini on one column, in its own unit.
-        self._summed = self._targets[:, 1:] if n_classes == 2 else self._targets
-        measure = measure_of(training, growth.criterion, n_rows - 1, None)
-        self._limits = limits_of(growth, training, measure.unit)
-        self._strength, self._seed = strength, growth.seed % 2**32
-        self._can_share = (
-            growth.criterion in ("gini", "squared_error") and self._limits.max_features == n_columns
-        )
+        self._scanned = self._targets[:, 1:] if n_classes == 2 else self._targets
+        scanned = scan_target(training, settings.criterion, n_rows - 1, None)
+        self._limits = limits_of(settings, training, scanned.gain_unit)
+        self._shrinkage_rows, self._seed = float(settings.shrinkage_rows), settings.seed % 2**32
+        self._can_share = _TOGETHER.covers(settings, training)
         self._categories = np.flatnonzero(schema.is_category)
-        self._table = *flat(training.data.values), schema.is_category, scales_of(schema)
-        room, rows = np.empty((n_columns + 2, n_rows), np.int64), np.arange(n_rows, dtype=np.int32)
-        self._own = sorted_table(measure.criterion(n_rows), room, training, rows)
-        self._nodes, self._rules = (
-            np.zeros(3, NODE),
-            np.empty(len(self._own.levels.order), np.int32),
-        )
-        self._residual = np.empty(self._summed.shape)
+        self._table = *flatten(training.data.values), schema.is_category, scales_of(schema)
+        entries = np.empty((n_columns + 2, n_rows), np.int64)
+        rows = np.arange(n_rows, dtype=np.int32)
+        self._sorted = sorted_table(scanned.scanner(n_rows), entries, training, rows)
+        self._nodes = np.zeros(3, NODE)
+        self._rules = np.empty(len(self._sorted.levels.order), np.int32)
+        self._residual = np.empty(self._scanned.shape)
         self._marked = np.zeros(n_rows, np.bool_)
-        self._bar, self._choice = np.empty(n_rows), np.empty(n_rows, np.int64)
+        self._to_beat, self._choice = np.empty(n_rows), np.empty(n_rows, np.int64)
 
     def advance(self, group: _Group) -> list[_Group]:
         """Finish the rows that must go alone, and return the groups that the others form."""
@@ -98,7 +100,7 @@ class _Walk:
             self._finish(group, group.rows)
             return []
         choices = self._choose(group, members)
-        kept = n_others / (n_others + self._strength)
+        kept = n_others / (n_others + self._shrinkage_rows)
         distinct, sizes = np.unique(choices, return_counts=True)
         shared = distinct[(sizes > 2) & (distinct != ALONE)]
         together = np.isin(choices, shared)
@@ -114,10 +116,10 @@ class _Walk:
         """Each row gets the mean of the others: those before it, plus those after it."""
         targets = self._targets[members]
         origin = np.sort(targets[:, 0])[len(members) // 2] if targets.shape[1] == 1 else 0.0
-        gaps = np.zeros((len(members) + 2, targets.shape[1]))
-        gaps[1:-1] = targets - origin
-        place = np.searchsorted(members, rows)
-        others = gaps.cumsum(axis=0)[place] + gaps[::-1].cumsum(axis=0)[::-1][place + 2]
+        centred = np.zeros((len(members) + 2, targets.shape[1]))
+        centred[1:-1] = targets - origin
+        position = np.searchsorted(members, rows)
+        others = centred.cumsum(axis=0)[position] + centred[::-1].cumsum(axis=0)[::-1][position + 2]
         self.predicted[rows] += factor * (origin + others / (len(members) - 1))
 
     def _is_shared(self, group: _Group) -> bool:
@@ -127,8 +129,8 @@ class _Walk:
         return bool((ends[:, 0] == ends[:, 1]).all())
 
     def _choose(self, group: _Group, members: Entries) -> Entries:
-        gaps = self._summed[members] - self._summed[members[0]]
-        self._residual[members] = gaps - gaps.mean(axis=0)
+        centred = self._scanned[members] - self._scanned[members[0]]
+        self._residual[members] = centred - centred.mean(axis=0)
         self._marked[group.rows] = True
         limits, columns = self._limits, group.entries[:-1]
         choose_together(
@@ -138,8 +140,8 @@ class _Walk:
             self._marked,
             limits.min_leaf,
             limits.min_gain,
-            np.empty(gaps.shape[1]),
-            self._bar,
+            np.empty(centred.shape[1]),
+            self._to_beat,
             self._choice,
         )
         self._marked[group.rows] = False
@@ -147,11 +149,11 @@ class _Walk:
 
     def _child(self, group: _Group, choice: int) -> Entries:
         column, n_left, missing_left, child = unpack(choice)
-        line = group.entries[column]
-        goes_left = np.arange(len(line)) < n_left
+        cells = group.entries[column]
+        goes_left = np.arange(len(cells)) < n_left
         if missing_left:
-            goes_left |= line >> RANK_SHIFT == MISSING_RANK
-        rows = line[goes_left != child] & ROW_MASK
+            goes_left |= cells >> RANK_SHIFT == MISSING_RANK
+        rows = cells[goes_left != child] & ROW_MASK
         self._marked[rows] = True
         entries = keep_rows(group.entries, self._marked)
         self._marked[rows] = False
@@ -162,13 +164,13 @@ class _Walk:
         step = max(1, _CELLS_PER_CALL // len(columns))
         for at in range(0, len(rows), step):
             follow_alone(
-                self._own._replace(stride=group.entries.shape[1] - 1),
+                self._sorted._replace(stride=group.entries.shape[1] - 1),
                 columns,
                 rows[at : at + step],
                 group.depth,
                 self._seed,
                 group.kept_share,
-                self._strength,
+                self._shrinkage_rows,
                 self._limits,
                 self._table,
                 self._targets,

@@ -32,54 +32,55 @@ def _add_to_parents(parent: Ints, totals: Floats) -> None:
             totals[parent[node], k] += totals[node, k]
 
 
-def spreads(
+def node_moments(
     parent: Ints, leaves: Ints, y: Floats, weights: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Each node's weight, and its MEAN, DEVIATION, LOWEST and HIGHEST (0 where it has no rows)."""
-    weight, spread = np.zeros(len(parent)), np.zeros((len(parent), 4))
+    weight, moments = np.zeros(len(parent)), np.zeros((len(parent), 4))
     # Where an offset dwarfs the spread, taking it off is exact and saves the digits of the means.
     offset = y[0] if len(y) and y.max() - y.min() < abs(y[0]) / 2 else 0.0
     weights = _UNWEIGHTED if weights is None else weights
-    _gather_spreads(parent, leaves, y - offset, weights, weight, spread)
+    _gather_moments(parent, leaves, y - offset, weights, weight, moments)
     if offset:
-        spread[:, [MEAN, LOWEST, HIGHEST]] += offset * (weight[:, None] > 0)
-    return weight, spread
+        moments[:, [MEAN, LOWEST, HIGHEST]] += offset * (weight[:, None] > 0)
+    return weight, moments
 
 
 @lean_kernel
-def _gather_spreads(
-    parent: Ints, leaves: Ints, y: Floats, weights: Floats, weight: Floats, spread: Floats
+def _gather_moments(
+    parent: Ints, leaves: Ints, y: Floats, weights: Floats, weight: Floats, moments: Floats
 ) -> None:
     for row in range(len(y)):
-        w, soon = weights[row] if len(weights) else 1.0, leaves[unsigned(min(row + 16, len(y) - 1))]
-        prefetch(weight, soon)
-        prefetch(spread, 4 * soon)
-        _merge(weight, spread, unsigned(leaves[row]), w, (y[row], 0.0, y[row], y[row]))
+        w = weights[row] if len(weights) else 1.0
+        upcoming = leaves[unsigned(min(row + 16, len(y) - 1))]
+        prefetch(weight, upcoming)
+        prefetch(moments, 4 * upcoming)
+        _merge(weight, moments, unsigned(leaves[row]), w, (y[row], 0.0, y[row], y[row]))
     for later in range(len(parent) - 1, -1, -1):
         node = unsigned(later)
         if weight[node] > 0:
-            own = spread[node]
+            pooled = moments[node]
             if later > 0:
-                part = own[MEAN], own[DEVIATION], own[LOWEST], own[HIGHEST]
-                _merge(weight, spread, unsigned(parent[node]), weight[node], part)
-            own[DEVIATION] = np.sqrt(own[DEVIATION] / weight[node])
+                part = pooled[MEAN], pooled[DEVIATION], pooled[LOWEST], pooled[HIGHEST]
+                _merge(weight, moments, unsigned(parent[node]), weight[node], part)
+            pooled[DEVIATION] = np.sqrt(pooled[DEVIATION] / weight[node])
 
 
 @inline
 def _merge(
-    weight: Floats, spread: Floats, node: int, w: float, part: tuple[float, float, float, float]
+    weight: Floats, moments: Floats, node: int, w: float, part: tuple[float, float, float, float]
 ) -> None:
     """Pool by differences of means, so that a constant has a deviation of exactly 0.
 
     DEVIATION holds the sum of squares until the node is complete.
     """
     mean, squares, lowest, highest = part
-    own, before = spread[node], weight[node]
+    pooled, before = moments[node], weight[node]
     weight[node] += w
     if before == 0:
-        own[MEAN], own[DEVIATION], own[LOWEST], own[HIGHEST] = part
+        pooled[MEAN], pooled[DEVIATION], pooled[LOWEST], pooled[HIGHEST] = part
         return
-    gap, share = mean - own[MEAN], w / weight[node]
-    own[MEAN] += gap * share
-    own[DEVIATION] += squares + gap * gap * before * share
-    own[LOWEST], own[HIGHEST] = min(own[LOWEST], lowest), max(own[HIGHEST], highest)
+    difference, share = mean - pooled[MEAN], w / weight[node]
+    pooled[MEAN] += difference * share
+    pooled[DEVIATION] += squares + difference * difference * before * share
+    pooled[LOWEST], pooled[HIGHEST] = min(pooled[LOWEST], lowest), max(pooled[HIGHEST], highest)

@@ -6,76 +6,68 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.base.kernel import inline, signed, step, unsigned
+from sapwood.base.kernel import inline, signed, unsigned
 from sapwood.data.rows import Rows
-from sapwood.learn.greedy.criteria import (
-    Criterion,
+from sapwood.learn.greedy.records import DEFERRED, READY, TERMINAL
+from sapwood.learn.greedy.scanners.dispatch import (
+    Scanner,
     best_cut,
     best_subset,
+    bound_columns,
     open_node,
-    survey,
-    tie_of,
+    tie_tolerance,
 )
-from sapwood.learn.greedy.records import ASIDE, CLOSED, READY, Limits, next_seed
+from sapwood.learn.limits import Limits, draw_column
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     Entries,
-    end_of_run,
+    cut_span,
+    find_runs,
     present_end,
     rank_at,
     row_at,
 )
-from sapwood.learn.sorting.levels import Levels, room_for_levels
+from sapwood.learn.sorting.levels import Levels, allocate_levels
 
 
-class Sorted(NamedTuple):
-    """Sorted columns, with one thread's room to search them.
+class SortedTable(NamedTuple):
+    """Sorted columns, with one thread's buffers for searching them.
 
-    A node's `place` is where its range of the first column begins.
+    A node's `location` is where its range of the first column begins. Columns are `stride` apart.
     """
 
-    criterion: Criterion
+    scanner: Scanner
     entries: Entries
     stride: int
     is_category: Flags
     rows: Ints  # The table's number for each row in `entries`.
-    few_rows: int  # Up to this size, a node with plain columns is set aside.
+    bitset_rows: int  # Up to this size, a node is deferred to bit sets if they can take it.
     levels: Levels
-    drawn: Ints
-    ceilings: Floats
-    side: NDArray[np.uint8]
+    drawn: Ints  # For `max_features`.
+    upper_bounds: Floats
+    side: NDArray[np.uint8]  # By row: its child, while a node is partitioned.
 
 
 def sorted_table(
-    criterion: Criterion, entries: Entries, training: Rows, rows: Ints, few_rows: int = 0
-) -> Sorted:
+    scanner: Scanner, entries: Entries, training: Rows, rows: Ints, bitset_rows: int = 0
+) -> SortedTable:
     schema, n_columns = training.data.schema, len(entries) - 2
-    return Sorted(
-        criterion,
+    return SortedTable(
+        scanner,
         entries.ravel(),
         entries.shape[1],
         schema.is_category,
         rows,
-        few_rows,
-        room_for_levels(max(2, schema.most_levels + 1), max(1, training.target.n_classes)),
+        bitset_rows,
+        allocate_levels(max(2, schema.most_levels + 1), max(1, training.target.n_classes)),
         np.empty(n_columns, np.int32),
         np.empty(n_columns),
         np.empty(len(rows), np.uint8),
     )
 
 
-@step
-def find_runs(entries: Entries, start: int, end: int, run_start: Ints) -> int:
-    n_runs, at = 0, start
-    while at < end:
-        run_start[n_runs] = at - start
-        n_runs, at = n_runs + 1, end_of_run(entries, at, end)
-    run_start[n_runs] = end - start
-    return n_runs
-
-
 @inline
-def _is_plain(table: Sorted, start: int, n_rows: int) -> bool:
+def _is_ordered_and_complete(table: SortedTable, start: int, n_rows: int) -> bool:
     """Whether every column that varies is ordered, and has no gaps."""
     for j in range(len(table.is_category)):
         first, last = rank_at(table.entries, start), rank_at(table.entries, start + n_rows - 1)
@@ -86,37 +78,34 @@ def _is_plain(table: Sorted, start: int, n_rows: int) -> bool:
 
 
 @inline
-def search_sorted(table: Sorted, limits: Limits, record: Any, rules: Ints) -> int:
+def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) -> int:
     """Ties go to the first column, then to missing values on the right, then to the lowest cut."""
-    criterion, entries, stride, is_category, _, few_rows, levels, drawn, ceilings, _ = table
-    n_columns, n_rows, origin = len(is_category), signed(record["size"]), signed(record["place"])
-    if n_rows <= few_rows and _is_plain(table, origin, n_rows):
-        return ASIDE
+    scanner, entries, stride, is_category, _, bitset_rows, levels, drawn, upper_bounds, _ = table
+    n_columns, n_rows, origin = len(is_category), signed(record["size"]), signed(record["location"])
+    if n_rows <= bitset_rows and _is_ordered_and_complete(table, origin, n_rows):
+        return DEFERRED
     rows = origin + n_columns * stride
-    node = open_node(criterion, entries, rows, rows + n_rows)
-    loss, min_leaf = node[0], limits.min_leaf
+    node = open_node(scanner, entries, rows, rows + n_rows)
+    loss, min_leaf = node.loss, limits.min_leaf
     if loss <= 0:
-        return CLOSED
+        return TERMINAL
     # A split that gains nothing is still taken: the next one may need it.
-    tie, bar, found = tie_of(criterion, node), -np.inf, False
+    tie, to_beat, found = tie_tolerance(scanner, node), -np.inf, False
     sampling, n_tried = limits.max_features < n_columns, 0
     if sampling:
         for j in range(n_columns):
             drawn[j] = j
     elif n_rows > 2:
         columns = origin, stride, n_rows, is_category
-        reached = survey(criterion, node, entries, columns, min_leaf, ceilings)
-        bar = reached - 2 * tie if reached > 0 else bar
-    surveyed = bar > -np.inf
+        attained = bound_columns(scanner, node, entries, columns, min_leaf, upper_bounds)
+        to_beat = attained - 2 * tie if attained > 0 else to_beat
+    has_bounds = to_beat > -np.inf
     for turn in range(n_columns):
-        if surveyed and ceilings[turn] <= bar:
+        if has_bounds and upper_bounds[turn] <= to_beat:
             continue
-        if bar > loss or (n_tried >= limits.max_features and found):
+        if to_beat > loss or (n_tried >= limits.max_features and found):
             break
-        j = turn
-        if sampling:
-            pick = turn + next_seed(signed(record["seed"]), turn + 3) % (n_columns - turn)
-            j, drawn[pick] = signed(drawn[pick]), drawn[turn]
+        j = draw_column(drawn, turn, signed(record["seed"])) if sampling else turn
         start = origin + j * stride
         end = start + n_rows
         if rank_at(entries, start) == rank_at(entries, end - 1):
@@ -125,32 +114,31 @@ def search_sorted(table: Sorted, limits: Limits, record: Any, rules: Ints) -> in
         if is_category[unsigned(j)]:
             n_levels = find_runs(entries, start, end, levels.start)
             runs = entries[start:end]
-            better, bar = best_subset(criterion, node, runs, levels, n_levels, min_leaf, bar, tie)
+            better, to_beat = best_subset(
+                scanner, node, runs, levels, n_levels, min_leaf, to_beat, tie
+            )
             if better:
                 found, record["feature"] = True, j
-                _note_subset(runs, levels.start, levels.goes_right, n_levels, record, rules)
+                _record_subset(runs, levels.start, levels.goes_right, n_levels, record, rules)
             continue
         stop = present_end(entries, start, end)
         for missing_left in range(1 + (stop < end)):
-            n_extra = (end - stop) * missing_left
-            first = start + max(1, min_leaf - n_extra)
-            last = min(stop - missing_left, end - n_extra - min_leaf)
-            if first > last:
+            span = cut_span(start, stop, end, missing_left, min_leaf)
+            if span[1] > span[2]:
                 continue
-            span = start, first, last, stop, stop + n_extra
-            cut, bar = best_cut(criterion, node, entries, span, bar, tie)
+            cut, to_beat = best_cut(scanner, node, entries, span, to_beat, tie)
             if cut >= 0:
                 found, record["feature"], record["n_left"] = True, j, cut - start
                 record["saw_missing"], record["missing_child"] = stop < end, 1 - missing_left
                 record["rule_size"] = 1 + (cut < stop)
                 rules[record["rule_start"]] = 2 * row_at(entries, cut - 1)
                 rules[record["rule_start"] + 1] = 2 * row_at(entries, cut) + 1
-    record["gain"] = bar
-    return READY if found and max(bar, 0.0) >= limits.min_gain else CLOSED
+    record["gain"] = to_beat
+    return READY if found and max(to_beat, 0.0) >= limits.min_gain else TERMINAL
 
 
 @inline
-def _note_subset(
+def _record_subset(
     runs: Entries, run_start: Ints, goes_right: Flags, n_levels: int, record: Any, rules: Ints
 ) -> None:
     """The first level always goes left."""

@@ -1,0 +1,1 @@
+"""The splitting criteria: one module each, behind the contract in `contract.py`."""

@@ -1,0 +1,24 @@
+"""The criteria by name. Estimators, tuning and the command line all read this list."""
+
+from sapwood.data.target import Task
+from sapwood.learn.criteria.absolute_error import AbsoluteError
+from sapwood.learn.criteria.chi_square import ChiSquare
+from sapwood.learn.criteria.contract import Criterion
+from sapwood.learn.criteria.entropy import Entropy
+from sapwood.learn.criteria.gain_ratio import GainRatio
+from sapwood.learn.criteria.gini import Gini
+from sapwood.learn.criteria.squared_error import SquaredError
+
+CRITERIA: dict[str, type[Criterion]] = {
+    "gini": Gini,
+    "entropy": Entropy,
+    "log_loss": Entropy,  # scikit-learn's other name for it.
+    "gain_ratio": GainRatio,
+    "chi_square": ChiSquare,
+    "squared_error": SquaredError,
+    "absolute_error": AbsoluteError,
+}
+
+
+def criteria_for(task: Task) -> list[str]:
+    return [name for name, criterion in CRITERIA.items() if criterion.task == task]

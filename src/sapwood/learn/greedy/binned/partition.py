@@ -1,0 +1,114 @@
+"""Partitioning a node's records between its children, and giving the children histograms."""
+
+from typing import Any
+
+from sapwood.base.arrays import Ints
+from sapwood.base.kernel import inline, signed, subroutine, unsigned
+from sapwood.learn.greedy.binned.histograms import subtract_histogram
+from sapwood.learn.greedy.binned.scanners import build_histogram
+from sapwood.learn.greedy.binned.table import (
+    NO_SLOT,
+    BinnedRows,
+    BinnedTable,
+    code_at,
+    entry_index,
+    free_slot,
+    panel_base,
+    take_slot,
+    value_at,
+)
+from sapwood.learn.greedy.records import begin_children
+from sapwood.learn.limits import Limits, may_split
+from sapwood.learn.sorting.entries import Entries, row_at
+
+_BLOCK = 256
+_BY_VALUE = 2
+
+
+@inline
+def split_binned(
+    table: BinnedTable, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
+) -> None:
+    records, pool, j = table.records, table.pool, signed(record["feature"])
+    rule, base = rules[record["rule_start"] :][: record["rule_size"]], panel_base(records, j)
+    goes_right, missing = table.chosen[base:], records.first[j + 1] - 2 - base
+    cut, threshold = signed(code_at(records, rule[0] >> 1, j)), value_at(records, rule[0] >> 1, j)
+    for code in range(records.first[j] - base, missing):
+        goes_right[unsigned(code)] = code > cut
+    for i in range(len(rule)):
+        if table.is_category[j]:
+            goes_right[code_at(records, rule[i] >> 1, j)] = rule[i] & 1
+        rule[i] = 2 * row_at(records.words, entry_index(records, rule[i] >> 1)) + (rule[i] & 1)
+    goes_right[missing] = record["missing_child"]
+    if not records.is_single[base + cut]:
+        goes_right[cut] = _BY_VALUE
+    rule_test = j, goes_right, threshold
+    start, n_left = signed(record["start"]), signed(record["n_left"])
+    _partition(records, rule_test, start, start + n_left, start + record["size"], table.candidates)
+    begin_children(record, left, right, n_left)
+
+    # Only the smaller child is summed. Weights are not subtracted: a light row would be lost.
+    small, large = (left, right) if left["size"] < right["size"] else (right, left)
+    slot, small["location"], large["location"] = signed(record["location"]), NO_SLOT, NO_SLOT
+    may_split_again = large["size"] > table.small_rows and may_split(
+        limits, large["size"], large["depth"]
+    )
+    if may_split_again and table.scanner.weights is None:
+        small_slot, start = take_slot(pool), signed(small["start"])
+        build_histogram(
+            table.scanner, records, start, start + small["size"], pool, small_slot, slot
+        )
+        subtract_histogram(pool.sums[slot], pool.sums[small_slot])
+        small["location"], large["location"] = small_slot, slot
+    else:
+        free_slot(pool, slot)
+
+
+@inline
+def make_leaf_binned(table: BinnedTable, record: Any, leaf_start: Ints) -> None:
+    free_slot(table.pool, signed(record["location"]))
+    for position in range(record["start"], record["start"] + record["size"]):
+        leaf_start[row_at(table.records.words, entry_index(table.records, position))] = record[
+            "start"
+        ]
+
+
+@subroutine
+def _partition(
+    records: BinnedRows, rule_test: Any, start: int, middle: int, end: int, misplaced: Entries
+) -> None:
+    """Swap only the records that lie on the wrong side, a block from each side at a time."""
+    words, width, at = records.words, records.width, middle
+    n_left = n_right = 0
+    while (n_left or start < middle) and (n_right or at < end):
+        if not n_left:
+            n_left = _find_misplaced(
+                records, rule_test, start, min(start + _BLOCK, middle), signed(0), misplaced[0]
+            )
+            start += _BLOCK
+        if not n_right:
+            n_right = _find_misplaced(
+                records, rule_test, at, min(at + _BLOCK, end), signed(1), misplaced[1]
+            )
+            at += _BLOCK
+        while n_left and n_right:
+            n_left, n_right = n_left - 1, n_right - 1
+            a, b = misplaced[0, unsigned(n_left)] * width, misplaced[1, unsigned(n_right)] * width
+            for i in range(width):
+                here, there = unsigned(a + i), unsigned(b + i)
+                words[here], words[there] = words[there], words[here]
+
+
+@subroutine
+def _find_misplaced(
+    records: BinnedRows, rule_test: Any, start: int, end: int, child: int, out: Entries
+) -> int:
+    j, goes_right, threshold = rule_test
+    found = 0
+    for position in range(start, end):
+        side = signed(goes_right[code_at(records, position, j)])
+        if side == _BY_VALUE:
+            side = signed(value_at(records, position, j) > threshold)
+        out[unsigned(found)] = position
+        found += side ^ child
+    return found

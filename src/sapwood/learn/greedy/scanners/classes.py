@@ -1,0 +1,263 @@
+"""Scanning a column for Gini, entropy or chi-square, with any number of classes.
+
+The surplus s_k is the left side's weight of class k, less what the class's share p_k of the node
+would give it. With W for weights, let
+
+    Q = Σ c_k · s_k² · W / (W_left · W_right)
+
+With c_k = 1, Q is Gini's gain. For the cut AAB|BBB, s = (1, -1) and Q = 2 · 6 / 9. With
+c_k = 1 / p_k, Q is Pearson's chi-square, which is also never below the information gain in nats.
+So Q rules cuts out for all three, and logarithms are taken only for the few that remain.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.base.arrays import Floats, Ints
+from sapwood.base.kernel import inline, signed, subroutine, uncompiled, unsigned
+from sapwood.learn.criteria.contract import x_log_x, x_log_x_table
+from sapwood.learn.sorting.entries import Entries, label_at, rank_at, weight_at, weight_product
+
+GINI, ENTROPY, CHI_SQUARE = range(3)
+# The rows of `ClassScanner.sums`, each with one number a class. SHARE is p_k, and SCALE is c_k.
+TOTAL, SHARE, SCALE, _LEFT, _AFTER = range(5)
+_BLOCK = 32
+
+
+class ClassScanner(NamedTuple):
+    kind: int
+    weights: Floats | None
+    x_log_x: Floats  # For whole counts, so empty with weights.
+    present: Ints  # The classes in the node at hand.
+    sums: Floats
+    blocks: Floats  # For each block to look into: its start, left weight, bound and left sums.
+
+
+class ClassNode(NamedTuple):
+    loss: float
+    weight: float
+    n_present: int  # How many of the scanner's `present` are this node's classes.
+
+
+def class_scanner(kind: int, n_classes: int, weights: Floats | None, n_rows: int) -> ClassScanner:
+    tabulated = kind == ENTROPY and weights is None
+    return ClassScanner(
+        kind,
+        weights,
+        x_log_x_table(n_rows) if tabulated else np.empty(0),
+        np.empty(n_classes, np.int32),
+        np.empty((5, n_classes)),
+        np.empty((n_rows // uncompiled(_block_size)(n_classes) + 2, 3 + n_classes)),
+    )
+
+
+@inline
+def _block_size(n_classes: int) -> int:
+    """Longer blocks for many classes, since each block costs a pass over them."""
+    return _BLOCK * (1 + n_classes // 16)
+
+
+@inline
+def add_classes(
+    weights: Floats | None, entries: Entries, at: int, stop: int, sums: Floats
+) -> float:
+    """Add the entries at..stop to their classes' sums, and return their weight."""
+    if weights is None:
+        weight = float(stop - at)
+        # Up to eight counts share a word, a byte each, which vectorises.
+        while len(sums) <= 24 and at + _BLOCK <= stop:
+            for lowest in range(0, len(sums), 8):
+                packed = 0
+                for i in range(_BLOCK):
+                    place = label_at(entries, at + i) - lowest
+                    packed += signed(0 <= place < 8) << (8 * (place & 7))
+                for k in range(lowest, min(lowest + 8, len(sums))):
+                    sums[unsigned(k)] += packed & 255
+                    packed >>= 8
+            at += _BLOCK
+        for rest in range(at, stop):
+            sums[label_at(entries, rest)] += 1.0
+        return weight
+    weight = 0.0
+    for rest in range(at, stop):
+        w = weight_at(weights, entries, rest)
+        sums[label_at(entries, rest)] += w
+        weight += w
+    return weight
+
+
+@inline
+def open_classes(scanner: ClassScanner, entries: Entries, start: int, end: int) -> Any:
+    sums = scanner.sums
+    for k in range(sums.shape[1]):
+        sums[TOTAL, k] = 0.0
+    return open_totals(scanner, add_classes(scanner.weights, entries, start, end, sums[TOTAL]))
+
+
+@inline
+def open_totals(scanner: ClassScanner, weight: float) -> Any:
+    """Open the node whose classes are summed in TOTAL."""
+    sums, n_present, loss = scanner.sums, 0, 0.0
+    for k in range(sums.shape[1]):
+        total = sums[TOTAL, k]
+        if total > 0:
+            scanner.present[n_present] = k
+            n_present += 1
+            share = total / weight
+            sums[SHARE, k], sums[SCALE, k] = share, 1.0 if scanner.kind == GINI else 1 / share
+            loss -= total * (np.log(share) if scanner.kind == ENTROPY else share - 1)
+    if scanner.kind == CHI_SQUARE:
+        loss = weight  # The most that a two-way split can reach.
+    return ClassNode(max(loss, 1e-300) if n_present > 1 else 0.0, weight, signed(n_present))
+
+
+@inline
+def information_gain(
+    scanner: ClassScanner,
+    node: ClassNode,
+    left: Floats,
+    weight: float,
+    upto: Floats,
+    weight_after: float,
+) -> float:
+    """The node's entropy less that of `left` and that of all beyond `upto`, in weighted nats."""
+    loss, node_weight, n_present = node
+    table = scanner.x_log_x
+    gain = loss - x_log_x(table, weight) - x_log_x(table, node_weight - weight_after)
+    for i in range(n_present):
+        k = unsigned(scanner.present[i])
+        gain += x_log_x(table, left[k]) + x_log_x(table, scanner.sums[TOTAL, k] - upto[k])
+    return gain
+
+
+@inline
+def class_gain(
+    scanner: ClassScanner, node: ClassNode, left: Floats, weight: float, to_beat: float
+) -> float:
+    """The gain of sending `left` one way. A result that is not above `to_beat` may overstate it."""
+    _, node_weight, n_present = node
+    squares = 0.0
+    for i in range(n_present):
+        k = unsigned(scanner.present[i])
+        surplus = left[k] - weight * scanner.sums[SHARE, k]
+        squares += scanner.sums[SCALE, k] * surplus * surplus
+    gain = squares * node_weight / weight_product(weight, node_weight)
+    if scanner.kind == ENTROPY and gain > to_beat:
+        return information_gain(scanner, node, left, weight, left, weight)
+    return gain
+
+
+@subroutine
+def _screen_blocks(
+    scanner: ClassScanner,
+    node: ClassNode,
+    entries: Entries,
+    span: Any,
+    weight: float,
+    to_beat: float,
+    tie: float,
+) -> Any:
+    """Sum whole blocks of rows, and keep those whose upper bound is above the gain to beat.
+
+    The best cut at a block's end is returned too: with very uneven weights, rounding can hide it
+    from the row-by-row scan.
+    """
+    _, node_weight, n_present = node
+    at, first, last, _, _ = span
+    sums, left, after = scanner.sums, scanner.sums[_LEFT], scanner.sums[_AFTER]
+    size, n_kept, best = _block_size(len(left)), 0, -1
+    for k in range(len(left)):
+        after[k] = left[k]
+    while at + size <= last:
+        stop = at + size
+        added = add_classes(scanner.weights, entries, at, stop, after)
+        weight_after = weight + added
+        if rank_at(entries, at) != rank_at(entries, stop):
+            squares = 0.0
+            for i in range(n_present):
+                k = unsigned(scanner.present[i])
+                # The surplus is highest if the class comes first, and lowest if it comes last.
+                share, class_rows = sums[SHARE, k], after[k] - left[k]
+                surplus = left[k] - weight * share
+                max_surplus = max(
+                    surplus + class_rows * (1 - share), (added - class_rows) * share - surplus
+                )
+                squares += sums[SCALE, k] * max_surplus * max_surplus
+            bound = (
+                squares
+                * node_weight
+                / min(
+                    weight_product(weight, node_weight), weight_product(weight_after, node_weight)
+                )
+            )
+            if bound > to_beat and scanner.kind == ENTROPY:
+                # Adding rows to a side never lowers its entropy, so leave the block out.
+                bound = min(
+                    bound, information_gain(scanner, node, left, weight, after, weight_after) + tie
+                )
+            if bound > to_beat:
+                kept = scanner.blocks[n_kept]
+                kept[0], kept[1], kept[2] = at, weight, bound
+                for i in range(n_present):
+                    kept[3 + i] = left[scanner.present[i]]
+                n_kept += 1
+                if stop >= first and rank_at(entries, stop - 1) != rank_at(entries, stop):
+                    gain = class_gain(scanner, node, after, weight_after, to_beat) - 2 * tie
+                    if gain > to_beat:
+                        best, to_beat = stop, gain
+        for i in range(n_present):
+            left[unsigned(scanner.present[i])] = after[unsigned(scanner.present[i])]
+        weight, at = weight_after, stop
+    return n_kept, at, weight, best, to_beat
+
+
+@inline
+def cut_classes(
+    scanner: ClassScanner, node: ClassNode, entries: Entries, span: Any, to_beat: float, tie: float
+) -> Any:
+    _, node_weight, n_present = node
+    at, first, last, missing, missing_end = span
+    sums, left = scanner.sums, scanner.sums[_LEFT]
+    for i in range(n_present):
+        left[unsigned(scanner.present[i])] = 0.0
+    weight = 0.0
+    for gap in range(missing, missing_end):
+        weight += weight_at(scanner.weights, entries, gap)
+        left[label_at(entries, gap)] += weight_at(scanner.weights, entries, gap)
+    size, n_kept, best = _block_size(len(left)), 0, -1
+    if at + size <= last:
+        n_kept, at, weight, best, to_beat = _screen_blocks(
+            scanner, node, entries, span, weight, to_beat, tie
+        )
+    tail = scanner.blocks[n_kept]
+    tail[0], tail[1], tail[2] = at, weight, np.inf
+    for i in range(n_present):
+        tail[3 + i] = left[unsigned(scanner.present[i])]
+
+    for block in range(n_kept + 1):
+        kept = scanner.blocks[block]
+        if kept[2] <= to_beat:
+            continue
+        at, weight = int(kept[0]), kept[1]
+        # Σ c·s² expands into three sums that move in O(1). They cancel, so they give only a bound.
+        squares, cross, shares = 1e-13 * node_weight * node_weight, 0.0, 0.0
+        for i in range(n_present):
+            k = unsigned(scanner.present[i])
+            left[k] = kept[3 + i]
+            squares += sums[SCALE, k] * left[k] * left[k]
+            cross += sums[SCALE, k] * left[k] * sums[SHARE, k]
+            shares += sums[SCALE, k] * sums[SHARE, k] * sums[SHARE, k]
+        for cut in range(at + 1, min(at + size, last) + 1):
+            label, w = label_at(entries, cut - 1), weight_at(scanner.weights, entries, cut - 1)
+            squares += sums[SCALE, label] * w * (2 * left[label] + w)
+            cross += sums[SCALE, label] * w * sums[SHARE, label]
+            left[label] += w
+            weight += w
+            bound = (squares + weight * (weight * shares - 2 * cross)) * node_weight
+            if bound > to_beat * weight_product(weight, node_weight):  # noqa: SIM102
+                if cut >= first and rank_at(entries, cut - 1) != rank_at(entries, cut):
+                    gain = class_gain(scanner, node, left, weight, to_beat)
+                    if gain > to_beat:
+                        best, to_beat = cut, gain + tie
+    return best, to_beat

@@ -1,0 +1,1 @@
+"""Searching and partitioning a node on columns that were sorted once."""

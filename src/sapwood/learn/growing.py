@@ -1,0 +1,41 @@
+"""Where every greedy tree starts: on the fast engine if it has opted in, or the general grower."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sapwood.base.arrays import Indices
+from sapwood.data.rows import Rows
+from sapwood.learn.greedy.column_cache import ColumnCache
+from sapwood.learn.greedy.growth import SORTED_COLUMNS, grow_greedy
+from sapwood.learn.grown import GrownTree, as_grown
+from sapwood.learn.pruning import prune_by_cost
+from sapwood.learn.settings import Settings
+from sapwood.tree.fitted import Tree
+from sapwood.tree.reshape import shrink
+
+
+def grow_tree(
+    training: Rows,
+    settings: Settings,
+    rows: Indices | None = None,
+    cache: ColumnCache | None = None,
+    threads: int = 1,
+) -> GrownTree:
+    """Grow on `rows`, or with None on all rows. Trees on one table can share a `cache`."""
+    if settings.multiway and not training.data.schema.is_category.any():
+        settings = replace(settings, multiway=False)
+    if not SORTED_COLUMNS.covers(settings, training):
+        from sapwood.learn.general.growth import grow_general
+
+        part = training if rows is None else training.take(rows)
+        return as_grown(grow_general(part, settings, threads))
+    if rows is not None and not (rows[1:] > rows[:-1]).all():
+        rows = np.sort(rows)
+        if (rows[1:] == rows[:-1]).any():  # A bootstrap repeats rows, so it cannot use the cache.
+            return grow_greedy(training.take(rows), settings, threads=threads)
+    return grow_greedy(training, settings, rows, cache, threads)
+
+
+def post_process(tree: Tree, settings: Settings) -> Tree:
+    return shrink(prune_by_cost(tree, settings.ccp_alpha), settings.shrinkage_rows)

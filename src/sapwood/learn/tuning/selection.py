@@ -1,0 +1,124 @@
+"""From the cross-validated trees of several settings to the one final tree."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sapwood.learn.grown import GrownTree
+from sapwood.learn.lookahead.search import LookAheadTree
+from sapwood.learn.pruning import is_pruned
+from sapwood.learn.settings import Settings
+from sapwood.learn.tuning.choice import (
+    PairedComparison,
+    PrunedTree,
+    best_of_each_size,
+    pruned_trees,
+)
+from sapwood.learn.tuning.fold_trees import FoldTrees
+from sapwood.learn.tuning.goals import GoalLoss
+from sapwood.learn.tuning.objectives import Objective, SquaredLoss
+from sapwood.learn.tuning.sizes import size_scores
+from sapwood.metrics.thresholds import OperatingPoint
+from sapwood.tree.fitted import Decision, Tree
+from sapwood.tree.node_sums import summed_upward
+from sapwood.tree.reshape import collapse, collapsed_into, shrink
+
+# A final tree may flag this much more of the rows than its folds' trees did.
+_FLAGGED_SLACK = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class TuningResult:
+    tree: Tree
+    settings: Settings
+    choice: PrunedTree
+    sizes: dict[str, list[Any]]  # The best candidate of each size, also beyond the leaf limit.
+    cut: OperatingPoint | None  # How the goal fared on the held-out rows.
+    looked_ahead: bool
+
+
+def _flagged(tree: Tree) -> float:
+    """The share of the training weight that the tree's threshold flags."""
+    assert tree.decision is not None
+    flags = tree.is_leaf & (tree.decided_class == tree.decision.positive)
+    return float(tree.weight[flags].sum() / tree.weight[0])
+
+
+class Selection:
+    """The settings added so far, each with its tree on all rows and its folds' trees."""
+
+    def __init__(self, objective: Objective, max_leaves: int | None) -> None:
+        self._objective, self._max_leaves = objective, max_leaves
+        self._settings: list[Settings] = []
+        self._full_trees: list[GrownTree] = []
+        self._folds: list[FoldTrees] = []
+        self.candidates: list[PrunedTree] = []
+
+    def add(self, settings: Settings, full_tree: GrownTree, folds: FoldTrees) -> None:
+        index = len(self._settings)
+        self.candidates += pruned_trees(index, full_tree, folds, self._objective, self._max_leaves)
+        self._settings.append(settings)
+        self._full_trees.append(full_tree)
+        self._folds.append(folds)
+
+    def result(self) -> TuningResult:
+        objective, choice = self._objective, self._choice()
+        tree, cut = self._final(choice)
+        if isinstance(objective, GoalLoss):
+            # The final tree is not the folds' trees. Where a recall takes one of its large leaves
+            # too, it flags far more than they did, and has to compete on what it really flags.
+            is_recall = objective.goal.kind == "min_recall"
+            while is_recall and _flagged(tree) > choice.loss + _FLAGGED_SLACK:
+                self.candidates.remove(choice)
+                self.candidates.append(choice._replace(loss=_flagged(tree)))
+                choice = self._choice()
+                tree, cut = self._final(choice)
+            tree = self._without_idle_splits(tree, choice)
+            choice = choice._replace(leaves=tree.n_leaves)
+        others = (other for other in self.candidates if other.leaves != choice.leaves)
+        frontier = best_of_each_size([choice, *others])
+        scores = size_scores(frontier, self._full_trees, self._folds, objective.sign)
+        if cut is not None:  # A tree that misses its precision flags nobody, and so recalls nobody.
+            scores["score"] = [max(score, 0.0) for score in scores["score"]]
+        settings = self._settings[choice.setting]
+        return TuningResult(tree, settings, choice, scores, cut, self._is_look_ahead(choice))
+
+    def _choice(self) -> PrunedTree:
+        classify = self._full_trees[0].tree.classes is not None
+        comparison = PairedComparison(self._folds, self._objective, classify)
+        greedy = (tree for tree in self.candidates if not self._is_look_ahead(tree))
+        choice = comparison.smallest_near_best(best_of_each_size(greedy, self._max_leaves))
+        look_ahead = filter(self._is_look_ahead, self.candidates)
+        if frontier := best_of_each_size(look_ahead, self._max_leaves):
+            return comparison.look_ahead_or_greedy(comparison.smallest_near_best(frontier), choice)
+        return choice
+
+    def _is_look_ahead(self, candidate: PrunedTree) -> bool:
+        return isinstance(self._full_trees[candidate.setting], LookAheadTree)
+
+    def _final(self, choice: PrunedTree) -> tuple[Tree, OperatingPoint | None]:
+        objective, full_tree = self._objective, self._full_trees[choice.setting]
+        pruned = collapse(full_tree.tree, is_pruned(full_tree.alphas, choice.ccp_alpha))
+        tree = shrink(pruned, choice.shrinkage_rows)
+        if not isinstance(objective, GoalLoss):
+            return tree, None
+        cut = objective.cut(self._folds[choice.setting], choice.shrinkage_rows, choice.ccp_alpha)
+        threshold = objective.threshold(tree, pruned.value[:, objective.positive], cut)
+        return replace(tree, decision=Decision(objective.positive, threshold)), cut
+
+    def _without_idle_splits(self, tree: Tree, choice: PrunedTree) -> Tree:
+        """Drop the splits that change no decision, and that tuning for the Brier score would prune.
+
+        A goal may prune lightly to keep one weak split that matters, and much noise stays with it.
+        """
+        full_tree, brier = self._full_trees[choice.setting], SquaredLoss(classify=True)
+        sizes = pruned_trees(choice.setting, full_tree, self._folds[choice.setting], brier, None)
+        comparison = PairedComparison(self._folds, brier, classify=True)
+        brier_alpha = comparison.smallest_near_best(best_of_each_size(sizes)).ccp_alpha
+        is_leaf = is_pruned(full_tree.alphas, choice.ccp_alpha)
+        in_tree = collapsed_into(full_tree.tree.parent, is_leaf) == np.arange(len(is_leaf))
+        decisions = np.zeros(tree.value.shape)
+        decisions[np.arange(tree.n_nodes), tree.decided_class] = tree.is_leaf
+        unanimous = np.count_nonzero(summed_upward(tree.parent, decisions), axis=1) == 1
+        return collapse(tree, unanimous & is_pruned(full_tree.alphas[in_tree], brier_alpha))

@@ -1,0 +1,42 @@
+"""The two scales on which learners read row weights: as relative sizes, or as numbers of cases."""
+
+import math
+
+import numpy as np
+
+from sapwood.base.arrays import Floats
+from sapwood.base.notices import InputError, Option
+from sapwood.data.rows import Rows
+
+_MAX_CASES = 1e15  # Beyond this, one case is lost in rounding.
+
+
+def scaled_below_one(weights: Floats, largest: float) -> Floats:
+    """Bring `largest` between ½ and 1. The factor is a power of two, which changes no digit.
+
+    The floor keeps the squares of tiny weights above zero.
+    """
+    return np.maximum(np.ldexp(weights, -math.frexp(largest)[1]), 1e-100)
+
+
+def weights_or_ones(training: Rows) -> Floats:
+    return np.ones(len(training)) if training.weights is None else training.weights
+
+
+def relative_weights(training: Rows) -> Floats:
+    """Each weight as a share of the largest."""
+    weights = weights_or_ones(training)
+    return weights / weights.max()
+
+
+def case_weights(training: Rows) -> Floats:
+    """A weight of 3 stands for three rows. Weights that average under 1 are scaled up to it.
+
+    Tests and error estimates depend on the number of cases, and boosting's weights sum to 1.
+    """
+    given, relative = weights_or_ones(training), relative_weights(training)
+    cases = relative * max(given.max(), 1 / relative.mean())
+    if (cases / _MAX_CASES).sum() > 1:
+        problem = f" counts cases here, and it sums to over {_MAX_CASES:g}. Scale it down."
+        raise InputError(Option("sample_weight"), problem)
+    return given if given.mean() >= 1 else cases
