@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sapwood.base.version import VERSION
+
 if TYPE_CHECKING:
     from sapwood import information as information
     from sapwood import metrics as metrics
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from sapwood.results.evaluation import Evaluation as Evaluation
     from sapwood.search.estimator import SearchCV as SearchCV
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 # Names load on first use: importing scikit-learn takes longer than most commands.
 _HOMES = {

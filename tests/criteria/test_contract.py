@@ -15,9 +15,9 @@ from sapwood.data.rows import Rows
 from sapwood.data.target import encode_numbers
 from sapwood.learn.criteria.contract import Criterion
 from sapwood.learn.criteria.registry import CRITERIA
-from sapwood.learn.greedy.binned.stage import BITSETS, HISTOGRAMS
 from sapwood.learn.greedy.growth import SORTED_COLUMNS
 from sapwood.learn.greedy.replay import REPLAY
+from sapwood.learn.greedy.stages.binned import BITSETS, HISTOGRAMS
 from sapwood.learn.settings import Settings
 
 

@@ -7,7 +7,8 @@ import pytest
 from sapwood.data.encode import encode
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.learn.greedy import schedule
-from sapwood.learn.greedy.binned import bins, stage
+from sapwood.learn.greedy.binned import bins
+from sapwood.learn.greedy.stages import binned as stage
 from tests.greedy.brute import (
     CRITERIA,
     assert_same_tree,

@@ -28,7 +28,7 @@ ENCODED = encode(TRAINING.frame)
 
 
 def batches(content, **more):
-    settled = json.loads(json.dumps(TRAINING.settled))
+    settled = json.loads(json.dumps(TRAINING.training_notes))
     return list(read_batches(as_file(content), ENCODED.schema, settled, **more))
 
 
@@ -67,7 +67,7 @@ def test_fractions_for_percentages_are_noted():
     table = load("a,b\n12%,x\n50%,y\n")
     schema = encode(table.frame).schema
     for cell, expected in (("0.12", ["mixed-units"]), ("12", []), ("0.5%", [])):
-        (batch,) = read_batches(as_file(f"a,b\n{cell},x\n"), schema, table.settled)
+        (batch,) = read_batches(as_file(f"a,b\n{cell},x\n"), schema, table.training_notes)
         assert codes(batch) == expected
 
 
@@ -119,7 +119,7 @@ def test_a_long_file_streams_and_says_each_thing_once(block, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", block)
     text = HEADER + ("".join(LINES) * 99 + "".join(LINES).replace("gone", "much")) * 15
     file = as_file(text)
-    next(read_batches(file, ENCODED.schema, TRAINING.settled))
+    next(read_batches(file, ENCODED.schema, TRAINING.training_notes))
     assert file.tell() < len(text) / 3
     parts = batches(gzip.compress(text.encode()))
     values = np.vstack([encode_as(part.frame, ENCODED.schema)[0] for part in parts])

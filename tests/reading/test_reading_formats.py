@@ -42,6 +42,6 @@ def test_options_and_notices_apply_to_a_new_format():
 
 def test_a_model_reads_new_rows_in_a_new_format():
     training = load("town,dose\nOslo,0.5\nRome,2\n")
-    (batch,) = read_batches(as_file(TOY), encode(training.frame).schema, training.settled)
+    (batch,) = read_batches(as_file(TOY), encode(training.frame).schema, training.training_notes)
     assert batch.frame.rows() == [("Oslo", 1.5), ("Rome", None), ("Oslo", 2.5)]
     assert batch.text["dose"].to_list() == ["1,5", "?", "2,5"]

@@ -99,7 +99,7 @@ def read_both_ways(content, **options):
         assert len(table.lines) == table.frame.height > 0
         assert encode(table.frame).shape == table.frame.shape
     with contextlib.suppress(InputError):
-        for batch in read_batches(as_file(content), SCHEMA, TRAINING.settled):
+        for batch in read_batches(as_file(content), SCHEMA, TRAINING.training_notes):
             assert len(encode_as(batch.frame, SCHEMA)[0]) == batch.text.height
 
 

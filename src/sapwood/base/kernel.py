@@ -78,7 +78,7 @@ def _fingerprint(module: str) -> str:
 def _tuple_modules(types: Iterable[Any]) -> Iterator[str]:
     """The modules that define the named tuples among these Numba types."""
     for each in types:
-        if isinstance(each, numba.types.BaseNamedTuple):
+        if isinstance(each, numba.types.NamedTuple | numba.types.NamedUniTuple):
             yield each.instance_class.__module__
             yield from _tuple_modules(each)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-import sapwood
+from sapwood.base.version import VERSION
 from sapwood.cli.compare import compare
 from sapwood.cli.fit import fit
 from sapwood.cli.gains import gains
@@ -28,7 +28,7 @@ for command in (fit, test, predict, show, score, compare, gains):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"sapwood {sapwood.__version__}")
+        typer.echo(f"sapwood {VERSION}")
         raise typer.Exit
 
 

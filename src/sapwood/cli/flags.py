@@ -36,16 +36,16 @@ def as_flag(option: Option) -> str:
         return flag
     if isinstance(value, dict):
         return " ".join(f"{flag} {_typed(k)}={','.join(map(_typed, v))}" for k, v in value.items())
-    items = value if isinstance(value, list) else [value]
-    return " ".join(f"{flag} {_typed(item)}" for item in items)
+    if isinstance(value, list):
+        return " ".join(f"{flag} {_typed(item)}" for item in value)
+    is_mark = isinstance(value, str) and len(value) == 1 and not value.isalnum()
+    return f"{flag} {repr(value) if is_mark else _typed(value)}"  # Or it reads as punctuation.
 
 
 def _typed(value: object) -> str:
-    """A value as a shell would take it. A lone mark is quoted, or it would read as punctuation."""
+    """A value as a shell would take it."""
     text = str(value)
-    if text.replace("_", "").replace(".", "").isalnum():
-        return text
-    return repr(text) if len(text) == 1 else shlex.quote(text)
+    return text if text.replace("_", "").replace(".", "").isalnum() else shlex.quote(text)
 
 
 SPELLER = Speller(as_flag, as_command)

@@ -7,6 +7,9 @@ from typing import Annotated, Literal
 from sapwood.base.notices import InputError, Option
 from sapwood.cli import options as o
 from sapwood.cli.groups import OptionGroup
+from sapwood.export import FORMATS, export, formats_taking
+
+*_FIRST_FORMATS, _LAST_FORMAT = FORMATS
 
 
 class ExportOptions(OptionGroup):
@@ -28,14 +31,13 @@ def show(
     run: o.Run,
     *,
     format: Annotated[
-        Literal["text", "rules", "sql", "python", "dot", "svg"],
-        o.option(None, "F", "text, rules, sql, python, dot or svg. Default: text."),
+        Literal[*FORMATS],  # type: ignore[valid-type]
+        o.option(None, "F", f"{', '.join(_FIRST_FORMATS)} or {_LAST_FORMAT}. Default: text."),
     ] = "text",
     options: ExportOptions,
 ) -> None:
     """Print the tree, or export it as rules, SQL, Python or a picture."""
     from sapwood.cli import console
-    from sapwood.export import export, formats_taking
     from sapwood.workflow.run.model import open_model, positive_of
 
     for name in options:

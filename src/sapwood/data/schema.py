@@ -24,10 +24,16 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Floats
 
 Kind = Literal["number", "long", "boolean", "date", "datetime", "ordered", "category"]
+Task = Literal["classification", "regression"]
 Level = bool | int | float | str
 
 EPOCH = datetime(1970, 1, 1)
 DAY = 86_400_000_000
+
+
+def task_of(classes: tuple[Level, ...] | None) -> Task:
+    """The kind of target, by which the tables of metrics, summaries and wording are keyed."""
+    return "regression" if classes is None else "classification"
 
 
 @dataclass(frozen=True, slots=True)

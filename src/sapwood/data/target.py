@@ -1,7 +1,7 @@
 """Checking and encoding what a learner is asked to predict, and how much each row counts."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,7 @@ from sapwood.base.notices import InputError, listed
 from sapwood.data.cells import Labels, as_labels, as_level, cells_of
 from sapwood.data.encode import level_order
 from sapwood.data.limits import MAX_CLASSES
-from sapwood.data.schema import Level
-
-Task = Literal["classification", "regression"]
+from sapwood.data.schema import Level, Task, task_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +28,7 @@ class Target:
 
     @property
     def task(self) -> Task:
-        return "regression" if self.classes is None else "classification"
+        return task_of(self.classes)
 
     def take(self, rows: NDArray[np.integer]) -> "Target":
         return Target(self.name, self.values[rows], self.classes)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sapwood.base.notices import InputError, Option
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.learn.criteria.registry import criteria_for
 
 # "auto", or the names, positions or a mask of some columns.

@@ -37,7 +37,9 @@ from sapwood.estimators.allowed import (
 )
 from sapwood.learn.pruning import prune_on_rows, prune_unimportant
 from sapwood.results.views import views
+from sapwood.tree.file import StoredModel, save_model
 from sapwood.tree.fitted import Tree
+from sapwood.tree.json_values import dtype_name, storable
 from sapwood.tree.route import route
 
 if TYPE_CHECKING:
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from sapwood.export.explain import Explanation
     from sapwood.learn.competitors.comparison import SplitSearch
     from sapwood.results.gains import Gains
+
+CLASSES_DTYPE = "classes_dtype"  # Its key among the fitted attributes of a model file.
 
 
 class TreeEstimator(BaseEstimator):
@@ -376,14 +380,17 @@ class TreeEstimator(BaseEstimator):
         path : str or path
             The file to write. An existing one is replaced only once the new one is whole.
         """
-        from sapwood.tree.file import save_model
-
         save_model(self._stored(), path)
 
-    def _stored(self) -> Any:
-        from sapwood.estimators.storage import stored
-
-        return stored(self)
+    def _stored(self) -> StoredModel:
+        """What the model file keeps. A user's subclass is stored as its Sapwood parent."""
+        tree = self._fitted
+        learner: Any = next(c for c in type(self).__mro__ if c.__module__.startswith("sapwood."))
+        params = {name: storable(getattr(self, name)) for name in learner._get_param_names()}
+        fitted = {name: getattr(self, name) for name in learner._saved if hasattr(self, name)}
+        if tree.classes is not None:
+            fitted[CLASSES_DTYPE] = dtype_name(self.classes_.dtype)
+        return StoredModel(tree, learner.__name__, params, fitted)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """A notebook shows a fitted tree as its picture."""

@@ -7,14 +7,29 @@ from typing import Any
 
 import numpy as np
 
-import sapwood
 from sapwood.base.notices import InputError
 from sapwood.base.types import PathLike
-from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
+from sapwood.estimators.base import (
+    CLASSES_DTYPE,
+    BaseTreeClassifier,
+    BaseTreeRegressor,
+)
+from sapwood.estimators.classic import C45Classifier, CHAIDClassifier, CHAIDRegressor
+from sapwood.estimators.greedy import TreeClassifier, TreeRegressor
+from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV
 from sapwood.tree.file import StoredModel, load_model
-from sapwood.tree.json_values import dtype_from_name, dtype_name, encode_value
+from sapwood.tree.json_values import dtype_from_name
 
-_CLASSES_DTYPE = "classes_dtype"
+# The learners that a model file may name.
+_LEARNERS: dict[str, Any] = {
+    learner.__name__: learner
+    for learner in (
+        *(TreeClassifier, TreeRegressor, TreeClassifierCV, TreeRegressorCV),
+        *(C45Classifier, CHAIDClassifier, CHAIDRegressor),
+        *(OptimalTreeClassifier, OptimalTreeRegressor),
+    )
+}
 
 
 def load(path: PathLike) -> BaseTreeClassifier | BaseTreeRegressor:
@@ -53,20 +68,8 @@ def load(path: PathLike) -> BaseTreeClassifier | BaseTreeRegressor:
     return _restore(load_model(file))
 
 
-def stored(estimator: TreeEstimator) -> StoredModel:
-    """What the file keeps of an estimator. A user's subclass is stored as its Sapwood parent."""
-    tree = estimator._fitted
-    learner: Any = next(c for c in type(estimator).__mro__ if c.__module__.startswith("sapwood."))
-    params = {name: _storable(getattr(estimator, name)) for name in learner._get_param_names()}
-    fitted = {name: getattr(estimator, name) for name in learner._saved if hasattr(estimator, name)}
-    if tree.classes is not None:
-        fitted[_CLASSES_DTYPE] = dtype_name(estimator.classes_.dtype)
-    return StoredModel(tree, learner.__name__, params, fitted)
-
-
 def _restore(model: StoredModel) -> Any:
-    learner: Any = getattr(sapwood, model.learner) if model.learner in sapwood.__all__ else None
-    if not (isinstance(learner, type) and issubclass(learner, TreeEstimator)):
+    if (learner := _LEARNERS.get(model.learner)) is None:
         raise InputError(
             f"The model was fitted by {model.learner!r}, which this Sapwood does not have. "
             "Upgrade Sapwood."
@@ -75,7 +78,7 @@ def _restore(model: StoredModel) -> Any:
         if issubclass(learner, BaseTreeClassifier) == (model.tree.classes is None):
             raise ValueError("its tree is for another kind of target")
         estimator = learner(**model.params)
-        dtype = dtype_from_name(model.fitted.get(_CLASSES_DTYPE, "object"))
+        dtype = dtype_from_name(model.fitted.get(CLASSES_DTYPE, "object"))
         estimator._adopt(model.tree, np.array(model.tree.classes or (), dtype))
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
@@ -86,14 +89,3 @@ def _restore(model: StoredModel) -> Any:
         if name in model.fitted:
             setattr(estimator, name, model.fitted[name])
     return estimator
-
-
-def _storable(value: Any) -> Any:
-    """A parameter as stored. Of a splitter, scorer or generator that is only its name."""
-    if hasattr(value, "tolist") and not isinstance(value, np.ndarray):
-        value = value.tolist()
-    try:
-        encode_value(value)
-    except TypeError:
-        return f"<{getattr(value, '__name__', type(value).__name__)}, not saved>"
-    return value

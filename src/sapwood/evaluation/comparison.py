@@ -15,7 +15,8 @@ from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike
 from sapwood.evaluation.cross_validation import CrossValidated, cross_validate
 from sapwood.evaluation.estimates import N_RESAMPLES
 from sapwood.evaluation.metric_choice import MetricsLike
-from sapwood.metrics.uncertainty import LEVEL, bootstrap, t_p_value, t_quantile
+from sapwood.metrics.sampling import bootstrap
+from sapwood.metrics.uncertainty import LEVEL, t_p_value, t_quantile
 from sapwood.results.comparison import Comparison, Difference
 from sapwood.results.evaluation import Evaluation
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from sapwood.base.notices import Message, Notice, Option, listed
-from sapwood.data.target import Task
-from sapwood.evaluation.metric_choice import TASK_METRICS, can_score, is_imbalanced, task_of
+from sapwood.data.schema import Task
+from sapwood.evaluation.metric_choice import TASK_METRICS, can_score, is_imbalanced
 from sapwood.metrics.counts import one_vs_rest_counts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
@@ -38,7 +38,7 @@ def skill_metrics(task: Task) -> list[Metric]:
 def skill_metric(data: Predictions, can_rank: bool = True) -> Metric:
     """The metric by which these predictions are diagnosed."""
     can_rank = can_rank and (data.n_classes <= _MAX_RANKED_CLASSES or data.predicted is None)
-    usable = (each for each in skill_metrics(task_of(data)) if can_rank or not each.ranks_only)
+    usable = (each for each in skill_metrics(data.task) if can_rank or not each.ranks_only)
     return next(metric for metric in usable if can_score(metric, data))
 
 

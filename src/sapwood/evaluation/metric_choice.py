@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood.base.notices import InputError, Option
 from sapwood.base.types import MetricLike
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import check_task, get_metric
@@ -36,10 +36,6 @@ _FIRST_WHEN_IMBALANCED = ("recall", "precision", "average_precision")
 _IMBALANCE_RATIO = 6
 
 
-def task_of(data: Predictions) -> Task:
-    return "regression" if data.classes is None else "classification"
-
-
 def is_imbalanced(data: Predictions) -> bool:
     if data.classes is None:
         return False
@@ -50,7 +46,7 @@ def is_imbalanced(data: Predictions) -> bool:
 
 
 def default_metrics(data: Predictions) -> list[Metric]:
-    names: Iterable[str] = TASK_METRICS[task_of(data)].reported
+    names: Iterable[str] = TASK_METRICS[data.task].reported
     if is_imbalanced(data):
         names = dict.fromkeys((*_FIRST_WHEN_IMBALANCED, *names))
     if data.positive is None:

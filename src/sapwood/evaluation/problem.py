@@ -12,8 +12,8 @@ from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike
 from sapwood.data.encode import encode
 from sapwood.data.indexing import count_rows, named_column, with_rows
 from sapwood.data.rows import Rows
-from sapwood.data.schema import Encoded
-from sapwood.data.target import Task, encode_classes, encode_numbers
+from sapwood.data.schema import Encoded, Task
+from sapwood.data.target import encode_classes, encode_numbers
 from sapwood.estimators.base import TreeEstimator
 from sapwood.metrics.inputs import one_column, read_weights, resolve_positive
 from sapwood.metrics.metric import Metric

@@ -19,7 +19,6 @@ from sapwood.evaluation.metric_choice import (
     can_score,
     default_metrics,
     read_metrics,
-    task_of,
 )
 from sapwood.metrics.inputs import (
     are_measurements,
@@ -98,7 +97,7 @@ def score(
     if y_pred is None and proba is None:
         raise InputError("There is nothing to score. Pass ", _Y_PRED, ", ", _PROBA, " or both.")
     about_classes = proba is not None or positive is not None or labels is not None
-    if not about_classes and _is_regression(y_true, y_pred, metrics):
+    if y_pred is not None and not about_classes and _is_regression(y_true, y_pred, metrics):
         data = read_values(y_true, y_pred, sample_weight)
     else:
         data = read_classes(
@@ -144,9 +143,7 @@ def _trained_positive(tree: Tree) -> int | None:
     return default_positive(tree.classes or (), tree.observed[0])
 
 
-def _is_regression(
-    y_true: ColumnLike, y_pred: ColumnLike | None, metrics: MetricsLike | None
-) -> bool:
+def _is_regression(y_true: ColumnLike, y_pred: ColumnLike, metrics: MetricsLike | None) -> bool:
     needs = set() if metrics is None else {each.needs for each in read_metrics(metrics, None)}
     if needs - {"any"}:
         return "values" in needs
@@ -210,7 +207,7 @@ def _evaluation(
 def _scorable(data: Predictions, requested: MetricsLike | None) -> list[Metric]:
     if requested is None:
         return [metric for metric in default_metrics(data) if can_score(metric, data)]
-    metrics = read_metrics(requested, task_of(data))
+    metrics = read_metrics(requested, data.task)
     for metric in metrics:
         if not can_score(metric, data):
             needed = (_PROBA, ", from 0 to 1") if metric.needs == "probabilities" else (_Y_PRED,)

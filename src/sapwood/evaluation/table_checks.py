@@ -11,7 +11,6 @@ from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import Message, Notice, Option, listed
 from sapwood.data.encode import encode
 from sapwood.data.schema import Column, Encoded
-from sapwood.evaluation.metric_choice import task_of
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import Folds
 
@@ -103,7 +102,7 @@ def _possible_leak(data: Encoded, target: Predictions) -> Notice | None:
     unavoidable = len(np.unique(truth)) - 1 if classify else 0
     if expected <= 0 or expected < 8 * unavoidable:
         return None
-    allowed = unavoidable + (1 - _LEAK_SHARE[task_of(target)]) * expected
+    allowed = unavoidable + (1 - _LEAK_SHARE[target.task]) * expected
     leaks = []
     for name, cells in zip(data.schema.names, data.values[rows].T, strict=True):
         in_order = truth[np.argsort(cells)]

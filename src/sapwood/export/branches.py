@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from sapwood.base.notices import InputError, Option
-from sapwood.export.wording import counted
+from sapwood.export.wording import MISSING_MARK, counted
 from sapwood.tree.conditions import Condition, as_trained, walk
 from sapwood.tree.fitted import Tree
 

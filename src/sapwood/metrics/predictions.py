@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
+from sapwood.data.schema import Task, task_of
 
 
 class Undefined(float):
@@ -47,6 +48,10 @@ class Predictions:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.classes)
 
     @property
     def n_classes(self) -> int:

@@ -4,13 +4,14 @@ A formula is used where one applies, and otherwise the bootstrap. No interval ha
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import BinaryCounts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
@@ -18,7 +19,6 @@ from sapwood.metrics.uncertainty import (
     LEVEL,
     Interval,
     auc_from_counts,
-    bootstrap,
     delong_variance,
     normal_quantile,
     percentiles,
@@ -136,3 +136,33 @@ def _largest_change(metric: Metric, data: Predictions, value: float) -> float:
         return max(abs(value), 1.0)
     baseline = replace(data, predicted=np.full(len(data), data.mean(data.truth)))
     return max(abs(value), metric(baseline)) or 1.0
+
+
+def bootstrap(
+    metrics: Sequence[Metric],
+    data: Predictions,
+    n_resamples: int,
+    rng: np.random.Generator,
+    groups: NDArray[Any] | None = None,
+) -> Floats:
+    """Each metric (down) on each resample (across) of the rows, or of whole groups."""
+    unit = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_units = len(data) if unit is None else int(unit.max()) + 1
+    values = np.empty((len(metrics), n_resamples))
+    scorers = [_resample_scorer(metric, data) for metric in metrics]
+    for column in values.T:
+        times = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+        times = times if unit is None else times[unit]
+        resample = data.reweighted(times.astype(np.float64))
+        column[:] = [scorer(resample, times) for scorer in scorers]
+    return values
+
+
+def _resample_scorer(metric: Metric, data: Predictions) -> Callable[[Predictions, NDArray], float]:
+    """The metric as a function of the reweighted rows, and of how often each was drawn."""
+    if metric.is_foreign:  # It may not take weights, so it gets the repeated rows themselves.
+        return lambda _, times: metric.or_nan(data.take(np.repeat(np.arange(len(data)), times)))
+    if metric.row_loss is not None:
+        losses = metric.row_loss(data)
+        return lambda resample, _: resample.mean(losses)
+    return lambda resample, _: metric(resample)

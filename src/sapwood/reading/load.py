@@ -34,10 +34,10 @@ class LoadedTable:
     notices: tuple[Notice, ...]
     types: tuple[ColumnType, ...]  # One for each column of the frame.
     lines: np.ndarray  # Where each row starts in the file, from 1.
-    unit: str  # What `lines` count: "line" in a text file, else "row".
+    line_noun: str  # What `lines` count: "line" in a text file, else "row".
     rows_read: int  # More than the frame has, after sampling.
     names: tuple[str, ...]  # Every column of the file, in the frame or not.
-    settled: dict[str, Any]  # The training notes, with which `read_batches` reads new files alike.
+    training_notes: dict[str, Any]  # With these `read_batches` reads new files alike.
 
     def find(self, name: str) -> str:
         """The name of a column of the frame, given in any letter case."""
@@ -192,10 +192,10 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
         ),
         types=types,
         lines=block.lines.to_numpy(),
-        unit=table.line_noun,
+        line_noun=table.line_noun,
         rows_read=rows_read,
         names=tuple(table.names),
-        settled=write_notes({column.name: column.notation for column in columns}, options),
+        training_notes=write_notes({column.name: column.notation for column in columns}, options),
     )
 
 

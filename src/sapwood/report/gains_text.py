@@ -76,6 +76,7 @@ def _table_lines(gains: Gains, one: Competitor) -> Iterator[list[str]]:
 
 
 def _notes(gains: Gains, shown: Sequence[Competitor]) -> Iterator[str]:
+    yield from map(str, gains.warnings)
     if any(one.chosen for one in shown):
         yield "→ The tree splits on this column here."
         if not shown[0].chosen:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sapwood.base.notices import Notice
+from sapwood.data.schema import task_of
 from sapwood.report.run_text import fit_verdict
 from sapwood.report.scores_text import comparison_verdict
 from sapwood.report.speller import Speller
@@ -117,7 +118,7 @@ def comparison_summary(result: TableComparison) -> Summary:
 def gains_summary(result: TableGains) -> Summary:
     return {
         "version": VERSION,
-        "task": "regression" if result.gains.classes is None else "classification",
+        "task": task_of(result.gains.classes),
         **_rows(result.table),
         "gains": result.gains.records(),
         "warnings": _notices(result.warnings),

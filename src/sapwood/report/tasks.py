@@ -5,7 +5,7 @@ A new kind also needs its charts in `charts.catalogue`, and its leaves' figure i
 
 from typing import NamedTuple
 
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 
 
 class TaskView(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import Notice, nearest_names
 from sapwood.base.types import Label
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.metrics.confusion import ConfusionMatrix, confusion_of
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import builtin_metric
@@ -253,7 +253,7 @@ class Evaluation(Viewable):
     @property
     def task(self) -> Task:
         """The kind of target: `"classification"` or `"regression"`."""
-        return "regression" if self.classes is None else "classification"
+        return self.predictions.encoded.task
 
     @property
     def classes(self) -> tuple[Label, ...] | None:

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import InputError, Option
 from sapwood.base.types import Estimator, MetricLike
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.evaluation.held_out import FittedModel, fit_model
 from sapwood.evaluation.metric_choice import TASK_METRICS, read_metrics

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.data.schema import Level, Schema
+from sapwood.data.schema import Level, Schema, Task, task_of
 
 LEAF = -1
 # The columns of `Tree.observed` in a regression tree.
@@ -66,6 +66,10 @@ class Tree:
     test_name: str | None = None
     statistic: Floats | None = None
     log_p: Floats | None = None
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.classes)
 
     @property
     def n_nodes(self) -> int:

@@ -75,3 +75,14 @@ def dtype_from_name(name: str) -> np.dtype[Any]:
     if dtype.kind not in "biufUOM" or dtype.itemsize > 16:
         raise ValueError(f"it names the array type {name!r}")
     return dtype
+
+
+def storable(value: Any) -> Any:
+    """A parameter as stored. Of a splitter, scorer or generator that is only its name."""
+    if hasattr(value, "tolist") and not isinstance(value, np.ndarray):
+        value = value.tolist()
+    try:
+        encode_value(value)
+    except TypeError:
+        return f"<{getattr(value, '__name__', type(value).__name__)}, not saved>"
+    return value

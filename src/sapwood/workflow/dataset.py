@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.data.limits import MAX_CLASSES, MAX_ROWS
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.export.wording import counted
 from sapwood.metrics.inputs import MOST_NUMBERED_CLASSES
 from sapwood.reading.column_names import find_column
@@ -95,7 +95,7 @@ def make_dataset(
     )
     for option, name in ((_GROUP, group), (_TIME, time)):
         if name is not None:
-            _check_fold_keys(frame[name], option, lines, table.unit)
+            _check_fold_keys(frame[name], option, lines, table.line_noun)
     keep = tuple(map(table.find, roles.keep))
     return Dataset(
         source=source,
@@ -110,7 +110,9 @@ def make_dataset(
         ),
         notices=(
             *table.notices,
-            *dropped_rows_notice("missing-target", target, table.lines[~has_target], table.unit),
+            *dropped_rows_notice(
+                "missing-target", target, table.lines[~has_target], table.line_noun
+            ),
             *([] if roles.task else _numbered_classes_notice(frame[target], task)),
         ),
     )

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from sapwood.base.notices import Notice, SapwoodWarning
 from sapwood.data.rows import Rows
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.evaluation.cross_validation import cross_validate
 from sapwood.evaluation.metric_choice import default_metrics, is_imbalanced
 from sapwood.evaluation.parallel import on_cluster

@@ -12,7 +12,7 @@ from sapwood.base.notices import InputError, Message, Option, nearest_names
 from sapwood.data.schema import Level
 
 if TYPE_CHECKING:
-    from sapwood.data.target import Task
+    from sapwood.data.schema import Task
 
 DEFAULT_MAX_LEAVES = 32
 _GOALS = ("min_recall", "min_precision", "cost_ratio")

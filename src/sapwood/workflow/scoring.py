@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.evaluation.scoring import score
 from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
@@ -70,7 +70,7 @@ def _complete_rows(table: LoadedTable, truth: str) -> tuple[pl.DataFrame, list[N
     for column in frame:
         gaps = complete & column.is_null().to_numpy()
         code = "missing-target" if column.name == truth else "missing-value"
-        notices += dropped_rows_notice(code, column.name, table.lines[gaps], table.unit)
+        notices += dropped_rows_notice(code, column.name, table.lines[gaps], table.line_noun)
         complete &= ~gaps
     if not complete.any():
         raise InputError(f"No row has a value in each of {listed(frame.columns)}. Fill them in.")

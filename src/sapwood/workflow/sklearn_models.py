@@ -13,8 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sapwood.base.arrays import Floats
-from sapwood.data.schema import Encoded
-from sapwood.data.target import Task
+from sapwood.data.schema import Encoded, Task
 
 _MAX_INDICATORS = 50  # For one column. Rarer categories share the all-zero row.
 _MAX_EXACT_SVM_ROWS = 3_000  # Past this the kernel is approximated, as its cost is quadratic.

@@ -1,6 +1,6 @@
 """What the exports say about a node, with one implementation for each kind of target."""
 
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.export.targets.base import NodeSummaries
 from sapwood.export.targets.classes import ClassSummaries
 from sapwood.export.targets.numbers import NumberSummaries
@@ -13,4 +13,4 @@ SUMMARIES: dict[Task, type[NodeSummaries]] = {
 
 
 def summaries_of(tree: Tree) -> NodeSummaries:
-    return SUMMARIES["regression" if tree.classes is None else "classification"](tree)
+    return SUMMARIES[tree.task](tree)

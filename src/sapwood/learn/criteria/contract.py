@@ -15,7 +15,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, unsigned
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 
 
 class NodeSums(NamedTuple):

@@ -1,6 +1,6 @@
 """The criteria by name. Estimators, tuning and the command line all read this list."""
 
-from sapwood.data.target import Task
+from sapwood.data.schema import Task
 from sapwood.learn.criteria.absolute_error import AbsoluteError
 from sapwood.learn.criteria.chi_square import ChiSquare
 from sapwood.learn.criteria.contract import Criterion

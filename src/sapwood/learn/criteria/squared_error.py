@@ -5,13 +5,17 @@ node's, so it gains s² / W. For y = (1, 1, 4, 6) cut in the middle, the residua
 and the gain is 16/2 + 16/2 = 16: the loss falls from 18 to 2.
 """
 
+from typing import ClassVar
+
 from sapwood.base.arrays import Floats
 from sapwood.base.kernel import unsigned
+from sapwood.data.schema import Task
 from sapwood.learn.criteria.contract import Criterion, NodeSums
 
 
 class SquaredError(Criterion):
-    name, task = "squared_error", "regression"
+    name = "squared_error"
+    task: ClassVar[Task] = "regression"
 
     def row_loss(self, truth: float, prediction: float) -> float:
         return (truth - prediction) ** 2

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.assemble import node_contents
-from sapwood.learn.greedy.binned.stage import (
-    HISTOGRAMS,
-    BinnedStage,
-    BinsFailedError,
-    is_worth_binning,
-)
 from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.greedy.finish import shape_of
 from sapwood.learn.greedy.records import Nodes
 from sapwood.learn.greedy.scanners.dispatch import SCANNED_CRITERIA, ScanTarget, scan_target
 from sapwood.learn.greedy.schedule import Scheduler
-from sapwood.learn.greedy.sorted.stage import SortedStage
+from sapwood.learn.greedy.stages.binned import (
+    HISTOGRAMS,
+    BinnedStage,
+    BinsFailedError,
+    is_worth_binning,
+)
+from sapwood.learn.greedy.stages.sorted import SortedStage
 from sapwood.learn.grown import GrownTree
 from sapwood.learn.limits import check_depth, limits_of
 from sapwood.learn.settings import POST_PROCESSING, STOPPING_RULES, Settings, Support

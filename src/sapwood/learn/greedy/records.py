@@ -12,6 +12,7 @@ from sapwood.learn.limits import next_seed
 # A node is NEW until searched, READY once its best split is known, and then SPLIT or TERMINAL.
 # A DEFERRED node is left to another kind of table, which suits its size better.
 NEW, READY, SPLIT, TERMINAL, DEFERRED = range(5)
+BITSET_ROWS = 16  # A node of up to this many rows can be grown to its leaves in one step.
 
 # A node's rule is a run of its worker's `rules`. Each item is 2 × row + child: the row stands for
 # its value in the split's column, and the child is where that value goes.

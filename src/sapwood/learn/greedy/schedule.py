@@ -10,9 +10,9 @@ import numpy as np
 
 from sapwood.base.arrays import Ints
 from sapwood.data.schema import Schema
-from sapwood.learn.greedy.binned.bitsets import BITSET_ROWS
 from sapwood.learn.greedy.grower import grow_nodes
 from sapwood.learn.greedy.records import (
+    BITSET_ROWS,
     N_DEFERRED,
     N_READY,
     N_RULES,

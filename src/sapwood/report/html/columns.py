@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from sapwood.export.wording import exact, threshold
+from sapwood.export.wording import MISSING_MARK, exact, threshold
 from sapwood.report.charts.scores import bare_range, range_axis
 from sapwood.report.gains_text import TITLES, score_text
 from sapwood.report.html.rendering import render

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,13 +15,13 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from sapwood.base.notices import Notice
+from sapwood.base.version import VERSION
 from sapwood.export import wording
 from sapwood.export.palette import BLUE, tint
 from sapwood.report import metric_words
 from sapwood.report.charts import svg
 from sapwood.report.charts.shapes import shortened
 
-_VERSION = version("sapwood")
 _MAX_TEXT_LENGTH = 4_000
 
 
@@ -106,7 +105,7 @@ class _BytecodeCache(jinja2.FileSystemBytecodeCache):
     """Keeps compiled templates beside Python's own bytecode. Compiling outlasts rendering."""
 
     def __init__(self) -> None:
-        versions = f"{_VERSION}-{jinja2.__version__}-{sys.implementation.cache_tag}"
+        versions = f"{VERSION}-{jinja2.__version__}-{sys.implementation.cache_tag}"
         super().__init__(str(Path(__file__).with_name("__pycache__")), f"%s.{versions}.jinja")
 
     def dump_bytecode(self, bucket: Bucket) -> None:
@@ -136,7 +135,7 @@ def _environment() -> jinja2.Environment:
         metric_title=metric_words.metric_title,
     )
     environment.globals.update(
-        version=_VERSION,
+        version=VERSION,
         plot_svg=svg.plot_svg,
         key_svg=svg.key_svg,
         range_svg=svg.range_svg,

@@ -72,7 +72,7 @@ def write_run(folder: Path, record: RunRecord, files: Mapping[str, str | bytes |
 
 def model_file(model: StoredModel, dataset: Dataset, record: RunRecord, **notes: object) -> bytes:
     """The model, with what `predict` and `show` need to know of the run."""
-    notes = {"read": dataset.table.settled, "positive": record.fit.positive, **notes}
+    notes = {"read": dataset.table.training_notes, "positive": record.fit.positive, **notes}
     return model_bytes(replace(model, notes=notes))
 
 

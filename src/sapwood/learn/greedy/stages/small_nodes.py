@@ -6,11 +6,11 @@ import numpy as np
 
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, signed, subroutine, unsigned
-from sapwood.learn.greedy.binned.bitsets import Bitsets, grow_on_bitsets
 from sapwood.learn.greedy.binned.table import BinnedRows, code_at, entry_index, panel_base
 from sapwood.learn.greedy.grower import grow_waiting
 from sapwood.learn.greedy.records import N_DEFERRED, N_WAITING, NEW, GrowerState
 from sapwood.learn.greedy.sorted.search import SortedTable
+from sapwood.learn.greedy.stages.bitsets import Bitsets, grow_on_bitsets
 from sapwood.learn.limits import Limits
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,

@@ -15,6 +15,7 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.instructions import count_bits, lowest_bit
 from sapwood.base.kernel import inline, signed, subroutine, unsigned
 from sapwood.learn.greedy.records import (
+    BITSET_ROWS,
     N_DEFERRED,
     N_RULES,
     N_SPLITS,
@@ -30,7 +31,6 @@ from sapwood.learn.greedy.sorted.search import SortedTable
 from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import TIE, rank_at, row_at
 
-BITSET_ROWS = 16
 # Up to this size, trying every subset for an upper bound is quicker than trying every column.
 _ALL_SUBSETS = 5
 _NO_ROW = 1 << 40

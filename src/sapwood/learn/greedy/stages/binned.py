@@ -15,9 +15,7 @@ from sapwood.base.kernel import uncompiled
 from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.binned.bins import MAX_BINNED_LEVELS, Bins
-from sapwood.learn.greedy.binned.bitsets import BITSET_ROWS, allocate_bitsets
 from sapwood.learn.greedy.binned.scanners import FIRST_SQUARES, sum_records
-from sapwood.learn.greedy.binned.small_nodes import grow_small
 from sapwood.learn.greedy.binned.table import (
     NO_SLOT,
     BinnedTable,
@@ -26,11 +24,13 @@ from sapwood.learn.greedy.binned.table import (
     free_slot,
     take_slot,
 )
-from sapwood.learn.greedy.records import N_DEFERRED, N_WAITING, NEW
+from sapwood.learn.greedy.records import BITSET_ROWS, N_DEFERRED, N_WAITING, NEW
 from sapwood.learn.greedy.scanners.dispatch import ScanTarget
 from sapwood.learn.greedy.schedule import CELLS_PER_CALL, Scheduler, Task
 from sapwood.learn.greedy.sorted.search import sorted_table
-from sapwood.learn.greedy.sorted.stage import SortedStage
+from sapwood.learn.greedy.stages.bitsets import allocate_bitsets
+from sapwood.learn.greedy.stages.small_nodes import grow_small
+from sapwood.learn.greedy.stages.sorted import SortedStage
 from sapwood.learn.limits import Limits
 from sapwood.learn.settings import POST_PROCESSING, STOPPING_RULES, Settings, Support
 from sapwood.learn.sorting.columns import sort_columns

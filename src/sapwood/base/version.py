@@ -1,0 +1,3 @@
+"""The version of Sapwood."""
+
+VERSION = "0.1.0"
