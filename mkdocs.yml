@@ -52,6 +52,7 @@ extra:
   generator: false
   polyfills: [assets/iframe-worker.js]
 extra_css: [assets/manual.css]
+extra_javascript: [assets/search.js]
 
 validation:
   omitted_files: warn
@@ -70,7 +71,7 @@ hooks: [docs/hooks/reference.py]
 
 plugins:
   - search:
-      separator: '[\s,:!=\[\]()"`/]+|\.(?!\d)|-(?![a-z])'
+      separator: '[\s\-,:!=\[\]()"`/]+|\.(?!\d)'
   - offline
   - mkdocstrings:
       handlers:
@@ -81,6 +82,7 @@ plugins:
             docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true
+            line_length: 90
             members_order: source
             merge_init_into_class: true
             separate_signature: true

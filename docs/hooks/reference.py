@@ -4,10 +4,9 @@ Each public name gets a page that mkdocstrings fills from its docstring. The com
 options come from the Typer app, and replace a marker in command-line.md.
 """
 
-import html
 import re
+from html import escape
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -20,9 +19,18 @@ from sapwood.cli.app import app
 COMMANDS_MARKER = "<!-- commands -->"
 SUBMODULES = ("metrics", "information")
 # Classes that users receive but never import, so that no public path leads to them.
-RETURNED = """
-    Score Scores HeldOut Difference Notice Explanation Evidence Gains Competitor ScoredSplit Branch
-    ConfusionMatrix RocCurve PrecisionRecallCurve CalibrationCurve Interval PairedTest ChiSquare"""
+RETURNED = {
+    "results.evaluation": "Score Scores HeldOut",
+    "results.comparison": "Difference",
+    "base.notices": "Notice",
+    "export.explain": "Explanation",
+    "export.targets.base": "Evidence",
+    "results.gains": "Gains Competitor ScoredSplit Branch",
+    "metrics.confusion": "ConfusionMatrix",
+    "metrics.curves": "RocCurve PrecisionRecallCurve CalibrationCurve",
+    "metrics.uncertainty": "Interval PairedTest",
+    "information": "ChiSquare",
+}
 
 
 def _entry(path: str, **options: object) -> str:
@@ -47,14 +55,11 @@ def _module_page(name: str) -> str:
 
 
 def _returned_page() -> str:
-    """The classes are found by name, so they are free to move. One in `results` wins a clash."""
-    package, paths = Path(sapwood.__file__).parent, {}
-    for file in [*sorted(package.rglob("*.py")), *package.glob("results/*.py")]:
-        module = ".".join(file.relative_to(package.parent).with_suffix("").parts)
-        for name in re.findall(r"^class (\w+)", file.read_text(encoding="utf-8"), re.M):
-            paths[name] = f"{module}.{name}"
-    options = {"show_root_full_path": False, "merge_init_into_class": False}
-    entries = (_entry(paths[name], **options) for name in RETURNED.split())
+    entries = (
+        _entry(f"sapwood.{module}.{name}", show_root_full_path=False, merge_init_into_class=False)
+        for module, names in RETURNED.items()
+        for name in names.split()
+    )
     intro = "Sapwood's functions and methods return these objects. You never need to import them.\n"
     return "\n".join(["# Returned objects\n", intro, *entries])
 
@@ -75,7 +80,7 @@ def _command_section(name: str, command: Any) -> str:
     groups: dict[str, list[str]] = {}
     for parameter in command.params:
         group = parameter.rich_help_panel or "Arguments and main options"
-        meaning = html.escape(parameter.help) + " May be repeated." * parameter.multiple
+        meaning = escape(parameter.help) + " May be repeated." * parameter.multiple
         groups.setdefault(group, []).append(f"| `{spelled(parameter)}` | {meaning} |\n")
     tables = (f"| {group} | |\n|---|---|\n{''.join(rows)}" for group, rows in groups.items())
     return "\n".join([f"## {name}\n", f"`{usage} [OPTIONS]`\n", f"{command.help}\n", *tables])
@@ -99,3 +104,8 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
     commands = typer.main.get_command(app).commands
     sections = (_command_section(name, command) for name, command in commands.items())
     return markdown.replace(COMMANDS_MARKER, "\n".join(sections))
+
+
+def on_page_content(html: str, **_: Any) -> str:
+    """mkdocstrings reads a type such as `array-like` as a subtraction, and spaces it out."""
+    return re.sub(r"(?<=[\w>]) - (?=(<[^>]+>)*like\b)", "-", html)
