@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -188,7 +187,7 @@ def conditional_entropy(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
     >>> information.conditional_entropy(["a", "a", "b", "b"], [0, 0, 0, 1])
     0.5
     """
-    table = _contingency_table(x, y)
+    table = _ContingencyTable(x, y)
     return float(table.shares @ self_information(table.count / table.in_branch, base))
 
 
@@ -213,7 +212,7 @@ def information_gain(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
     >>> information.information_gain(["a", "a", "b", "c"], [0, 0, 1, 1])
     1.0
     """
-    return _contingency_table(x, y).gain / _bits_per_unit(base)
+    return _ContingencyTable(x, y).gain / _bits_per_unit(base)
 
 
 def gain_ratio(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
@@ -238,8 +237,9 @@ def gain_ratio(x: ColumnLike, y: ColumnLike, base: float = 2) -> float:
     0.667
     """
     _bits_per_unit(base)
-    table = _contingency_table(x, y)
-    return min(table.gain / entropy(table.branches), 1.0) if len(table.branches) > 1 else 0.0
+    table = _ContingencyTable(x, y)
+    sizes = table.branch_sizes
+    return min(table.gain / entropy(sizes), 1.0) if len(sizes) > 1 else 0.0
 
 
 class ChiSquare(float):
@@ -279,13 +279,13 @@ def chi_square(x: ColumnLike, y: ColumnLike) -> ChiSquare:
     """
     from scipy.special import chdtrc
 
-    table = _contingency_table(x, y)
+    table = _ContingencyTable(x, y)
     n_rows, margins = int(table.count.sum()), table.in_branch * table.in_class
     expected = margins / n_rows
     # An empty cell adds (0 - e)² / e = e, and all the e sum to the number of rows.
     of_empty_cells = (n_rows**2 - int(margins.sum())) / n_rows
     result = ChiSquare(((table.count - expected) ** 2 / expected).sum() + of_empty_cells)
-    result.dof = (len(table.branches) - 1) * (len(table.classes) - 1)
+    result.dof = (len(table.branch_sizes) - 1) * (len(table.class_sizes) - 1)
     result.p_value = float(chdtrc(result.dof, result)) if result.dof else 1.0
     return result
 
@@ -373,34 +373,24 @@ def _on_support(p: Any, q: Any) -> tuple[Floats, Floats]:
     return true[true > 0], assumed[true > 0]
 
 
-@dataclass(frozen=True, slots=True)
 class _ContingencyTable:
-    """A contingency table of branches by classes. It is sparse, so that ids fit in memory."""
+    """The rows counted by branch and class. Only cells with rows are kept, so that ids fit."""
 
-    branches: Indices  # The rows in each branch.
-    classes: Indices  # The rows in each class.
-    # For each cell that has rows: its count, that of its branch and that of its class.
-    count: Indices
-    in_branch: Indices
-    in_class: Indices
-
-    @property
-    def shares(self) -> Floats:
-        return self.count / self.count.sum()
+    def __init__(self, x: ColumnLike, y: ColumnLike) -> None:
+        x, y = _two_columns(x, y)
+        branch, label = _codes(x, "x"), _codes(y, "y", allow_missing=False)
+        self.branch_sizes, self.class_sizes = np.bincount(branch), np.bincount(label)
+        n_classes = len(self.class_sizes)
+        # For each cell: its rows, their share of all rows, and the rows of its branch and class.
+        cells, self.count = np.unique(branch * n_classes + label, return_counts=True)
+        self.shares = self.count / len(branch)
+        self.in_branch = self.branch_sizes[cells // n_classes]
+        self.in_class = self.class_sizes[cells % n_classes]
 
     @property
     def gain(self) -> float:
         lift = self.count * self.count.sum() / (self.in_branch * self.in_class)
         return max(float(self.shares @ np.log2(lift)), 0.0)
-
-
-def _contingency_table(x: ColumnLike, y: ColumnLike) -> _ContingencyTable:
-    x, y = _two_columns(x, y)
-    branch, label = _codes(x, "x"), _codes(y, "y", allow_missing=False)
-    branches, classes = np.bincount(branch), np.bincount(label)
-    cells, count = np.unique(branch * len(classes) + label, return_counts=True)
-    in_branch, in_class = branches[cells // len(classes)], classes[cells % len(classes)]
-    return _ContingencyTable(branches, classes, count, in_branch, in_class)
 
 
 def _two_columns(x: ColumnLike, y: ColumnLike) -> tuple[Any, Any]:
@@ -415,9 +405,7 @@ def _two_columns(x: ColumnLike, y: ColumnLike) -> tuple[Any, Any]:
 def _column(cells: Any, name: str) -> Any:
     if is_frame(cells) and len(columns := frame_columns(cells)[1]) == 1:
         return columns[0]
-    if not any(
-        hasattr(cells, attribute) for attribute in ("iloc", "__arrow_c_stream__", "null_count")
-    ):
+    if not any(hasattr(cells, mark) for mark in ("iloc", "__arrow_c_stream__", "null_count")):
         cells = as_array(cells)
         cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
     if len(shape := getattr(cells, "shape", (0,))) != 1:

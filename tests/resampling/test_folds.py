@@ -55,7 +55,7 @@ def test_each_repeat_is_another_partition(groups):
     assert (len(folds), folds.repeats) == (12, 4)
     for start in range(0, 12, 3):
         assert_partition(folds.pairs[start : start + 3], 114)
-    assert len({tuple(row) for row in folds.fold_of}) == 4
+    assert len({tuple(row) for row in folds.pairs.fold_of}) == 4
 
 
 @pytest.mark.parametrize("cv", ["loo", sk.LeaveOneOut(), 5000])

@@ -8,7 +8,7 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import get_metric
 from sapwood.resampling.folds import make_folds
 from sapwood.results.evaluation import Fold, Score
-from sapwood.search.scoring import BlockScorer, make_blocks
+from sapwood.search.blocks import BlockScorer, make_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
 

@@ -152,23 +152,16 @@ def _difference(
 ) -> Difference:
     values = first.result.scores[key].value, second.result.scores[key].value
     difference = values[0] - values[1]
-    if math.isnan(difference):
-        return Difference(
-            metric=key, value=difference, low=math.nan, high=math.nan, p_value=math.nan
-        )
-    error, degrees = _paired_error(first, second, key)
-    # Even if all folds agree, one row could have gone the other way.
-    error = max(error, (max(map(abs, values)) or 1.0) / len(first.result.predictions))
-    # Bonferroni's correction, which widens the interval and raises the p-value in step.
-    margin = t_quantile(degrees, 1 - (1 - LEVEL) / n_pairs) * error
-    p_value = min(n_pairs * t_p_value(difference / error, degrees), 1.0)
-    return Difference(
-        metric=key,
-        value=difference,
-        low=difference - margin,
-        high=difference + margin,
-        p_value=p_value,
-    )
+    margin = p_value = math.nan
+    if not math.isnan(difference):
+        error, dof = _paired_error(first, second, key)
+        # Even if all folds agree, one row could have gone the other way.
+        error = max(error, (max(map(abs, values)) or 1.0) / len(first.result.predictions))
+        # Bonferroni's correction, which widens the interval and raises the p-value in step.
+        margin = t_quantile(dof, 1 - (1 - LEVEL) / n_pairs) * error
+        p_value = min(n_pairs * t_p_value(difference / error, dof), 1.0)
+    low, high = difference - margin, difference + margin
+    return Difference(metric=key, value=difference, low=low, high=high, p_value=p_value)
 
 
 def _paired_error(first: CrossValidated, second: CrossValidated, key: str) -> tuple[float, int]:

@@ -142,7 +142,7 @@ def cross_validate(
 ) -> list[CrossValidated]:
     """Evaluate several models on the same folds, calling `progress(done, total)` after each fit.
 
-    `per_row` holds what belongs to a row, such as `groups`, and goes straight to `read_rows`.
+    `per_row` holds what belongs to a row, such as `groups`, and goes straight to `read_problem`.
     """
     problem = read_problem(estimators, X, y, positive, **per_row)
     rows, truth = problem.rows, problem.truth

@@ -15,7 +15,7 @@ from sapwood.results.evaluation import Score
 
 # Skill runs from 0 for guessing to 1 for perfection, whichever metric measures it.
 _OVERFIT_GAP = 0.2  # How far the training score must exceed the held-out score...
-_BEYOND_INTERVAL = 0.1  # ...and the top of its interval.
+_OVERFIT_BEYOND_INTERVAL = 0.1  # ...and the top of its interval.
 # The folds' standard deviation may be twice its sampling error, kept within these bounds.
 _STABLE_SPREAD, _UNSTABLE_SPREAD = 0.1, 0.35
 _NEARLY_ALL = 0.95
@@ -25,8 +25,8 @@ _MAX_RANKED_CLASSES = 100
 _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
 
 
-class _PythonOnly(str):
-    """Advice that a `Message` keeps in its text, and drops when another front end spells it."""
+class PythonOnly(str):
+    """A part of a `Message` that only Python users see, as the command line has no such remedy."""
 
     parts = ()
 
@@ -72,7 +72,7 @@ def _overfit(skill: Score) -> Notice | None:
     skill_range = 1 - _chance_score(skill)
     if skill.train is None or not (
         skill.train - max(skill.value, _chance_score(skill)) > _OVERFIT_GAP * skill_range
-        and skill.train - skill.high > _BEYOND_INTERVAL * skill_range
+        and skill.train - skill.high > _OVERFIT_BEYOND_INTERVAL * skill_range
     ):
         return None
     return Notice(
@@ -140,7 +140,7 @@ def _never_predicted(data: Predictions) -> Notice | None:
     message = Message(
         f"The model never predicts {labels}, so it misses every such row. Lower the threshold ",
         Message("(", Option("min_recall"), " or ", Option("cost_ratio"), ")"),
-        _PythonOnly(", or give the class more weight"),
+        PythonOnly(", or give the class more weight"),
         ".",
     )
     return Notice("class-never-predicted", message)

@@ -17,9 +17,9 @@ import numpy as np
 from sapwood.base.arrays import Floats, Indices
 from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
 from sapwood.metrics.metric import Metric
-from sapwood.metrics.predictions import Predictions, Undefined, reason_of
+from sapwood.metrics.predictions import Predictions, Undefined
 from sapwood.metrics.sampling import effective_rows, row_intervals
-from sapwood.metrics.uncertainty import auc_from_counts, corrected_error, t_quantile, wilson
+from sapwood.metrics.uncertainty import hanley_mcneil, t_quantile, wilson
 from sapwood.resampling.folds import Folds
 from sapwood.results.evaluation import Fold, HeldOut, Score
 
@@ -30,7 +30,7 @@ N_RESAMPLES = 200
 
 _UNRANKABLE = "no fold tests both kinds of row, and a ranking across folds is biased (use cv=5)"
 
-Ends = tuple[float, float]  # Below and above.
+Ends = tuple[float, float]  # An interval's low and high ends, or its margins below and above.
 
 
 class Estimate(NamedTuple):
@@ -107,7 +107,9 @@ class OutOfFold:
         return len(self.pooled) / fmean(len(train) for train, _ in self.folds.pairs)
 
     def standard_error(self, replicates: Floats) -> float:
-        return corrected_error(replicates, self.overlap / len(replicates))
+        """Of the mean of the replicates, corrected for the training rows that folds share."""
+        n = len(replicates)
+        return float(replicates.std(ddof=1)) * math.sqrt(1 / n + self.overlap / n)
 
     @cached_property
     def lacks_a_class(self) -> bool:
@@ -195,7 +197,7 @@ def make_score(
         baseline=baseline,
         method=method,
         higher_is_better=metric.higher_is_better,
-        reason=reason_of(value),
+        reason=getattr(value, "reason", "the metric gave no number" if math.isnan(value) else None),
         **details,
     )
 
@@ -235,7 +237,7 @@ def _test_set_margins(estimates: list[Estimate], out_of_fold: OutOfFold, seed: i
             # DeLong's interval would read a ranking that mixes several models' scores.
             is_positive = data.truth == data.positive
             sizes = effective_rows(data, is_positive), effective_rows(data, ~is_positive)
-            low, high = auc_from_counts(value, *sizes)
+            low, high = hanley_mcneil(value, *sizes)
             margins[index] = value - low, high - value
         else:
             remaining[index] = metric
@@ -271,8 +273,8 @@ def _interval(estimate: Estimate, margins: Ends, out_of_fold: OutOfFold) -> Ends
         # With few folds, t is large in case their spread is small by luck (12.7 for two folds).
         # The test set's margin already guards against that, unless groups or periods differ.
         guarded = metric.scorer is None and out_of_fold.folds.kind not in ("group", "time")
-        degrees = max(len(estimate.replicates) - 1, _MIN_DEGREES_OF_FREEDOM if guarded else 1)
-        t_margin = t_quantile(degrees) * out_of_fold.standard_error(estimate.replicates)
+        dof = max(len(estimate.replicates) - 1, _MIN_DEGREES_OF_FREEDOM if guarded else 1)
+        t_margin = t_quantile(dof) * out_of_fold.standard_error(estimate.replicates)
     below, above = np.fmax(margins, t_margin).tolist()
     if not below + above > 0:  # Too few rows bear on it to say anything.
         return metric.low, metric.high

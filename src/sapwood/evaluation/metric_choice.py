@@ -18,7 +18,7 @@ MetricsLike: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, Metric
 
 class TaskMetrics(NamedTuple):
     reported: tuple[str, ...]  # The first is also what scikit-learn's `score` method gives.
-    skill: tuple[str, ...]  # What diagnoses read, best first. Rare classes cannot flatter these.
+    skill: tuple[str, ...]  # The warnings are based on the first of these that can be scored.
 
 
 TASK_METRICS: dict[Task, TaskMetrics] = {

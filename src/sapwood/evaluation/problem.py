@@ -38,7 +38,7 @@ class Problem:
         self, cv: FoldsLike | None, random_state: SeedLike | None, repeats: int = 1
     ) -> Folds:
         return make_folds(
-            self.truth.decoded(self.truth.truth),
+            self.truth.y_true,
             cv,
             classify=self.rows.target.task == "classification",
             groups=self.rows.groups,
@@ -50,7 +50,6 @@ class Problem:
 
     def for_estimators(self, estimators: list[Estimator], metrics: list[Metric]) -> list[Self]:
         """The problem as each estimator reads it. Trees share one encoding where they can."""
-        labels = self.truth.decoded(self.truth.truth)
         encodings: dict[str, Encoded] = {}
         problems = []
         for estimator in estimators:
@@ -62,28 +61,41 @@ class Problem:
                 problems.append(self.with_table(encodings[key]))
             else:
                 as_codes = needs_codes(estimator, self.truth)
-                problems.append(replace(self, y=labels, needs_codes=as_codes))
+                problems.append(replace(self, y=self.truth.y_true, needs_codes=as_codes))
         return problems
 
 
 def read_problem(
-    estimators: list[Estimator], X: TableLike, y: ColumnLike, positive: Label | None, **per_row: Any
+    estimators: list[Estimator],
+    X: TableLike,
+    y: ColumnLike,
+    positive: Label | None,
+    sample_weight: ColumnLike | None = None,
+    **columns: ColumnLike | str | None,
 ) -> Problem:
-    """`per_row` holds the keyword arguments of `read_rows`."""
+    """`columns` are further fields of `Rows`, such as `groups`: values, or a name in `X`."""
     task, *other_tasks = {_task_of(estimator) for estimator in estimators}
     if other_tasks:
         raise InputError("Classifiers and regressors cannot be compared. Pass one kind.")
     if X is None or isinstance(X, str):
         raise InputError(f"X must be an array or a table, not {X!r}. `read_table` reads a file.")
-    y = one_column(y, "y")
-    rows = read_rows(with_rows(X), y, task, **per_row)
-    values, classes = rows.target.values, rows.target.classes
+    y, X = one_column(y, "y"), with_rows(X)
+    if len(y) != (n_rows := count_rows(X)):
+        raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target a row.")
+    per_row = {
+        name: one_per_row(named_column(X, given, name), n_rows, name)
+        for name, given in columns.items()
+        if given is not None
+    }
+    weights = read_weights(sample_weight, n_rows)
+    target = encode_classes(y) if task == "classification" else encode_numbers(y)
+    rows, classes = Rows(X, target, weights, **per_row), target.classes
     if classes is None:
         if positive is not None:
             raise InputError(
                 "A regressor has no positive class. Leave ", Option("positive"), " out."
             )
-        return Problem(rows, y, Predictions(values, weight=rows.weights))
+        return Problem(rows, y, Predictions(target.values, weight=weights))
     if len(classes) < 2:
         raise InputError(
             f"Every row has the class {classes[0]!r}, so there is nothing to tell apart. "
@@ -92,32 +104,9 @@ def read_problem(
     if positive is None:
         named = (part.positive for each in estimators for part in _parts_with_positive(each))
         positive = next((label for label in named if label is not None), None)
-    codes = values.astype(np.intp)
+    codes = target.values.astype(np.intp)
     code = resolve_positive(classes, codes, positive)
-    return Problem(rows, y, Predictions(codes, weight=rows.weights, classes=classes, positive=code))
-
-
-def read_rows(
-    X: Any,
-    y: Any,
-    task: Task,
-    *,
-    groups: ColumnLike | str | None = None,
-    time: ColumnLike | str | None = None,
-    sample_weight: ColumnLike | None = None,
-) -> Rows:
-    """Check all that belongs to a row. The table stays as it is, for any model to read."""
-    n_rows = count_rows(X)
-    if len(y) != n_rows:
-        raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target a row.")
-    columns = {
-        name: one_per_row(named_column(X, given, name), n_rows, name)
-        for name, given in (("groups", groups), ("time", time))
-        if given is not None
-    }
-    weights = read_weights(sample_weight, n_rows)
-    target = encode_classes(y) if task == "classification" else encode_numbers(y)
-    return Rows(X, target, weights, **columns)
+    return Problem(rows, y, Predictions(codes, weight=weights, classes=classes, positive=code))
 
 
 def prepared_copy(estimator: Any, truth: Predictions, random_state: SeedLike | None) -> Any:

@@ -14,12 +14,7 @@ from sapwood.data.target import encode_classes
 from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
 from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric
 from sapwood.evaluation.estimates import make_score
-from sapwood.evaluation.metric_choice import (
-    MetricsLike,
-    can_score,
-    default_metrics,
-    read_metrics,
-)
+from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
 from sapwood.metrics.inputs import (
     are_measurements,
     default_positive,
@@ -100,12 +95,10 @@ def score(
     if y_pred is not None and not about_classes and _is_regression(y_true, y_pred, metrics):
         data = read_values(y_true, y_pred, sample_weight)
     else:
-        data = read_classes(
-            y_true, y_pred, proba, positive=positive, labels=labels, sample_weight=sample_weight
-        )
+        data = read_classes(y_true, y_pred, proba, positive, labels, sample_weight)
         if y_pred is None and data.is_probability:
-            one_column = not isinstance(proba, HeldOut) and np.asarray(proba).size == len(data)
-            data = _with_likeliest(data, one_column)
+            has_one_column = not isinstance(proba, HeldOut) and np.asarray(proba).size == len(data)
+            data = _with_likeliest(data, has_one_column)
     return _evaluation(data, prior_of(data), "given predictions", metrics, groups, random_state)
 
 
@@ -158,9 +151,9 @@ def _is_regression(y_true: ColumnLike, y_pred: ColumnLike, metrics: MetricsLike 
     return True
 
 
-def _with_likeliest(data: Predictions, one_column: bool) -> Predictions:
+def _with_likeliest(data: Predictions, has_one_column: bool) -> Predictions:
     assert data.proba is not None and data.classes is not None
-    if data.positive is None or (data.n_classes > 2 and not one_column):
+    if data.positive is None or (data.n_classes > 2 and not has_one_column):
         return replace(data, predicted=data.proba.argmax(axis=1))
     if data.n_classes != 2:  # One column cannot tell the other classes apart.
         label, risk = data.classes[data.positive], data.proba[:, data.positive]
@@ -192,8 +185,10 @@ def _evaluation(
     )
     baseline = baseline_predictions(data, prior)
     scores = [
-        make_score(metric, metric(data), interval, baseline_score(metric, baseline), how)
-        for metric, (interval, how) in zip(metrics, intervals, strict=True)
+        make_score(
+            metric, metric(data), interval, baseline_score(metric, baseline), interval_method
+        )
+        for metric, (interval, interval_method) in zip(metrics, intervals, strict=True)
     ]
     return Evaluation(
         scores=Scores((each.metric, each) for each in scores[: len(shown)]),

@@ -120,6 +120,4 @@ def confusion_matrix(
     >>> matrix.counts.tolist(), matrix.fn
     ([[2, 0], [1, 1]], 1)
     """
-    return confusion_of(
-        read_classes(y_true, y_pred, positive=positive, labels=labels, sample_weight=sample_weight)
-    )
+    return confusion_of(read_classes(y_true, y_pred, None, positive, labels, sample_weight))

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Floats
+from sapwood.base.arrays import Flags, Floats
 from sapwood.base.notices import InputError, Notice, warn
 from sapwood.base.types import ColumnLike, Label, TableLike
 from sapwood.metrics.counts import share
@@ -80,18 +80,15 @@ def nonzero_tally(data: Predictions, column: int) -> tuple[Floats, Floats, Float
 
 
 def calibration_of(
-    data: Predictions, column: int, n_bins: int = 10, strategy: str = "uniform"
+    risk: Floats, happened: Flags, weight: Floats | None, n_bins: int, strategy: str
 ) -> CalibrationCurve:
-    assert data.proba is not None
-    risk = data.proba[:, column]
     edges = np.linspace(0, 1, n_bins + 1)
     if strategy == "quantile":
         edges = np.percentile(risk, edges * 100)
     bins = np.searchsorted(edges[1:-1], risk)
-    weight = np.ones(len(data)) if data.weight is None else data.weight
+    weight = np.ones(len(risk)) if weight is None else weight
     rows, positives, expected = (
-        np.bincount(bins, weight * each).astype(np.float64)
-        for each in (1.0, data.truth == column, risk)
+        np.bincount(bins, weight * each).astype(np.float64) for each in (1.0, happened, risk)
     )
     used = rows > 0
     return CalibrationCurve(positives[used] / rows[used], expected[used] / rows[used], rows[used])
@@ -230,4 +227,6 @@ def calibration_curve(
         raise InputError(f"strategy is 'uniform' or 'quantile', not {strategy!r}.")
     data, column = read_against_rest(y_true, proba, positive, labels, sample_weight)
     require_probabilities(data, "A calibration curve")
-    return calibration_of(data, column, n_bins, strategy)
+    assert data.proba is not None
+    risk, happened = data.proba[:, column], data.truth == column
+    return calibration_of(risk, happened, data.weight, n_bins, strategy)

@@ -19,6 +19,7 @@ from sapwood.metrics.predictions import Predictions
 
 _LOSS_ENDINGS = ("_error", "_loss", "_deviance")
 _SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba", "proba")
+_foreign_metric = partial(Metric, needs="any", low=-math.inf, high=math.inf, is_foreign=True)
 
 
 def from_scorer_name(name: str, choices: Sequence[str]) -> Metric:
@@ -39,13 +40,13 @@ def from_callable(function: Callable[..., Any]) -> Metric:
         p.name for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
     ]
     if len(required) == 3 or required[1:] == ["X"]:
-        return _foreign_metric(name, partial(_replay, function, 1), scorer=function)
+        return _foreign_metric(name=name, of_rows=partial(_replay, function, 1), scorer=function)
     second = list(parameters)[1] if len(parameters) > 1 else None
     scores = second in _SCORE_ARGUMENTS or name == "log_loss"
     fixed = getattr(function, "keywords", {})
     return _foreign_metric(
-        name,
-        partial(_call, function, scores, fixed.get("positive", fixed.get("pos_label"))),
+        name=name,
+        of_rows=partial(_call, function, scores, fixed.get("positive", fixed.get("pos_label"))),
         needs="probabilities" if scores else "any",
         ranks_only="y_score" in parameters,
         higher_is_better=not f"_{name}".endswith(_LOSS_ENDINGS),
@@ -57,8 +58,8 @@ def _from_scorer(scorer: Any, name: str) -> Metric:
     # Where a model gives probabilities its decision function is not stored, so it is needed.
     needs_model = methods == ["decision_function"]
     return _foreign_metric(
-        name,
-        partial(_replay, scorer, scorer._sign),
+        name=name,
+        of_rows=partial(_replay, scorer, scorer._sign),
         needs="any" if methods == ["predict"] else "probabilities",
         ranks_only="decision_function" in methods,
         higher_is_better=scorer._sign > 0,
@@ -68,13 +69,6 @@ def _from_scorer(scorer: Any, name: str) -> Metric:
 
 def _unsigned(scorer: Any, estimator: Any, X: Any, y: Any, **weights: Any) -> float:
     return scorer._sign * float(scorer(estimator, X, y, **weights))
-
-
-def _foreign_metric(name: str, of_rows: Callable[[Predictions], float], **traits: Any) -> Metric:
-    traits.setdefault("needs", "any")
-    return Metric(
-        name=name, low=-math.inf, high=math.inf, is_foreign=True, of_rows=of_rows, **traits
-    )
 
 
 def _name_of(function: Any) -> str:
@@ -103,15 +97,13 @@ def _call(function: Callable[..., Any], scores: bool, label: Any, data: Predicti
             "Give it a `sample_weight` argument, or use a named metric."
         )
     given = _scores(data, label) if scores else data.decoded(data.predicted)
-    return float(function(data.decoded(data.truth), given, **_weights(data)))
+    return float(function(data.y_true, given, **_weights(data)))
 
 
 def _replay(scorer: Callable[..., Any], sign: int, data: Predictions) -> float:
     """Call a scorer on a stand-in for the model, and undo its negation of a loss."""
     rows = np.arange(len(data))[:, None]
-    return sign * float(
-        scorer(_ReplayedModel(data), rows, data.decoded(data.truth), **_weights(data))
-    )
+    return sign * float(scorer(_ReplayedModel(data), rows, data.y_true, **_weights(data)))
 
 
 class _ReplayedModel:

@@ -14,7 +14,7 @@ from sapwood.base.types import ColumnLike, Label, TableLike
 from sapwood.metrics.inputs import read_for_metric
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined
-from sapwood.metrics.registry import AVERAGES, METRICS, averaged_metric, f_beta_metric
+from sapwood.metrics.registry import AVERAGES, averaged_metric, f_beta_metric, get_metric
 
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
 
@@ -48,7 +48,7 @@ def accuracy(
     >>> metrics.accuracy([1, 1, 0, 0], [1, 0, 0, 0])
     0.75
     """
-    return _score(METRICS["accuracy"], y_true, y_pred, sample_weight, positive)
+    return _score("accuracy", y_true, y_pred, sample_weight, positive)
 
 
 def balanced_accuracy(
@@ -80,7 +80,7 @@ def balanced_accuracy(
     >>> metrics.balanced_accuracy([1, 0, 0, 0], [0, 0, 0, 0])
     0.5
     """
-    return _score(METRICS["balanced_accuracy"], y_true, y_pred, sample_weight, positive)
+    return _score("balanced_accuracy", y_true, y_pred, sample_weight, positive)
 
 
 def mcc(
@@ -114,7 +114,7 @@ def mcc(
     >>> round(metrics.mcc([1, 1, 0, 0], [1, 0, 0, 0]), 3)
     0.577
     """
-    return _score(METRICS["mcc"], y_true, y_pred, sample_weight, positive)
+    return _score("mcc", y_true, y_pred, sample_weight, positive)
 
 
 def precision(
@@ -150,7 +150,7 @@ def precision(
     >>> metrics.precision([1, 1, 0, 0], [1, 0, 0, 0])
     1.0
     """
-    return _score(METRICS["precision"], y_true, y_pred, sample_weight, positive, average)
+    return _score("precision", y_true, y_pred, sample_weight, positive, average)
 
 
 def recall(
@@ -186,7 +186,7 @@ def recall(
     >>> metrics.recall([1, 1, 0, 0], [1, 0, 0, 0])
     0.5
     """
-    return _score(METRICS["recall"], y_true, y_pred, sample_weight, positive, average)
+    return _score("recall", y_true, y_pred, sample_weight, positive, average)
 
 
 def specificity(
@@ -222,7 +222,7 @@ def specificity(
     >>> metrics.specificity([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
     0.75
     """
-    return _score(METRICS["specificity"], y_true, y_pred, sample_weight, positive, average)
+    return _score("specificity", y_true, y_pred, sample_weight, positive, average)
 
 
 def fall_out(
@@ -258,7 +258,7 @@ def fall_out(
     >>> metrics.fall_out([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
     0.25
     """
-    return _score(METRICS["fall_out"], y_true, y_pred, sample_weight, positive, average)
+    return _score("fall_out", y_true, y_pred, sample_weight, positive, average)
 
 
 def f1(
@@ -294,7 +294,7 @@ def f1(
     >>> round(metrics.f1([1, 1, 0, 0], [1, 0, 0, 0]), 3)
     0.667
     """
-    return _score(METRICS["f1"], y_true, y_pred, sample_weight, positive, average)
+    return _score("f1", y_true, y_pred, sample_weight, positive, average)
 
 
 def f2(
@@ -330,7 +330,7 @@ def f2(
     >>> round(metrics.f2([1, 1, 0, 0], [1, 0, 0, 0]), 3)
     0.556
     """
-    return _score(f_beta_metric(2.0), y_true, y_pred, sample_weight, positive, average)
+    return _score("f2", y_true, y_pred, sample_weight, positive, average)
 
 
 def f_beta(
@@ -408,9 +408,7 @@ def roc_auc(
     >>> metrics.roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8])
     0.75
     """
-    return _score(
-        METRICS["roc_auc"], y_true, proba, sample_weight, positive, average, labels=labels
-    )
+    return _score("roc_auc", y_true, proba, sample_weight, positive, average, labels=labels)
 
 
 def average_precision(
@@ -450,7 +448,7 @@ def average_precision(
     0.833
     """
     return _score(
-        METRICS["average_precision"], y_true, proba, sample_weight, positive, average, labels=labels
+        "average_precision", y_true, proba, sample_weight, positive, average, labels=labels
     )
 
 
@@ -486,7 +484,7 @@ def log_loss(
     >>> round(metrics.log_loss([0, 1], [0.5, 0.5]), 3)
     0.693
     """
-    return _score(METRICS["log_loss"], y_true, proba, sample_weight, positive, labels=labels)
+    return _score("log_loss", y_true, proba, sample_weight, positive, labels=labels)
 
 
 def brier(
@@ -521,7 +519,7 @@ def brier(
     >>> metrics.brier([0, 1], [0.5, 1.0])
     0.125
     """
-    return _score(METRICS["brier"], y_true, proba, sample_weight, positive, labels=labels)
+    return _score("brier", y_true, proba, sample_weight, positive, labels=labels)
 
 
 def mse(
@@ -547,7 +545,7 @@ def mse(
     >>> metrics.mse([1, 2, 3, 6], [1, 2, 3, 2])
     4.0
     """
-    return _score(METRICS["mse"], y_true, y_pred, sample_weight)
+    return _score("mse", y_true, y_pred, sample_weight)
 
 
 def rmse(
@@ -573,7 +571,7 @@ def rmse(
     >>> metrics.rmse([1, 2, 3, 6], [1, 2, 3, 2])
     2.0
     """
-    return _score(METRICS["rmse"], y_true, y_pred, sample_weight)
+    return _score("rmse", y_true, y_pred, sample_weight)
 
 
 def mae(
@@ -599,7 +597,7 @@ def mae(
     >>> metrics.mae([1, 2, 3, 6], [1, 2, 3, 2])
     1.0
     """
-    return _score(METRICS["mae"], y_true, y_pred, sample_weight)
+    return _score("mae", y_true, y_pred, sample_weight)
 
 
 def r2(y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | None = None) -> float:
@@ -623,11 +621,11 @@ def r2(y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | No
     >>> metrics.r2([1, 2, 3], [1, 2, 4])
     0.5
     """
-    return _score(METRICS["r2"], y_true, y_pred, sample_weight)
+    return _score("r2", y_true, y_pred, sample_weight)
 
 
 def _score(
-    metric: Metric,
+    name: str | Metric,
     y_true: ColumnLike,
     predictions: ColumnLike,
     sample_weight: ColumnLike | None,
@@ -636,6 +634,7 @@ def _score(
     labels: Iterable[Label] | None = None,
 ) -> Any:
     """Return a float or, if `average` is None, an array. Warn of any value that is undefined."""
+    metric = get_metric(name)
     data = read_for_metric(metric, y_true, predictions, sample_weight, positive, labels)
     if average in AVERAGES:
         metric = averaged_metric(metric, average)
@@ -660,6 +659,8 @@ def _score(
 
 
 def _undefined_classes(metric: Metric, data: Predictions) -> list[Label]:
-    if not ((metric.rate or metric.area) and metric.averages_classes(data)):
+    """The classes that a mean over classes has to leave out."""
+    of_one_class = metric.average == "auto" and data.positive is not None
+    if of_one_class or metric.average == "micro" or not (metric.rate or metric.area):
         return []
     return [(data.classes or ())[code] for code in np.flatnonzero(np.isnan(metric.per_class(data)))]

@@ -12,11 +12,12 @@ from sapwood.base.types import ColumnLike, Label, MetricLike, TableLike
 from sapwood.metrics.inputs import read_against_rest, read_classes, read_for_metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import get_metric
-from sapwood.metrics.sampling import delong, row_intervals
+from sapwood.metrics.sampling import row_intervals
 from sapwood.metrics.uncertainty import (
     LEVEL,
     Interval,
     PairedTest,
+    delong,
     delong_variance,
     normal_quantile,
     placements,

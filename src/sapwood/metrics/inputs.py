@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Option, listed
+from sapwood.base.notices import InputError, Message, Option, listed
 from sapwood.base.types import ColumnLike, Label
 from sapwood.data.cells import (
     Labels,
@@ -117,12 +117,8 @@ def _recode(codes: NDArray[Any], levels: dict[int, Level], classes: Sequence[Lev
 
 def _check_length(n_rows: int, values: Any, name: str) -> None:
     if values is not None and len(values) != n_rows:
-        raise InputError(
-            Option("y_true"),
-            f" has {n_rows:,} rows but ",
-            Option(name),
-            f" has {len(values):,}. Give one of each a row.",
-        )
+        rest = f" has {len(values):,}. Give one of each a row."
+        raise InputError(Option("y_true"), f" has {n_rows:,} rows but ", Option(name), rest)
 
 
 def read_weights(sample_weight: ColumnLike | None, n_rows: int) -> Floats | None:
@@ -144,7 +140,6 @@ def read_classes(
     y_true: ColumnLike,
     y_pred: ColumnLike | None = None,
     proba: ColumnLike | None = None,
-    *,
     positive: Label | None = None,
     labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
@@ -169,7 +164,9 @@ def read_classes(
     index = resolve_positive(classes, truth, positive)
     is_probability = scores is None or _are_probabilities(scores)
     if scores is not None:
-        scores = _one_column_a_class(scores, classes, None if positive is None else index)
+        scores = _one_column_a_class(
+            scores, classes, None if positive is None else index, bool(names)
+        )
     weights = read_weights(sample_weight, len(truth))
     return Predictions(truth, predicted, scores, weights, classes, index, is_probability)
 
@@ -187,9 +184,7 @@ def read_for_metric(
     if needs == "values" or (needs == "any" and are_measurements(y_true, predictions)):
         return read_values(y_true, predictions, sample_weight)
     y_pred, proba = (None, predictions) if needs == "probabilities" else (predictions, None)
-    data = read_classes(
-        y_true, y_pred, proba, positive=positive, labels=labels, sample_weight=sample_weight
-    )
+    data = read_classes(y_true, y_pred, proba, positive, labels, sample_weight)
     if not metric.ranks_only:
         require_probabilities(data, metric.name)
     return data
@@ -200,19 +195,13 @@ def read_against_rest(
     proba: ColumnLike,
     positive: Label | None,
     labels: Iterable[Label] | None = None,
-    weights: ColumnLike | None = None,
+    sample_weight: ColumnLike | None = None,
 ) -> tuple[Predictions, int]:
     """Read scores that must have a positive class. Return them with its column."""
-    data = read_classes(
-        y_true, None, proba, positive=positive, labels=labels, sample_weight=weights
-    )
+    data = read_classes(y_true, None, proba, positive, labels, sample_weight)
     if data.positive is None:
-        raise InputError(
-            f"The labels are {listed(data.classes or ())}, and one must stand against the rest. "
-            "Name it with ",
-            Option("positive"),
-            ".",
-        )
+        cause = f"The labels are {listed(data.classes or ())}, and one must stand against the rest."
+        raise InputError(cause, " Name it with ", Option("positive"), ".")
     return data, data.positive
 
 
@@ -270,23 +259,22 @@ def _are_probabilities(scores: Floats) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1 and (scores.shape[1] == 1 or sums_to_one))
 
 
-def _one_column_a_class(scores: Floats, classes: Sequence[Level], positive: int | None) -> Floats:
+def _one_column_a_class(
+    scores: Floats, classes: Sequence[Level], positive: int | None, has_names: bool
+) -> Floats:
+    """Check a table of scores, or spread the positive class's one column over the classes."""
     if scores.shape[1] > 1:
         if scores.shape[1] != len(classes):
-            raise InputError(
-                Option("proba"),
-                f" has {scores.shape[1]} columns, but the classes are {listed(classes)}. "
-                "Give one column a class, and name each column after its class. "
-                "For an array, list the columns' classes in `labels`.",
+            cause = f" has {scores.shape[1]} columns, but the classes are {listed(classes)}."
+            how = (
+                "name it after the class" if has_names else "list the columns' classes in `labels`"
             )
+            raise InputError(Option("proba"), cause, f" Give one column a class, and {how}.")
         return scores
     if positive is None:
-        raise InputError(
-            Option("proba"),
-            f" has one column, and the labels are {listed(classes)}. Say with ",
-            Option("positive"),
-            " which class it is the probability of.",
-        )
+        cause = Message(Option("proba"), f" has one column, and the labels are {listed(classes)}.")
+        remedy = Message(" Say with ", Option("positive"), " which class it is the probability of.")
+        raise InputError(cause, remedy)
     others = (1 - scores) / max(len(classes) - 1, 1)
     return np.where(np.arange(len(classes)) == positive, scores, others)
 
@@ -304,7 +292,7 @@ def are_measurements(y_true: ColumnLike, y_pred: ColumnLike) -> bool:
     columns = [
         cells_of(one_column(v, name), name) for v, name in ((y_true, "y_true"), (y_pred, "y_pred"))
     ]
-    numbers = [s.values for s in columns if not isinstance(s, Labels) and s.kind == "number"]
+    numbers = [c.values for c in columns if not isinstance(c, Labels) and c.kind == "number"]
     if len(numbers) < 2:
         return False
     distinct = np.unique(np.concatenate(numbers))

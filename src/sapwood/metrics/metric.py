@@ -51,11 +51,6 @@ class Metric:
         """Multiply by this for scikit-learn's greater-is-better convention."""
         return 1 if self.higher_is_better else -1
 
-    def averages_classes(self, data: Predictions) -> bool:
-        return self.average in ("macro", "weighted") or (
-            self.average == "auto" and data.positive is None
-        )
-
     def __call__(self, data: Predictions) -> float:
         if self.of_counts is not None:
             value = float(self.of_counts(data.confusion, data.positive))

@@ -26,10 +26,6 @@ class Undefined(float):
         return Undefined, (self.reason,)
 
 
-def reason_of(value: float) -> str | None:
-    return getattr(value, "reason", "the metric gave no number" if np.isnan(value) else None)
-
-
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """For classes, `truth` and `predicted` are indices of `classes`; otherwise they are numbers.
@@ -56,6 +52,11 @@ class Predictions:
     @property
     def n_classes(self) -> int:
         return len(self.classes or ())
+
+    @property
+    def y_true(self) -> NDArray[Any]:
+        """The true values as the user wrote them."""
+        return self.decoded(self.truth)
 
     def decoded(self, values: Any) -> NDArray[Any]:
         """Codes as the user's labels; numbers as they are."""

@@ -15,21 +15,12 @@ from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import BinaryCounts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.metrics.uncertainty import (
-    LEVEL,
-    Interval,
-    auc_from_counts,
-    delong_variance,
-    normal_quantile,
-    percentiles,
-    placements,
-    wilson,
-)
+from sapwood.metrics.uncertainty import LEVEL, Interval, delong, percentiles, wilson
 
 # Above this, drawing whole confusion matrices costs more than drawing rows.
-_MOST_CLASSES_DRAWN = 30
+_MAX_CLASSES_DRAWN = 30
 # scikit-learn's metrics check their input on each call, which takes milliseconds.
-_MOST_FOREIGN_RESAMPLES = 200
+_MAX_FOREIGN_RESAMPLES = 200
 
 NamedInterval = tuple[Interval, str]  # With the name of the method that gave it.
 
@@ -54,12 +45,12 @@ def row_intervals(
         elif groups is None and closed_forms:
             intervals[i] = _closed_form(metric, data, value, level, seed)
     name = "bootstrap" if groups is None else "bootstrap of groups"
-    for foreign, count in ((False, n_resamples), (True, min(n_resamples, _MOST_FOREIGN_RESAMPLES))):
-        left = [i for i, m in enumerate(metrics) if not intervals[i] and m.is_foreign == foreign]
-        if left:
-            chosen = [metrics[i] for i in left]
+    for foreign, count in ((False, n_resamples), (True, min(n_resamples, _MAX_FOREIGN_RESAMPLES))):
+        pending = [i for i, m in enumerate(metrics) if not intervals[i] and m.is_foreign == foreign]
+        if pending:
+            chosen = [metrics[i] for i in pending]
             drawn = bootstrap(chosen, data, count, np.random.default_rng(seed), groups)
-            for i, resampled in zip(left, drawn, strict=True):
+            for i, resampled in zip(pending, drawn, strict=True):
                 intervals[i] = percentiles(resampled, level), name
     return [_widened(m, data, values[i], level, intervals[i]) for i, m in enumerate(metrics)]
 
@@ -80,7 +71,7 @@ def _closed_form(
         return wilson(value, effective_rows(data, among), level), "Wilson"
     if metric.name == "roc_auc" and data.positive is not None and data.weight is None:
         return delong(data, data.positive, level), "DeLong"
-    if metric.of_counts is not None and data.n_classes <= _MOST_CLASSES_DRAWN:
+    if metric.of_counts is not None and data.n_classes <= _MAX_CLASSES_DRAWN:
         # Half a row in each cell of a 2 × 2 table keeps an empty cell from counting as impossible.
         matrix = data.confusion * (effective_rows(data) / data.confusion.sum())
         matrix, positive = matrix + 2 / matrix.size, data.positive
@@ -101,16 +92,6 @@ def _denominator(metric: Metric, data: Predictions) -> NDArray[np.bool_] | None:
         return None
     cell = 2 * (data.predicted != data.positive) + (data.truth != data.positive)
     return whole[cell] == 1
-
-
-def delong(data: Predictions, column: int, level: float) -> Interval:
-    """DeLong's interval for an AUC, or Hanley and McNeil's where its variance is unusable."""
-    positives, negatives = placements(data, column)
-    auc = min(float(positives.mean()), 1.0)
-    margin = normal_quantile(level) * math.sqrt(delong_variance(positives, negatives))
-    if margin < 1e-12 or min(len(positives), len(negatives)) < 2:
-        return auc_from_counts(auc, len(positives), len(negatives), level)
-    return Interval(max(auc - margin, 0.0), min(auc + margin, 1.0))
 
 
 def _widened(
@@ -151,17 +132,17 @@ def bootstrap(
     values = np.empty((len(metrics), n_resamples))
     scorers = [_resample_scorer(metric, data) for metric in metrics]
     for column in values.T:
-        times = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        times = times if unit is None else times[unit]
-        resample = data.reweighted(times.astype(np.float64))
-        column[:] = [scorer(resample, times) for scorer in scorers]
+        n_draws = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+        n_draws = n_draws if unit is None else n_draws[unit]
+        resample = data.reweighted(n_draws.astype(np.float64))
+        column[:] = [scorer(resample, n_draws) for scorer in scorers]
     return values
 
 
 def _resample_scorer(metric: Metric, data: Predictions) -> Callable[[Predictions, NDArray], float]:
     """The metric as a function of the reweighted rows, and of how often each was drawn."""
     if metric.is_foreign:  # It may not take weights, so it gets the repeated rows themselves.
-        return lambda _, times: metric.or_nan(data.take(np.repeat(np.arange(len(data)), times)))
+        return lambda _, n_draws: metric.or_nan(data.take(np.repeat(np.arange(len(data)), n_draws)))
     if metric.row_loss is not None:
         losses = metric.row_loss(data)
         return lambda resample, _: resample.mean(losses)

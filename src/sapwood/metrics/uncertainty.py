@@ -75,9 +75,17 @@ def delong_variance(*per_class: Floats) -> float:
     return sum(float(values.var(ddof=1)) / len(values) for values in per_class if len(values) > 1)
 
 
-def auc_from_counts(
-    auc: float, positives: float, negatives: float, level: float = LEVEL
-) -> Interval:
+def delong(data: Predictions, column: int, level: float) -> Interval:
+    """DeLong's interval for an AUC, or Hanley and McNeil's where its variance is unusable."""
+    positives, negatives = placements(data, column)
+    auc = min(float(positives.mean()), 1.0)
+    margin = normal_quantile(level) * math.sqrt(delong_variance(positives, negatives))
+    if margin < 1e-12 or min(len(positives), len(negatives)) < 2:
+        return hanley_mcneil(auc, len(positives), len(negatives), level)
+    return Interval(max(auc - margin, 0.0), min(auc + margin, 1.0))
+
+
+def hanley_mcneil(auc: float, positives: float, negatives: float, level: float = LEVEL) -> Interval:
     """Every true AUC under which this one is likely, by Hanley and McNeil's variance.
 
     Like Wilson's interval it keeps its width at 0 and 1, where DeLong's has none.
@@ -104,14 +112,6 @@ def percentiles(values: Floats, level: float = LEVEL) -> Interval:
     if not defined.size:
         return Interval(math.nan, math.nan)
     return Interval(*np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]).tolist())
-
-
-def corrected_error(fold_scores: Floats, test_share: float) -> float:
-    """The standard error of a mean over folds that share training rows (Nadeau and Bengio).
-
-    `test_share` is the number of test rows for each training row.
-    """
-    return float(fold_scores.std(ddof=1)) * math.sqrt(1 / len(fold_scores) + test_share)
 
 
 def t_quantile(dof: int, level: float = LEVEL) -> float:

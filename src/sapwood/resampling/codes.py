@@ -6,10 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags, Indices
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Message, Option
 from sapwood.base.types import ColumnLike, SeedLike
 
 _MAX_QUANTILES = 10
+# A numeric column with more distinct values is a quantity, not a set of classes.
+_MAX_NUMERIC_CLASSES = 20
+
+# The remedy where rows cannot be split by both at once.
+GROUPS_OR_TIME = Message(
+    Message("Use ", Option("time"), " to predict the future of known groups, "),
+    Message("or ", Option("groups"), " to predict new ones."),
+)
 
 
 def one_per_row(values: ColumnLike, n_rows: int, role: str) -> NDArray[Any]:
@@ -18,17 +26,9 @@ def one_per_row(values: ColumnLike, n_rows: int, role: str) -> NDArray[Any]:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.shape != (n_rows,):
-        raise InputError(
-            f"{role} has shape {array.shape}, but the table has {n_rows:,} rows. "
-            "Give one value for each row."
-        )
+        cause = f" has shape {array.shape}, but the table has {n_rows:,} rows."
+        raise InputError(Option(role), cause, " Give one value for each row.")
     return array
-
-
-def is_missing(values: NDArray[Any]) -> Flags:
-    if values.dtype != object:
-        return np.asarray(values != values)
-    return np.array([cell is None or not _equals_itself(cell) for cell in values], dtype=bool)
 
 
 def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
@@ -55,10 +55,8 @@ def time_ranks(time: ColumnLike, n_rows: int) -> Indices:
         try:
             values = values.astype("datetime64[us]")
         except ValueError as error:
-            raise InputError(
-                f"time holds text that is not a date such as 2024-03-31 ({error}). "
-                "Convert it to dates or numbers."
-            ) from None
+            cause = f" holds text that is not a date such as 2024-03-31 ({error})."
+            raise InputError(Option("time"), cause, " Convert it to dates or numbers.") from None
         _without_missing(values, n_rows, "time")  # Empty text has become NaT.
     return ranks(values)[1]
 
@@ -73,24 +71,45 @@ def quantile_bins(values: NDArray[Any], rows_per_bin: int) -> Indices:
     return bins.astype(np.intp)
 
 
+def strata_of(
+    stratify: ColumnLike | None, n_rows: int, n_parts: int
+) -> tuple[NDArray[Any] | None, Indices]:
+    """The classes, if the column holds classes, and each row's stratum. Missing is the last."""
+    if stratify is None:
+        return None, np.zeros(n_rows, dtype=np.intp)
+    values = one_per_row(stratify, n_rows, "stratify")
+    known = ~_is_missing(values)
+    labels, codes = ranks(values[known])
+    strata = np.full(n_rows, len(labels))
+    fractions = labels.dtype.kind == "f" and (labels % 1 != 0).any()
+    if fractions or (labels.dtype.kind in "iufmM" and len(labels) > _MAX_NUMERIC_CLASSES):
+        strata[known] = quantile_bins(codes, n_parts)
+        return None, strata
+    strata[known] = codes
+    return labels, strata
+
+
 def generator(random_state: SeedLike | None) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be a whole number from 0 up, or None, not {random_state!r}."
-        ) from None
+        allowed = f" must be a whole number from 0 up, or None, not {random_state!r}."
+        raise InputError(Option("random_state"), allowed) from None
 
 
 def _without_missing(values: ColumnLike, n_rows: int, role: str) -> NDArray[Any]:
     array = one_per_row(values, n_rows, role)
-    missing = np.flatnonzero(is_missing(array))
+    missing = np.flatnonzero(_is_missing(array))
     if missing.size:
-        raise InputError(
-            f"{role} is missing in {missing.size:,} row(s), first at position {missing[0]}. "
-            "Fill those in, or drop the rows."
-        )
+        cause = f" is missing in {missing.size:,} row(s), first at position {missing[0]}."
+        raise InputError(Option(role), cause, " Fill those in, or drop the rows.")
     return array
+
+
+def _is_missing(values: NDArray[Any]) -> Flags:
+    if values.dtype != object:
+        return np.asarray(values != values)
+    return np.array([cell is None or not _equals_itself(cell) for cell in values], dtype=bool)
 
 
 def _equals_itself(cell: Any) -> bool:

@@ -11,9 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import InputError, Notice, listed
+from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.base.types import ColumnLike, SeedLike
-from sapwood.resampling.codes import generator, group_codes, quantile_bins, ranks, time_ranks
+from sapwood.resampling.codes import (
+    GROUPS_OR_TIME,
+    generator,
+    group_codes,
+    quantile_bins,
+    ranks,
+    time_ranks,
+)
 from sapwood.resampling.partition import partition_groups, partition_times, shuffle_within_strata
 from sapwood.resampling.user_folds import Pair, leak_notices, user_pairs
 
@@ -56,17 +63,12 @@ class Folds:
     def __len__(self) -> int:
         return len(self.pairs)
 
-    @property
-    def fold_of(self) -> Indices | None:
-        """Each row's fold in each repeat, when every fold trains on all other rows."""
-        return self.pairs.fold_of if isinstance(self.pairs, _Partitions) else None
-
     @cached_property
     def fingerprint(self) -> str:
         """Equal fingerprints prove that two scores are paired."""
-        parts = self.fold_of
+        sides = (side for pair in self.pairs for side in pair)
         digest = hashlib.sha256()
-        for rows in (side for pair in self.pairs for side in pair) if parts is None else parts:
+        for rows in self.pairs.fold_of if isinstance(self.pairs, _Partitions) else sides:
             digest.update(len(rows).to_bytes(8, "little") + rows.astype("<i4").tobytes())
         return digest.hexdigest()[:16]
 
@@ -84,15 +86,10 @@ def make_folds(
 ) -> Folds:
     """Build the folds that `cv` asks for: None, K, "loo", a splitter or index pairs.
 
-    K is lowered, with a notice, when there are too few rows, groups or times. `repeats`
-    applies only where there is something to reshuffle. Only a splitter is shown `X`.
+    `y` is one checked column. K is lowered, with a notice, when there are too few rows, groups or
+    times. `repeats` applies only where there is something to reshuffle. Only a splitter sees `X`.
     """
-    if isinstance(cv, Folds):
-        return cv
     y = np.asarray(y)
-    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    if y.ndim != 1:
-        raise InputError(f"y must be one column with a value for each row, not shape {y.shape}.")
     if len(y) < 2:
         raise InputError(f"Cross-validation needs at least 2 rows, not n_samples={len(y)}.")
     group_ids = None if groups is None else group_codes(groups, len(y))
@@ -124,7 +121,7 @@ def make_folds(
 
 def _fold_count(cv: Any) -> int:
     if cv is not None and cv < 2:
-        raise InputError(f"cv={cv!r} leaves nothing to hold out. Ask for at least 2 folds.")
+        raise InputError(Option("cv", cv), " leaves nothing to hold out. Ask for at least 2 folds.")
     return DEFAULT_FOLDS if cv is None else int(cv)
 
 
@@ -178,8 +175,9 @@ def _shuffled_folds(
 def _leave_one_out(n_rows: int, groups: Indices | None, times: Indices | None) -> Folds:
     if times is not None:
         raise InputError(
-            "Leave-one-out trains on rows later than the one it tests, so it cannot keep time "
-            "order. Give cv a number of folds, or leave out time."
+            "Leave-one-out trains on rows later than the one it tests, so it cannot keep time ",
+            Message("order. Give ", Option("cv"), " a number of folds, "),
+            Message("or leave out ", Option("time"), "."),
         )
     if groups is None:
         pairs = _Partitions(np.arange(n_rows)[None], n_rows)
@@ -204,9 +202,8 @@ def _time_series_folds(requested: int, times: Indices, groups: Indices | None) -
             train = train[~np.isin(groups[train], groups[test])]
         if not train.size:
             raise InputError(
-                "Every group in the earlier rows also has later rows, so no fold can keep both "
-                "groups apart and time in order. Use time to predict the future of known "
-                "groups, or groups to predict new ones."
+                "Every group in the earlier rows also has later rows, so no fold can keep both ",
+                Message("groups apart and time in order. ", GROUPS_OR_TIME),
             )
         pairs.append((train, test))
     description = f"{n_folds} time-ordered folds" + ("" if groups is None else ", groups apart")

@@ -11,22 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import InputError, Notice, listed, warn
+from sapwood.base.notices import InputError, Message, Notice, listed, warn
 from sapwood.base.types import ColumnLike, SeedLike, TableLike
 from sapwood.data.indexing import count_rows, named_column, take_rows, with_rows
-from sapwood.resampling.codes import (
-    generator,
-    group_codes,
-    is_missing,
-    one_per_row,
-    quantile_bins,
-    ranks,
-    time_ranks,
-)
+from sapwood.resampling.codes import GROUPS_OR_TIME, generator, group_codes, strata_of, time_ranks
 from sapwood.resampling.partition import partition_groups, partition_rows, partition_times
-
-# A numeric column with more distinct values is a quantity, not a set of classes.
-_MAX_NUMERIC_CLASSES = 20
 
 
 def split(
@@ -121,7 +110,7 @@ def split_rows(
     all_counts = _row_counts(sizes, n_rows)
     nonempty = np.flatnonzero(all_counts)
     counts = all_counts[nonempty]
-    labels, strata = _strata(stratify, n_rows, len(counts))
+    labels, strata = strata_of(stratify, n_rows, len(counts))
     codes = None if groups is None else group_codes(groups, n_rows)
     rng = generator(random_state)
     if time is not None:
@@ -164,32 +153,14 @@ def _row_counts(sizes: Sequence[float | None], n_rows: int) -> Indices:
     return counts
 
 
-def _strata(
-    stratify: ColumnLike | None, n_rows: int, n_parts: int
-) -> tuple[NDArray[Any] | None, Indices]:
-    """The classes, if the column holds classes, and each row's stratum. Missing is the last."""
-    if stratify is None:
-        return None, np.zeros(n_rows, dtype=np.intp)
-    values = one_per_row(stratify, n_rows, "stratify")
-    known = ~is_missing(values)
-    labels, codes = ranks(values[known])
-    strata = np.full(n_rows, len(labels))
-    fractions = labels.dtype.kind == "f" and (labels % 1 != 0).any()
-    if fractions or (labels.dtype.kind in "iufmM" and len(labels) > _MAX_NUMERIC_CLASSES):
-        strata[known] = quantile_bins(codes, n_parts)
-        return None, strata
-    strata[known] = codes
-    return labels, strata
-
-
 def _partition_by_time(times: Indices, groups: Indices | None, counts: Indices) -> Indices:
     _require_distinct(times, len(counts), "distinct times")
     if groups is not None:
         times = _periods_between_groups(times, groups)
         if times.max() + 1 < len(counts):
             raise InputError(
-                "The groups overlap in time, so no split keeps both groups whole and time in "
-                "order. Use time to predict the future of known groups, or groups for new ones."
+                "The groups overlap in time, so no split keeps both groups whole and time in ",
+                Message("order. ", GROUPS_OR_TIME),
             )
     return partition_times(times, counts / len(times))
 

@@ -1,8 +1,7 @@
 """Fitting any estimator so that groups, time and weights reach every level that can use them."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,9 @@ def fit_on(
     with a `cv` of its own gets folds that keep them. Weights go to the last step.
     """
     if rows is not None:
-        _notify_of_fold(estimator, rows)
+        for step in _steps(estimator):
+            if hasattr(step, "_within_fold"):  # A `SearchCV` keeps a checkpoint for each fold.
+                step._within_fold(rows)
         X, y, sample_weight, groups, time = (
             take_rows(part, rows) for part in (X, y, sample_weight, groups, time)
         )
@@ -52,28 +53,33 @@ def fit_on(
 
 def weight_argument(estimator: Any) -> str:
     """The name under which `estimator.fit` takes row weights."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return f"{name}__{weight_argument(last)}"
-    if "sample_weight" in _fit_parameters(estimator):
-        return "sample_weight"
-    if (inner := _inner_estimator(estimator)) is not None:
-        return weight_argument(inner)
-    if _fit_takes_kwargs(estimator):
-        return "sample_weight"
+    prefix, model = last_step(estimator)
+    if "sample_weight" in _fit_parameters(model):
+        return f"{prefix}sample_weight"
+    if (inner := _inner_estimator(model)) is not None:
+        return prefix + weight_argument(inner)
+    if _fit_takes_kwargs(model):
+        return f"{prefix}sample_weight"
     raise InputError(
-        f"{type(estimator).__name__} cannot be fitted with sample_weight. "
+        f"{type(model).__name__} cannot be fitted with sample_weight. "
         "Leave the weights out, or use a model that takes them."
     )
 
 
-def _notify_of_fold(estimator: Any, rows: Any) -> None:
-    """Tell each `SearchCV` which rows it is about to be fitted on."""
+def _steps(estimator: Any) -> list[Any]:
+    """The estimator itself or, of a Pipeline, every step that is fitted."""
     if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps:
-            _notify_of_fold(step, rows)
-    elif hasattr(estimator, "_within_fold"):
-        estimator._within_fold(rows)
+        return [inner for _, step in estimator.steps for inner in _steps(step)]
+    return [estimator] if hasattr(estimator, "fit") else []
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator that ends a Pipeline, after the prefix that addresses its arguments."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
 
 
 def _route_metadata(
@@ -94,7 +100,9 @@ def _route_metadata(
     if names >= metadata.keys():
         return dict(metadata)
     if _takes_folds(estimator, "time" in metadata):
-        stack.enter_context(_cv_replaced(estimator, y, metadata))
+        classify = is_classifier(estimator) or np.asarray(y).dtype.kind not in "iuf"
+        stack.callback(setattr, estimator, "cv", estimator.cv)
+        estimator.cv = list(make_folds(y, estimator.cv, classify=classify, **metadata).pairs)
     inner = _inner_estimator(estimator)
     if inner is None:
         return {name: metadata[name] for name in names & metadata.keys()}
@@ -105,10 +113,7 @@ def _route_metadata(
 
 def _route_through_search(search: Any, inner: Any, metadata: dict[str, Any]) -> dict[str, Any]:
     """scikit-learn's searches slice `fit`'s arguments for each fold, but keep `groups` back."""
-    prefix = ""
-    while isinstance(inner, Pipeline):
-        name, inner = inner.steps[-1]
-        prefix += f"{name}__"
+    prefix, inner = last_step(inner)
     passed = {prefix + name: metadata[name] for name in _fit_parameters(inner) & metadata.keys()}
     if passed.pop("groups", None) is not None:
         warn(lost_groups(search))
@@ -118,8 +123,7 @@ def _route_through_search(search: Any, inner: Any, metadata: dict[str, Any]) -> 
 def lost_groups(estimator: Any) -> tuple[Notice, ...]:
     """A notice for each of scikit-learn's searches that keeps groups from a model within it."""
     if isinstance(estimator, Pipeline):
-        steps = [step for _, step in estimator.steps if hasattr(step, "fit")]
-        return tuple(notice for step in steps for notice in lost_groups(step))
+        return tuple(notice for step in _steps(estimator) for notice in lost_groups(step))
     inner = _inner_estimator(estimator)
     if inner is None:
         return ()
@@ -139,18 +143,6 @@ def _takes_folds(estimator: Any, has_time: bool) -> bool:
         return False
     # Stacking and target encoding need every row tested once, which time order cannot give.
     return not has_time or type(estimator).__name__.endswith("CV")
-
-
-@contextmanager
-def _cv_replaced(estimator: Any, y: Any, metadata: dict[str, Any]) -> Iterator[None]:
-    """Give an estimator folds that keep the groups and time order, and then restore its `cv`."""
-    original = estimator.cv
-    classify = is_classifier(estimator) or np.asarray(y).dtype.kind not in "iuf"
-    estimator.cv = list(make_folds(y, original, classify=classify, **metadata).pairs)
-    try:
-        yield
-    finally:
-        estimator.cv = original
 
 
 def _fit_parameters(estimator: Any) -> set[str]:

@@ -7,24 +7,29 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import InputError, Notice
+from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.base.types import Splitter
 from sapwood.data.schema import Encoded
 
 Pair = tuple[Indices, Indices]  # The positions of the training rows and of the test rows.
 
-_CV_FORMS = (
-    'a number of folds, "loo", a scikit-learn splitter, or (train, test) pairs of row positions'
+_CV = Option("cv")
+_CV_MUST_BE = Message(
+    _CV,
+    ' must be a number of folds, "loo", a scikit-learn splitter, or (train, test) pairs of row '
+    "positions",
 )
 
 
 def user_pairs(cv: Any, X: Any, y: NDArray[Any], groups: Any, times: Indices | None) -> list[Pair]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        raise InputError(f"cv must be {_CV_FORMS}, not {cv!r}.")
+        raise InputError(_CV_MUST_BE, f", not {cv!r}.")
     splits = _run_splitter(cv, X, y, groups, times) if hasattr(cv, "split") else cv
     pairs = [_check_pair(pair, number, len(y)) for number, pair in enumerate(splits, 1)]
     if not pairs:
-        raise InputError("cv holds no splits. A generator serves only once: pass a list instead.")
+        raise InputError(
+            _CV, " holds no splits. A generator serves only once: pass a list instead."
+        )
     return pairs
 
 
@@ -63,26 +68,26 @@ def _check_pair(pair: Iterable[ArrayLike], number: int, n_rows: int) -> Pair:
     try:
         train, test = (np.asarray(side) for side in pair)
     except (TypeError, ValueError):
-        raise InputError(f"cv must be {_CV_FORMS}, but its item {number} is not a pair.") from None
-    train, test = (_check_positions(side, number, n_rows) for side in (train, test))
+        raise InputError(_CV_MUST_BE, f", but its item {number} is not a pair.") from None
+    split = Message(f"Split {number} of ", _CV)
+    train, test = (_check_positions(side, split, n_rows) for side in (train, test))
     trained = np.zeros(n_rows, dtype=bool)
     trained[train] = True
     if trained[test].any():
-        raise InputError(
-            f"Split {number} of cv tests {trained[test].sum():,} row(s) that it also trains on. "
-            "Keep the two sides apart."
-        )
+        cause = f" tests {trained[test].sum():,} row(s) that it also trains on."
+        raise InputError(split, cause, " Keep the two sides apart.")
     return train, test
 
 
-def _check_positions(side: NDArray[Any], number: int, n_rows: int) -> Indices:
+def _check_positions(side: NDArray[Any], split: Message, n_rows: int) -> Indices:
     if side.dtype == bool and side.shape == (n_rows,):
         side = np.flatnonzero(side)
     if not side.size:
-        raise InputError(f"Split {number} of cv has an empty side. Give both sides some rows.")
+        raise InputError(split, " has an empty side. Give both sides some rows.")
     if side.ndim != 1 or side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= n_rows:
         raise InputError(
-            f"Split {number} of cv must hold row positions from 0 to {n_rows - 1:,}. Inside "
-            "another cross-validation the rows change, so use a number of folds or a splitter."
+            split,
+            f" must hold row positions from 0 to {n_rows - 1:,}. Inside "
+            "another cross-validation the rows change, so use a number of folds or a splitter.",
         )
     return side.astype(np.intp, copy=False)

@@ -137,7 +137,7 @@ class HeldOut:
     @property
     def y_true(self) -> NDArray[Any]:
         """The true class or number of each row."""
-        return self.encoded.decoded(self.encoded.truth)
+        return self.encoded.y_true
 
     @property
     def y_pred(self) -> NDArray[Any] | None:

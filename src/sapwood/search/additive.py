@@ -61,8 +61,8 @@ def _weighted_sums(data: Predictions, parts: Indices, n_parts: int, *columns: Fl
     return np.column_stack([np.bincount(parts, term, n_parts) for term in (data.weight, *terms)])
 
 
-def _losses(loss: RowLoss, data: Predictions, parts: Indices, n: int) -> Floats:
-    return _weighted_sums(data, parts, n, loss(data))
+def _losses(loss: RowLoss, data: Predictions, parts: Indices, n_parts: int) -> Floats:
+    return _weighted_sums(data, parts, n_parts, loss(data))
 
 
 def _mean(sums: Floats) -> Floats:

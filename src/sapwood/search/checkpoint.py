@@ -15,7 +15,7 @@ import numpy as np
 from sapwood.base.files import write_whole
 from sapwood.base.notices import InputError, Message, Option
 from sapwood.base.types import PathLike
-from sapwood.search.scoring import N_BLOCKS
+from sapwood.search.blocks import N_BLOCKS
 from sapwood.search.space import Space
 from sapwood.search.study import Trial
 
@@ -149,6 +149,6 @@ def _line(trial: Trial) -> _Line:
         score=trial.score,
         pooled=trial.pooled,
         leaves=trial.leaves,
-        error=trial.error,
+        error=trial.error and str(trial.error),
         **{name: getattr(trial, name).tolist() for name in _ARRAYS},
     )

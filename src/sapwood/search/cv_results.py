@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.search.selection import tolerance
+from sapwood.search.selection import rounding_error
 from sapwood.search.study import Trial
 
 
@@ -31,7 +31,7 @@ def cv_results(trials: Sequence[Trial], n_folds: int) -> dict[str, Any]:
     with np.errstate(invalid="ignore"):
         table.update(mean_test_score=scores, std_test_score=folds.std(axis=1))
     table["rank_test_score"] = _ranks(scores)
-    table["error"] = [trial.error for trial in trials]
+    table["error"] = [trial.error and str(trial.error) for trial in trials]
     return table
 
 
@@ -49,5 +49,5 @@ def _ranks(scores: Floats) -> Any:
     """1 for the best. Ties share the better rank, and undefined scores come last."""
     defined = np.sort(scores[np.isfinite(scores)])
     filled = np.where(np.isfinite(scores), scores, np.finfo(np.float64).min / 2)
-    better = len(defined) - np.searchsorted(defined, filled + tolerance(filled), side="right")
+    better = len(defined) - np.searchsorted(defined, filled + rounding_error(filled), side="right")
     return (better + 1).astype(np.int32)

@@ -7,8 +7,8 @@ from typing import Any
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.metrics.metric import Metric
-from sapwood.search.scoring import standard_error
-from sapwood.search.selection import tolerance
+from sapwood.search.blocks import block_standard_error
+from sapwood.search.selection import rounding_error
 from sapwood.search.space import TAIL, Dimension, Space, is_number, size_of
 from sapwood.search.study import Trial
 
@@ -25,7 +25,7 @@ def require_a_winner(trials: Sequence[Trial], metric: Metric) -> None:
     if any(trial.has_score for trial in trials):
         return
     if all(trial.error for trial in trials):
-        raise InputError(f"All {len(trials):,} candidate(s) failed. {_first_failure(trials)}")
+        raise InputError(f"All {len(trials):,} candidate(s) failed. ", _first_failure(trials))
     raise InputError(
         f"No candidate has a {metric.name}, so none can win: {metric.undefined_when}. "
         "Choose another metric, or search other values."
@@ -35,11 +35,9 @@ def require_a_winner(trials: Sequence[Trial], metric: Metric) -> None:
 def trial_notices(trials: Sequence[Trial], metric: Metric) -> list[Notice]:
     notices = []
     if failed := sum(bool(trial.error) for trial in trials):
-        message = (
-            f"{failed:,} of {len(trials):,} candidates failed, and cv_results_['error'] says why. "
-            f"{_first_failure(trials)}"
-        )
-        notices.append(Notice("candidate-failed", message))
+        count = f"{failed:,} of {len(trials):,} candidates failed"
+        why = Message(", and cv_results_['error'] says why. ", _first_failure(trials))
+        notices.append(Notice("candidate-failed", Message(count, why)))
     if undefined := sum(not trial.has_score and not trial.error for trial in trials):
         message = (
             f"{undefined:,} of {len(trials):,} candidates have no {metric.name} and could not "
@@ -58,24 +56,21 @@ def stopped_notice(n_tried: int, n_planned: int) -> Notice:
     return Notice("search-stopped", message)
 
 
-def _first_failure(trials: Sequence[Trial]) -> str:
+def _first_failure(trials: Sequence[Trial]) -> Message:
     first = next(trial for trial in trials if trial.error)
-    return f"The first, {first.candidate.params}, raised {first.error}"
+    return Message(f"The first, {first.candidate.params}, raised ", first.error or "")
 
 
 def edge_notices(
     best: Trial, trials: Sequence[Trial], space: Space, shares: Floats
 ) -> list[Notice]:
-    """Speak up when the winner is at an edge and beats all away from it by more than noise."""
+    """A notice for each parameter whose best value is at an edge, and clearly beats the others."""
     notices = []
     for dim in space.grids[best.candidate.grid]:
         value = best.candidate.params[dim.name]
         for side, end, start in _edges(dim, space):
-            if (
-                not is_number(value)
-                or side * value < side * start
-                or _is_limit(dim.name, side, end)
-            ):
+            is_at_edge = is_number(value) and side * value >= side * start
+            if not is_at_edge or _is_limit(dim.name, side, end):
                 continue
             inner = [t for t in trials if t.has_score and side * _size(t, dim.name) < side * start]
             if inner and _clearly_beats(best, max(inner, key=lambda t: t.score), shares):
@@ -90,7 +85,7 @@ def edge_notices(
 
 def _edges(dim: Dimension, space: Space) -> list[tuple[int, float, float]]:
     """For the bottom (-1) and the top (1): the last value, and where the edge begins."""
-    lists = [a.values for dims in space.grids for a in dims if a.name == dim.name and a.values]
+    lists = [d.values for dims in space.grids for d in dims if d.name == dim.name and d.values]
     if dim.quantile is not None:
         low, high = dim.value(TAIL), dim.value(1 - TAIL)
         # The tails that are cut off hide a true bound of 0 or 1.
@@ -121,7 +116,7 @@ def _size(trial: Trial, name: str) -> float:
 
 
 def _clearly_beats(best: Trial, rival: Trial, shares: Floats) -> bool:
-    noise = standard_error(best.blocks - rival.blocks, shares) + tolerance(best.score)
+    noise = block_standard_error(best.blocks - rival.blocks, shares) + rounding_error(best.score)
     # A gain can be certain, and still too small beside the score's own error to be worth a search.
-    negligible = standard_error(best.blocks, shares) / 2
+    negligible = block_standard_error(best.blocks, shares) / 2
     return bool(best.score - rival.score > noise + negligible)

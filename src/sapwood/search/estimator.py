@@ -1,4 +1,4 @@
-"""`SearchCV`: the scikit-learn face of a search."""
+"""`SearchCV`: a search as a scikit-learn estimator."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import InputError, Option, SapwoodWarning, warn
+from sapwood.base.notices import InputError, Message, Option, SapwoodWarning, warn
 from sapwood.base.types import (
     ColumnLike,
     Estimator,
@@ -29,18 +29,19 @@ from sapwood.base.types import (
 )
 from sapwood.estimators.allowed import NONE, Allowed, check_parameters, number, one_of, whole
 from sapwood.estimators.base import TreeEstimator
+from sapwood.evaluation.diagnoses import PythonOnly
 from sapwood.evaluation.estimates import OutOfFold
 from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
 from sapwood.evaluation.problem import Problem, model_seed, prepared_copy, read_problem
 from sapwood.resampling.codes import generator
 from sapwood.resampling.nesting import weight_argument
 from sapwood.results.views import views
+from sapwood.search.blocks import BlockScorer, make_blocks
 from sapwood.search.checkpoint import Checkpoint
 from sapwood.search.cv_results import cv_results
 from sapwood.search.diagnoses import edge_notices, require_a_winner, stopped_notice, trial_notices
 from sapwood.search.fingerprints import canonical, digest
 from sapwood.search.runner import TrialRunner
-from sapwood.search.scoring import BlockScorer, make_blocks
 from sapwood.search.selection import corrected_score, select_winner
 from sapwood.search.shortcuts import try_candidates
 from sapwood.search.space import MAX_CANDIDATES, Space, SpaceLike
@@ -280,8 +281,8 @@ class SearchCV(BaseSearch):
         if total > MAX_CANDIDATES and self.time_limit is None:
             raise InputError(
                 Option("n_trials"),
-                f" is {self.n_trials}, which is past the limit of {MAX_CANDIDATES:,} candidates. "
-                "Ask for fewer, or set a time_limit.",
+                f" is {self.n_trials}, which is past the limit of {MAX_CANDIDATES:,} candidates. ",
+                Message("Ask for fewer", PythonOnly(", or set `time_limit`"), "."),
             )
         return int(min(total, MAX_CANDIDATES))
 

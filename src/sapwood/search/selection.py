@@ -1,4 +1,4 @@
-"""Choosing the winner, and estimating its score without the optimism that choosing adds."""
+"""Choosing the simplest of the best, and estimating its score without the optimism of choosing."""
 
 import math
 from typing import Any, NamedTuple
@@ -12,13 +12,29 @@ from sapwood.metrics.counts import one_vs_rest_counts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.uncertainty import percentiles, t_quantile
+from sapwood.resampling.codes import ranks
 from sapwood.results.evaluation import Score
-from sapwood.search.scoring import BlockScorer, standard_error
-from sapwood.search.simplicity import simplest_first
+from sapwood.search.blocks import BlockScorer, block_standard_error
+from sapwood.search.fingerprints import canonical
+from sapwood.search.space import size_of
 from sapwood.search.study import Trial
 
 _N_RESAMPLES = 1000
 _MAX_CELLS = 2_000_000  # Resamples × candidates in memory.
+
+# Parameters of scikit-learn's models, the boosting libraries' and ours. None means no limit.
+_SIMPLER_WHEN_SMALL = {
+    *("max_depth", "depth", "max_leaf_nodes", "max_leaves", "num_leaves", "max_features"),
+    *("n_estimators", "max_iter", "iterations", "learning_rate", "eta", "C", "gamma", "degree"),
+    *("n_components", "k", "percentile", "n_features_to_select", "n_knots", "n_bins"),
+    *("hidden_layer_sizes", "confidence", "alpha_split", "alpha_merge"),
+}
+_SIMPLER_WHEN_LARGE = {
+    *("min_samples_leaf", "min_samples_split", "min_impurity_decrease", "ccp_alpha"),
+    *("min_weight_fraction_leaf", "shrinkage_rows", "alpha", "n_neighbors", "var_smoothing"),
+    *("reg_alpha", "reg_lambda", "l2_regularization", "l2_leaf_reg", "min_child_weight"),
+    *("min_child_samples", "min_split_gain", "min_split_loss", "epsilon", "reg_param"),
+}
 
 
 class Selection(NamedTuple):
@@ -37,12 +53,12 @@ def select_winner(
     The choice is then replayed on resamples of the blocks, and judged on the blocks left out
     (bootstrap bias correction, Tsamardinos et al. 2018).
     """
-    ordered = simplest_first([trial for trial in trials if trial.has_score], estimator)
+    ordered = _simplest_first([trial for trial in trials if trial.has_score], estimator)
     scores = np.array([trial.score for trial in ordered])
-    margin = tolerance(scores.max())
+    margin = rounding_error(scores.max())
     best = ordered[_first_within(scores, margin)]
     if rule == "one_se":
-        margin += _standard_error(best, shares)
+        margin += _one_standard_error(best, shares)
     winner = ordered[_first_within(scores, margin)]
 
     used = np.flatnonzero(shares)
@@ -72,9 +88,43 @@ def corrected_score(selection: Selection, scorer: BlockScorer, true_folds: OutOf
     return make_score(metric, value, interval, baseline, method, folds=folds)
 
 
-def tolerance(score: Any) -> Any:
+def rounding_error(score: Any) -> Any:
     """Scores this close differ only by the order in which they were summed."""
     return 1e-12 * np.abs(score)
+
+
+def _simplest_first(trials: list[Trial], estimator: Estimator) -> list[Trial]:
+    """Order by leaves, then by what the parameters say, then by name: never by place in a grid."""
+    params = [trial.candidate.params for trial in trials]
+    complexity = np.zeros(len(trials))
+    for name in sorted({name for each in params for name in each}):
+        if direction := _direction(name, estimator):
+            complexity += direction * _relative_sizes([each.get(name, ...) for each in params])
+    leaves = np.array([trial.leaves for trial in trials])
+    if np.isnan(leaves).any():
+        leaves[:] = 0
+    names = np.array([canonical(each) for each in params])
+    order = np.lexsort((names, complexity.round(9), leaves))
+    return [trials[index] for index in order]
+
+
+def _direction(name: str, estimator: Estimator) -> int:
+    """1 if a larger value makes a more complex model, -1 if a simpler one, and 0 if unknown."""
+    owner, _, bare_name = name.rpartition("__")
+    if bare_name == "gamma":  # A kernel's width in an SVM, but the price of a split in XGBoost.
+        model = estimator.get_params().get(owner) if owner else estimator
+        return -1 if hasattr(model, "get_booster") else 1
+    return (bare_name in _SIMPLER_WHEN_SMALL) - (bare_name in _SIMPLER_WHEN_LARGE)
+
+
+def _relative_sizes(values: list[Any]) -> Floats:
+    """Each value's rank from 0 to 1. One with no size, such as "sqrt", stands in the middle."""
+    sizes = np.array([size_of(value) for value in values], dtype=np.float64)
+    sized = ~np.isnan(sizes)
+    distinct, rank_of = ranks(sizes[sized])
+    relative = np.full(len(values), 0.5)
+    relative[sized] = rank_of / max(1, len(distinct) - 1)
+    return relative
 
 
 def _first_within(scores: Floats, margin: float) -> Any:
@@ -82,9 +132,9 @@ def _first_within(scores: Floats, margin: float) -> Any:
     return (scores >= scores.max(axis=-1, keepdims=True) - margin).argmax(axis=-1)
 
 
-def _standard_error(trial: Trial, shares: Floats) -> float:
+def _one_standard_error(trial: Trial, shares: Floats) -> float:
     if trial.pooled or len(trial.folds) < 2:
-        return standard_error(trial.blocks, shares)
+        return block_standard_error(trial.blocks, shares)
     return float(trial.folds.std(ddof=1)) / math.sqrt(len(trial.folds))
 
 
@@ -109,7 +159,7 @@ def _interval(
     # Folds share training rows, which widens the plain error (Nadeau and Bengio).
     times_tested = np.bincount(true_folds.row_of)
     overlap = true_folds.overlap / times_tested[times_tested > 0].mean()
-    error = standard_error(selection.winner.blocks, scorer.shares) * math.sqrt(1 + overlap)
+    error = block_standard_error(selection.winner.blocks, scorer.shares) * math.sqrt(1 + overlap)
     margin = t_quantile(int(np.count_nonzero(scorer.shares)) - 1) * error
     ends = [value - margin, value + margin, *percentiles(metric.sign * selection.out_of_bag)]
     # A model that made no mistake on these rows may still make some.

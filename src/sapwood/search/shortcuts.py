@@ -19,8 +19,8 @@ from sapwood.estimators.base import TreeEstimator
 from sapwood.estimators.grow_once import CandidateTree, GrowOnce
 from sapwood.evaluation.held_out import FittedModel, leave_one_out_shortcut
 from sapwood.evaluation.parallel import Workers
+from sapwood.search.blocks import FoldSummary
 from sapwood.search.fingerprints import canonical
-from sapwood.search.scoring import FoldSummary
 from sapwood.search.space import Candidate, Params, clone_with
 from sapwood.search.study import FoldResult, Study, Trial, fit_and_score, try_families
 

@@ -11,10 +11,9 @@ from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from sapwood.base.arrays import Floats, Indices
-from sapwood.base.notices import InputError, Option
+from sapwood.base.notices import InputError, Message, Option
 from sapwood.base.types import Estimator, MetricLike
 from sapwood.data.schema import Task
 from sapwood.estimators.grow_once import GrowOnce
@@ -24,11 +23,12 @@ from sapwood.evaluation.parallel import Workers
 from sapwood.evaluation.problem import Problem, needs_codes, prepared_copy
 from sapwood.metrics.metric import Metric
 from sapwood.resampling.folds import Folds
-from sapwood.search.scoring import BlockScorer, FoldSummary
+from sapwood.resampling.nesting import last_step
+from sapwood.search.blocks import BlockScorer, FoldSummary
 from sapwood.search.space import Candidate, Params, clone_with
 
 # The modules whose `score` method is plain accuracy or R².
-_PLAIN_SCORE_MODULES = ("sklearn.base", "sklearn.dummy", "sklearn.neighbors._classification")
+_DEFAULT_SCORE_MODULES = ("sklearn.base", "sklearn.dummy", "sklearn.neighbors._classification")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,7 +38,8 @@ class Trial:
     candidate: Candidate
     fit_times: Floats
     score_times: Floats
-    error: str | None = None  # A trial that failed has none of the fields below.
+    # A `Message`, unless it was resumed. A trial that failed has none of the fields below.
+    error: str | None = None
     leaves: float = math.nan  # The mean over the folds, if the model is a tree.
     score: float = math.nan
     pooled: bool = False  # `score` is of all held-out rows together, not the mean of `folds`.
@@ -62,7 +63,8 @@ class FoldResult(NamedTuple):
 
     @classmethod
     def failed(cls, error: Exception) -> Self:
-        return cls(error=f"{type(error).__name__}: {error}")
+        text = error.args[0] if isinstance(error, InputError) else str(error)
+        return cls(error=Message(f"{type(error).__name__}: ", text))
 
 
 class _WorkerCache:
@@ -141,7 +143,7 @@ def fit_and_score(study: Study, task: tuple[list[Params], int]) -> list[FoldResu
         summary = study.scorer.summarise_model(fold, fitted, test)
     except Exception as error:
         return [FoldResult.failed(error)]
-    final = _last_step(fitted.estimator)
+    _, final = last_step(fitted.estimator)
     leaves = float(final.get_n_leaves()) if hasattr(final, "get_n_leaves") else math.nan
     return [FoldResult(summary, leaves, fit_end - start, perf_counter() - fit_end)]
 
@@ -155,21 +157,15 @@ def search_metric(scoring: MetricLike | None, estimator: Estimator, task: Task) 
             " that one, and measure the others with evaluate(search, X, y, metrics=[...]).",
         )
     if scoring is None:
-        method = getattr(_last_step(estimator), "score", None)
-        is_plain = method is None or method.__module__ in _PLAIN_SCORE_MODULES
-        scoring = TASK_METRICS[task].reported[0] if is_plain else score
+        method = getattr(last_step(estimator)[1], "score", None)
+        is_default = method is None or method.__module__ in _DEFAULT_SCORE_MODULES
+        scoring = TASK_METRICS[task].reported[0] if is_default else score
     return read_metrics([scoring], task)[0]
 
 
 def score(estimator: Any, X: Any, y: Any, **weights: Any) -> float:
     """The estimator's own score, as a scorer. A pickled search refers to it by this name."""
     return float(estimator.score(X, y, **weights))
-
-
-def _last_step(estimator: Any) -> Any:
-    while isinstance(estimator, Pipeline):
-        estimator = estimator.steps[-1][1]
-    return estimator
 
 
 def _holds_a_model(value: object) -> bool:

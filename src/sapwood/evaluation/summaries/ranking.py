@@ -94,14 +94,9 @@ def ranking_curves(data: Predictions, code: int) -> RankingCurves:
     rates = np.stack([fp / fp[-1], tp / tp[-1], tp / (tp + fp)])
     changes_cell = np.diff(np.floor(rates * _CURVE_CELLS), axis=1).any(axis=0)
     kept = np.append(True, changes_cell) | np.append(changes_cell, True)
-    return RankingCurves(
-        fall_out=rates[0, kept],
-        recall=rates[1, kept],
-        precision=rates[2, kept],
-        roc_auc=roc_auc(positives, negatives),
-        average_precision=average_precision(positives, negatives),
-        prevalence=float(rates[2, -1]),
-    )
+    fall_out, recall, precision = rates[:, kept]
+    areas = roc_auc(positives, negatives), average_precision(positives, negatives)
+    return RankingCurves(fall_out, recall, precision, *areas, prevalence=float(precision[-1]))
 
 
 def threshold_grid(data: Predictions, code: int) -> Floats:
@@ -132,9 +127,8 @@ def reliability_curve(data: Predictions) -> Reliability:
         risk, came_true = data.proba.max(axis=1), data.proba.argmax(axis=1) == data.truth
     else:
         risk, came_true = data.proba[:, data.positive], data.truth == data.positive
-    events = Predictions(~came_true, proba=risk[:, None], weight=data.weight)
     n_bins = min(max(len(data) // _ROWS_PER_BIN, 2), _MAX_BINS)
-    curve = calibration_of(events, 0, n_bins, "quantile")
+    curve = calibration_of(risk, came_true, data.weight, n_bins, "quantile")
     sizes = curve.rows * len(data) / curve.rows.sum()  # Weights are not numbers of rows.
     bounds = [wilson(min(rate, 1), n) for rate, n in zip(curve.observed, sizes, strict=True)]
     return Reliability(curve.predicted, curve.observed, *np.array(bounds).T)

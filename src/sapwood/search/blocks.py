@@ -1,8 +1,8 @@
 """From a candidate's held-out predictions to its score: overall, by fold and by block.
 
-The held-out rows are dealt into a few dozen blocks, on which the choice of a winner is later
-resampled. Keeping a score for each block, and not a prediction for each row, makes that cost
-nothing in time or memory, whatever the size of the table.
+The held-out rows are split into a few dozen blocks, which selection.py resamples to correct the
+winner's score. A trial keeps a score for each block and not a prediction for each row, so the
+cost of that does not grow with the table.
 """
 
 import math
@@ -144,7 +144,7 @@ def make_blocks(true_folds: OutOfFold, groups: Any, time: Any, rng: np.random.Ge
     return block_of
 
 
-def standard_error(blocks: Floats, shares: Floats) -> float:
+def block_standard_error(blocks: Floats, shares: Floats) -> float:
     """The standard error of the mean of the blocks' scores, weighted by their shares."""
     n_used = int(np.count_nonzero(shares))
     deviations = shares * (blocks - blocks @ shares)
