@@ -85,8 +85,8 @@ def test_a_time_limit_changes_no_score(time_limit, expected):
 
 
 def test_one_tree_is_grown_for_each_fold_and_leaf_size(monkeypatch):
-    grown, grow_on = [], grow_once.grow_on
-    monkeypatch.setattr(grow_once, "grow_on", lambda *args: grown.append(1) or grow_on(*args))
+    grown, grow_tree = [], grow_once.grow_tree
+    monkeypatch.setattr(grow_once, "grow_tree", lambda *args: grown.append(1) or grow_tree(*args))
     space = {name: CHOICES[name] for name in ("max_depth", "ccp_alpha", "min_samples_leaf")}
     SearchCV(TreeClassifier(), space).fit(TABLE.drop("species"), TABLE["species"])
     assert len(grown) == 5 * 2

@@ -266,9 +266,7 @@ def _one_column_a_class(
     if scores.shape[1] > 1:
         if scores.shape[1] != len(classes):
             cause = f" has {scores.shape[1]} columns, but the classes are {listed(classes)}."
-            how = (
-                "name it after the class" if has_names else "list the columns' classes in `labels`"
-            )
+            how = "name it as its class" if has_names else "list the columns' classes in `labels`"
             raise InputError(Option("proba"), cause, f" Give one column a class, and {how}.")
         return scores
     if positive is None:
