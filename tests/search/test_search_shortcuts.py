@@ -89,7 +89,7 @@ def test_one_tree_is_grown_for_each_fold_and_leaf_size(monkeypatch):
     monkeypatch.setattr(grow_once, "grow_tree", lambda *args: grown.append(1) or grow_tree(*args))
     space = {name: CHOICES[name] for name in ("max_depth", "ccp_alpha", "min_samples_leaf")}
     SearchCV(TreeClassifier(), space).fit(TABLE.drop("species"), TABLE["species"])
-    assert len(grown) == 5 * 2
+    assert len(grown) == 5 * 2 + 1  # The last is the winner, on all rows.
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "f1", "precision", "roc_auc", "average_precision"])
