@@ -5,6 +5,7 @@ import shutil
 import threading
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_at_every_step_the_folder_is_old_or_new_and_can_be_used(cli, monkeypatch
     found = [contents(each) for each in copies]
     assert [state for state, _ in itertools.groupby(found)] == [old, new]
     for each, state in zip(copies, found, strict=True):
-        with transaction.locked(each, pytest.fail):
+        with transaction.locked(each, SimpleNamespace(remark=pytest.fail)):
             assert contents(each) == state
             assert sorted(os.listdir(each)) == sorted(state)
             assert not any(path.is_symlink() for path in each.iterdir())
@@ -119,10 +120,10 @@ def test_a_second_writer_waits_for_the_first(tmp_path):
     waiting, order = threading.Event(), []
 
     def second():
-        with transaction.locked(tmp_path, waiting.set):
+        with transaction.locked(tmp_path, SimpleNamespace(remark=lambda _: waiting.set())):
             order.append("second")
 
-    with transaction.locked(tmp_path, pytest.fail):
+    with transaction.locked(tmp_path, SimpleNamespace(remark=pytest.fail)):
         (thread := threading.Thread(target=second)).start()
         assert waiting.wait(60)
         order.append("first")

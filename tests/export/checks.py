@@ -9,7 +9,8 @@ from sapwood.data.encode import encode_as
 from sapwood.export import export
 from sapwood.export.explain import explain
 from sapwood.export.records import node_records
-from sapwood.export.rules import decision_rules
+from sapwood.export.rules import rule_regions
+from sapwood.export.targets import summaries_of
 from sapwood.tree.route import route
 from tests.export.databases import DIALECTS, select
 
@@ -48,13 +49,14 @@ def check_code(tree, frame, languages=LANGUAGES):
 def check_views(tree, frame):
     values = encode_as(frame, tree.schema)[0]
     values = values[:: max(len(values) // 100, 1)]
-    leaves, rules = route(tree, values), decision_rules(tree)
+    leaves, rules = route(tree, values), rule_regions(tree)
+    evidence = summaries_of(tree).evidence
     for row, leaf, expected in zip(
         values.tolist(), leaves, predictions_at(tree, leaves), strict=True
     ):
-        [rule] = [r for r in rules if all(c.holds(row[c.feature]) for c in r.conditions)]
-        assert leaf in rule.leaves and rule.evidence.prediction == expected
-    assert sum(rule.evidence.rows for rule in rules) == tree.n_rows[tree.is_leaf].sum()
+        [covered] = [nodes for path, nodes in rules if all(path[f].holds(row[f]) for f in path)]
+        assert leaf in covered and evidence(covered).prediction == expected
+    assert sum(evidence(nodes).rows for _, nodes in rules) == tree.n_rows[tree.is_leaf].sum()
     assert [explain(tree, row).leaf for row in values[:10]] == leaves[:10].tolist()
     assert [record["id"] for record in node_records(tree)] == list(range(tree.n_nodes))
     assert export(tree, "text").count("  → ") == tree.n_leaves

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import sapwood
 from sapwood.export import export
 from sapwood.export.layout import lay_out
-from sapwood.export.typeset import text_width, wrapped
+from sapwood.export.typeset import TextStyle
 from sapwood.export.wording import printable
 from sapwood.learn.splits import Split
 from sapwood.report.tree_plot import plot_tree
@@ -113,9 +113,9 @@ def test_edges_are_as_thick_as_their_rows_and_carry_their_nodes_number():
 )
 def test_wrapping_loses_nothing_and_keeps_to_the_room(text):
     for room in (40, 75, 150):
-        lines = wrapped(text, room, 12)
+        lines = TextStyle(12).wrap(text, room)
         assert "".join(lines).replace(" ", "") == text.replace(" ", "")
-        assert all(text_width(line, 12) <= room for line in lines)
+        assert all(TextStyle(12).width(line) <= room for line in lines)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")

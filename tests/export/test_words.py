@@ -15,7 +15,7 @@ from sapwood.data.encode import encode_as
 from sapwood.export import export
 from sapwood.export.explain import explain, explain_rows
 from sapwood.export.records import node_records
-from sapwood.export.rules import decision_rules
+from sapwood.export.rules import rule_regions
 from sapwood.export.targets import summaries_of
 from sapwood.export.wording import percent, printable, rounded
 from sapwood.learn.splits import Split
@@ -105,23 +105,28 @@ def test_a_whole_small_tree():
     ]
 
 
+def rule_parts(tree, keyword):
+    lines = export(tree, "rules").replace("\n AND", " AND").splitlines()
+    return [line.removeprefix(keyword).strip() for line in lines if line.startswith(keyword)]
+
+
 def test_conditions_on_one_column_merge_and_so_do_neighbours_in_different_subtrees():
     tree = built(cut(0, 2.5, cut(0, 1.5), cut(0, 3.5)), {"x": [1, 2, 3, 4]}, list("abba"))
-    rules = decision_rules(tree)
-    assert [rule.phrases for rule in rules] == [("x <= 1.5 *",), ("1.5 < x <= 3.5",), ("x > 3.5",)]
-    assert (rules[1].leaves, rules[1].evidence.rows) == ((4, 5), 2)
+    assert rule_parts(tree, "IF") == ["x <= 1.5 *", "1.5 < x <= 3.5", "x > 3.5"]
+    _, leaves = rule_regions(tree)[1]
+    assert (leaves, summaries_of(tree).evidence(leaves).rows) == ([4, 5], 2)
 
 
 def test_a_column_that_stops_mattering_leaves_the_merged_rule():
     columns = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}
     tree = built(cut(0, 0.5, cut(1, 0.5), cut(1, 0.5)), columns, list("nyny"))
-    assert [rule.phrases for rule in decision_rules(tree)] == [("b <= 0.5 *",), ("b > 0.5",)]
+    assert rule_parts(tree, "IF") == ["b <= 0.5 *", "b > 0.5"]
 
 
 def test_the_threshold_in_force_decides_and_is_stated():
     tree = built(cut(0, 0.5), {"x": [0] * 5 + [1] * 5}, ["ok"] * 8 + ["ill"] * 2)
     tree = dataclasses.replace(tree, decision=Decision(0, 0.25))
-    assert [rule.outcome for rule in decision_rules(tree)] == ["ok", "ill"]
+    assert [words.split()[-1] for words in rule_parts(tree, "THEN")] == ["ok", "ill"]
     for format in ("text", "rules", "dot", "svg"):
         assert "0.25." in export(tree, format)
     assert "at least 0.25" in str(explain(tree, np.array([1.0])))

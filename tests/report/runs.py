@@ -10,7 +10,7 @@ import polars as pl
 from sapwood.cli.flags import SPELLER
 from sapwood.reading.load import load_table
 from sapwood.reading.options import ReadOptions
-from sapwood.report import html
+from sapwood.report.html import run as html
 from sapwood.workflow.dataset import Roles, make_dataset
 from sapwood.workflow.fitting import CVOptions, fit_dataset
 from sapwood.workflow.recipe import Recipe

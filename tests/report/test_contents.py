@@ -13,10 +13,9 @@ import sapwood
 from sapwood.base.notices import InputError
 from sapwood.cli.flags import SPELLER
 from sapwood.metrics.predictions import Predictions
-from sapwood.report import html
-from sapwood.report.html.form import form
-from sapwood.report.html.picture import picture
+from sapwood.report.html import results as html
 from sapwood.report.html.rules import rule_table
+from sapwood.report.html.tree import form, picture
 from sapwood.results.evaluation import HeldOut
 from tests.report.runs import (
     patient_run,

@@ -13,9 +13,8 @@ from sapwood.cli.flags import SPELLER
 from sapwood.data.encode import encode_as
 from sapwood.export.targets import summaries_of
 from sapwood.export.wording import exact, percent
-from sapwood.report.html.form import form, form_script
-from sapwood.report.html.picture import picture
-from sapwood.report.html.rendering import Report, Section, as_page, script
+from sapwood.report.html.rendering import Report, Section, script
+from sapwood.report.html.tree import form, form_script, picture
 from sapwood.tree.route import route
 from tests import shared
 from tests.browser import browser, label_faults, page  # noqa: F401
@@ -59,9 +58,7 @@ def tree_page(tree):
     sections = [("tree", picture(tree, SPELLER)), ("try", form(tree))]
     parts = [Section(name, name, name, body) for name, body in sections]
     empty = dict.fromkeys(("title", "context", "verdict", "warnings", "summary"), "")
-    return as_page(
-        Report(**empty, sections=parts, scripts=[script("picture"), form_script(SPELLER)])
-    )
+    return Report(**empty, sections=parts, scripts=[script("picture"), form_script(SPELLER)]).page()
 
 
 def assert_form_predicts(page, tree, values):

@@ -9,7 +9,7 @@ from sapwood.evaluation.summaries.leaves import leaf_outcomes
 from sapwood.export.explain import explain
 from sapwood.tree.route import route
 from sapwood.workflow import inspection
-from sapwood.workflow.fold_trees import importances, recurrences, top_splits
+from sapwood.workflow.fold_trees import TreeScorer, importances, recurrences, top_splits
 from sapwood.workflow.recipe import Recipe
 from sapwood.workflow.training import true_values
 from tests.report.runs import patient_rows, patient_run, patients, run, training_rows
@@ -38,7 +38,7 @@ def plainly_scored(tree, values, y):
 def test_importance_is_the_score_lost_by_shuffling_a_column(target):
     _, training, folds, truth = fitted(target)
     y, rng = truth.decoded(truth.truth), np.random.default_rng(1)
-    found = importances(folds, training.data.values, truth, METRICS[target], rng)
+    found = importances(folds, TreeScorer(METRICS[target], training.data.values, truth), rng)
 
     def lost(fold, feature):
         rows = np.tile(fold.test, 60)
@@ -57,8 +57,9 @@ def test_importance_is_the_score_lost_by_shuffling_a_column(target):
 def test_the_learning_curve_is_the_recipe_refitted_on_fewer_rows(target):
     estimator, training, (fold, *_), truth = fitted(target)
     order = inspection.training_order(training, fold.test, np.random.default_rng(5))
+    scorer = TreeScorer(METRICS[target], training.data.values, truth)
     points = inspection.learning_curve(
-        estimator, training, [fold], truth, METRICS[target], np.random.default_rng(5)
+        estimator, training, [fold], scorer, np.random.default_rng(5)
     )
     values, y = training.data.values, truth.decoded(truth.truth)
 

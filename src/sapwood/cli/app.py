@@ -1,19 +1,43 @@
 """The program and its commands. Each command loads its work when called, so that help is quick."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from sapwood.base.version import VERSION
 from sapwood.cli.compare import compare
 from sapwood.cli.fit import fit
 from sapwood.cli.gains import gains
 from sapwood.cli.groups import with_groups
-from sapwood.cli.help import Command
 from sapwood.cli.predict import predict
 from sapwood.cli.score import score
 from sapwood.cli.show import show
 from sapwood.cli.test import test
+
+
+class Command(TyperCommand):
+    """Gives help as plain text, with a command's many options under headings."""
+
+    def format_usage(self, ctx: Any, formatter: Any) -> None:
+        needed = [_usage(each) for each in self.params if each.required]
+        formatter.write_usage(ctx.command_path, " ".join([*needed, "[OPTIONS]"]))
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for each in self.get_params(ctx):
+            is_option = each.param_type_name == "option"
+            heading = getattr(each, "rich_help_panel", None) or ("Arguments", "Options")[is_option]
+            sections.setdefault(heading, []).append((_usage(each), getattr(each, "help", "")))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+def _usage(parameter: Any) -> str:
+    flags = parameter.opts if parameter.param_type_name == "option" else []
+    return f"{', '.join(flags)} {parameter.metavar or ''}".strip()
+
 
 app = typer.Typer(
     add_completion=False,

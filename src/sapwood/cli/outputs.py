@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sapwood.base.notices import InputError
 from sapwood.export.wording import printable
-from sapwood.report.html import page
+from sapwood.report.html.results import page
 from sapwood.results.tables import TableComparison, TableScores
 from sapwood.workflow import paths
 

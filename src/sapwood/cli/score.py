@@ -38,21 +38,19 @@ def score(
     from sapwood.cli.progress import working
     from sapwood.report.summaries import score_summary, to_json
     from sapwood.report.terminal import score_screen
+    from sapwood.workflow.dataset import Roles
     from sapwood.workflow.scoring import score_table
 
     path = report_path(table, out, "score")
     with working("Scoring"):
         result = score_table(
             table,
-            ReadOptions(**columns, **file),
-            truth=truth,
+            ReadOptions(**columns, **file, seed=seed),
+            Roles(target=truth, task=task, group=group),
             predicted=predicted,
             proba=proba or (),
             positive=positive,
             metrics=metric or (),
-            task=task,
-            group=group,
-            seed=seed,
         )
         result = SPELLER.warnings(result)
         closing = write_report(result, path)

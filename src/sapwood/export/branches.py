@@ -12,7 +12,7 @@ from sapwood.tree.fitted import Tree
 
 
 @dataclass(frozen=True, slots=True)
-class ShownNode:
+class ShownBranch:
     """A node as a view shows it, with the condition that leads to it."""
 
     node: int
@@ -25,11 +25,11 @@ class ShownNode:
         return counted(self.folded_leaves, "leaf", "leaves")
 
 
-def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[ShownNode]:
+def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[ShownBranch]:
     """The nodes in reading order, with the weakest splits folded to leave `max_leaves` ends."""
     folded = _folded(tree, max_leaves)
     return [
-        ShownNode(
+        ShownBranch(
             node,
             None if branch is None else as_trained(tree, node, branch, path),
             node in folded or not tree.n_children[node],

@@ -1,19 +1,20 @@
-"""What the picture writes in a question, on an edge, in a leaf, and above and below the tree."""
+"""What the picture writes in a question, on an edge, in a leaf, and above the tree."""
 
-from sapwood.export.branches import ShownNode
+from sapwood.export.branches import ShownBranch
 from sapwood.export.palette import MUTED, PAPER, RULE, tint
-from sapwood.export.shapes import Box, Card, TextLine, TextStyle
+from sapwood.export.shapes import Box, Card, TextLine
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NO_ROWS
+from sapwood.export.typeset import TextStyle
 from sapwood.export.wording import answer, counted, question, significance_words
 from sapwood.tree.conditions import Condition
 from sapwood.tree.fitted import Tree
 
 TITLE, BOLD = TextStyle(17, bold=True), TextStyle(13, bold=True)
 BODY, SMALL = TextStyle(12), TextStyle(11, colour=MUTED)
-MOST_LEVELS = 30
+MAX_LEVELS_SHOWN = 30
 _PAD, _BAR_HEIGHT = 9, 6
-_QUESTION_WIDTH, _WIDEST_ANSWER = 140, 200
+_QUESTION_WIDTH, _MAX_ANSWER_WIDTH = 140, 200
 
 
 class Cards:
@@ -35,16 +36,16 @@ class Cards:
         return card.framed(PAPER, tint(MUTED, 0.7), 7)
 
     def answer(self, condition: Condition) -> Card:
-        words = answer(self.tree.schema.columns[condition.feature], condition, MOST_LEVELS)
+        words = answer(self.tree.schema.columns[condition.feature], condition, MAX_LEVELS_SHOWN)
         # A long list gets a wider label, so that it needs fewer lines.
-        max_width = min(max(self._answer_width, BODY.width(words) / 2.5), _WIDEST_ANSWER)
+        max_width = min(max(self._answer_width, BODY.width(words) / 2.5), _MAX_ANSWER_WIDTH)
         lines = BODY.wrap(words, max_width)
         card = Card(max(map(BODY.width, lines)) + 10, 1)
         card.write(lines, BODY, card.width / 2, "middle")
         card.height += 1
         return card.framed(PAPER, tint(RULE, 0.5), 5)
 
-    def leaf(self, branch: ShownNode, width: float) -> Card:
+    def leaf(self, branch: ShownBranch, width: float) -> Card:
         """The prediction, a bar of the real rows, and their counts or range."""
         node, card, max_width = branch.node, Card(width, 5), width - 2 * _PAD
         summaries, has_rows = self.summaries, self.tree.n_rows[node] > 0
@@ -85,9 +86,3 @@ class Cards:
             card.height = top + (len(lines) - 1) * SMALL.size * 1.3
         card.height += line_height
         return card
-
-
-def notes_card(notes: list[str], width: float) -> Card:
-    card = Card(width)
-    card.write([line for note in notes if note for line in SMALL.wrap(note, width)], SMALL, 0)
-    return card

@@ -11,7 +11,7 @@ from sapwood.export.wording import answer, counted, printable, question, signifi
 from sapwood.tree.fitted import Tree
 
 _CLAUSE_BREAK = re.compile(r" (?=\(95%)|[;,] (?=the model|range)")
-_MOST_LEVELS = 200  # Graphviz cannot read a string of more than 16 kB.
+_MAX_LEVELS = 200  # Graphviz cannot read a string of more than 16 kB.
 
 
 def to_dot(tree: Tree, *, max_leaves: int | None = None) -> str:
@@ -36,7 +36,7 @@ def to_dot(tree: Tree, *, max_leaves: int | None = None) -> str:
             lines.append(f"{node} [label={_label([question(tree, node), size, test])}];")
         if condition is not None:
             column = tree.schema.columns[condition.feature]
-            label = _label([answer(column, condition, _MOST_LEVELS)])
+            label = _label([answer(column, condition, _MAX_LEVELS)])
             width = 1 + 7 * (tree.n_rows[node] / max(tree.n_rows[0], 1))
             style = f'penwidth={width:.1f}, color="{summaries.edge_colour(node)}"'
             lines.append(f"{tree.parent[node]} -> {node} [label={label}, {style}];")

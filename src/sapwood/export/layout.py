@@ -8,8 +8,8 @@ import math
 from typing import Literal
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import ShownNode, conditions_note, shown_branches
-from sapwood.export.cards import MOST_LEVELS, Cards, notes_card
+from sapwood.export.branches import ShownBranch, conditions_note, shown_branches
+from sapwood.export.cards import MAX_LEVELS_SHOWN, SMALL, Cards
 from sapwood.export.decision import decision_words
 from sapwood.export.shapes import Card, Edge, Picture, PlacedNode, Point
 from sapwood.export.wording import phrase, printable
@@ -18,12 +18,12 @@ from sapwood.tree.fitted import Tree
 Direction = Literal["auto", "down", "right"]
 
 _MARGIN = 20
-_NARROWEST, _WIDEST_DOWNWARD = 380, 1000
+_MIN_WIDTH, _MAX_DOWNWARD_WIDTH = 380, 1000
 _LEAF_WIDTH = {"down": 148, "right": 236}
 _BAND_GAP = {"down": 14, "right": 7}
 _STUB = 12  # The bare stretch of an edge on each side of its answer.
 _CORNER, _CLEARANCE = 12, 20
-_THINNEST, _THICKEST = 1.5, 15
+_MIN_EDGE_WIDTH, _MAX_EDGE_WIDTH = 1.5, 15
 
 
 def lay_out(tree: Tree, direction: Direction = "auto", max_leaves: int | None = None) -> Picture:
@@ -33,21 +33,24 @@ def lay_out(tree: Tree, direction: Direction = "auto", max_leaves: int | None = 
     branches, cards = shown_branches(tree, max_leaves), Cards(tree)
     if direction != "auto":
         return _picture(cards, branches, direction)
-    if sum(branch.is_end for branch in branches) * _LEAF_WIDTH["down"] <= _WIDEST_DOWNWARD:
+    if sum(branch.is_end for branch in branches) * _LEAF_WIDTH["down"] <= _MAX_DOWNWARD_WIDTH:
         picture = _picture(cards, branches, "down")
-        if picture.width <= _WIDEST_DOWNWARD + 2 * _MARGIN:
+        if picture.width <= _MAX_DOWNWARD_WIDTH + 2 * _MARGIN:
             return picture
     return _picture(cards, branches, "right")
 
 
-def _picture(cards: Cards, branches: list[ShownNode], direction: str) -> Picture:
+def _picture(cards: Cards, branches: list[ShownBranch], direction: str) -> Picture:
     tree, summaries = cards.tree, cards.summaries
     nodes = [_node_cards(cards, branch, _LEAF_WIDTH[direction]) for branch in branches]
-    if direction == "down":
-        _equalise_heights([placed.card for placed in nodes if placed.kind != "split"])
+    if direction == "down":  # The leaves stand in a row, so they get one height.
+        leaves = [placed.card for placed in nodes if placed.kind != "split"]
+        height = max(card.height for card in leaves)
+        for card in leaves:
+            card.height, card.boxes[0] = height, card.boxes[0]._replace(height=height)
     positions = _Positions(nodes, direction)
     tree_width, tree_height = positions.point(positions.length, positions.breadth)
-    width = max(tree_width, _NARROWEST)
+    width = max(tree_width, _MIN_WIDTH)
     title = "Decision tree" if tree.target is None else printable(tree.target)
     heading = cards.heading(title, width)
     heading.x = heading.y = _MARGIN
@@ -55,30 +58,22 @@ def _picture(cards: Cards, branches: list[ShownNode], direction: str) -> Picture
     positions.place(_MARGIN + (width - tree_width) / 2, top)
     for placed in nodes[1:]:
         share = min(tree.n_rows[placed.node] / max(tree.n_rows[0], 1), 1.0)
-        thickness = _THINNEST + (_THICKEST - _THINNEST) * share
+        thickness = _MIN_EDGE_WIDTH + (_MAX_EDGE_WIDTH - _MIN_EDGE_WIDTH) * share
         placed.edge = positions.edge(placed, thickness, summaries.edge_colour(placed.node))
     figures = summaries.picture_note if summaries.is_adjusted else "Figures are of training rows."
     footnote = conditions_note(tree, (branch.condition for branch in branches))
-    notes = notes_card(
-        [decision_words(tree), f"Thicker lines carry more rows. {figures}", footnote], width
-    )
-    notes.x, notes.y = _MARGIN, top + tree_height + 16
+    notes = Card(width, x=_MARGIN, y=top + tree_height + 16)
+    for note in (decision_words(tree), f"Thicker lines carry more rows. {figures}", footnote):
+        notes.write(SMALL.wrap(note, width) if note else [], SMALL, 0)
     size = math.ceil(width + 2 * _MARGIN), math.ceil(notes.y + notes.height + _MARGIN)
     return Picture(*size, title, nodes, [heading, notes])
 
 
-def _equalise_heights(row: list[Card]) -> None:
-    """Give the cards of a row one height."""
-    height = max(card.height for card in row)
-    for card in row:
-        card.height, card.boxes[0] = height, card.boxes[0]._replace(height=height)
-
-
-def _node_cards(cards: Cards, branch: ShownNode, leaf_width: float) -> PlacedNode:
+def _node_cards(cards: Cards, branch: ShownBranch, leaf_width: float) -> PlacedNode:
     tree, summaries, node, condition = cards.tree, cards.summaries, branch.node, branch.condition
     words = "All rows"
     if condition is not None:
-        words = phrase(tree.schema.columns[condition.feature], condition, "say", MOST_LEVELS)
+        words = phrase(tree.schema.columns[condition.feature], condition, "say", MAX_LEVELS_SHOWN)
     outcome = "" if tree.n_children[node] else f"Predicts {summaries.prediction_words(node)}\n"
     return PlacedNode(
         node=node,
@@ -122,7 +117,7 @@ class _Positions:
         start, corner = self.point(along, across), self.point(along, middle)
         curve_start = self.point(along, middle - math.copysign(radius, middle - across))
         curve_end = self.point(along + radius, middle)
-        return Edge(start, curve_start, corner, curve_end, self.point(end, middle), width, colour)
+        return Edge((start, curve_start, corner, curve_end, self.point(end, middle)), width, colour)
 
     def _size(self, card: Card | None) -> Point:
         return (0.0, 0.0) if card is None else self.point(card.width, card.height)

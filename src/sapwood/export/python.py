@@ -8,7 +8,7 @@ from textwrap import indent
 
 from sapwood.data.schema import Column, Level
 from sapwood.export.cascade import Output, cascade, levels_to_test, node_results
-from sapwood.export.wording import moment, threshold
+from sapwood.export.wording import as_datetime, threshold
 from sapwood.tree.conditions import Condition, has_levels
 from sapwood.tree.fitted import Tree
 
@@ -84,10 +84,8 @@ def to_python(tree: Tree, *, output: Output = "prediction", positive: Level | No
     for nesting, condition, result in clauses:
         margin = "    " * nesting
         if condition is not None:
-            test = _condition_code(
-                variables[condition.feature], columns[condition.feature], condition
-            )
-            lines.append(f"{margin}if {test}:")
+            name, column = variables[condition.feature], columns[condition.feature]
+            lines.append(f"{margin}if {_condition_code(name, column, condition)}:")
             margin += "    "
         if result is not None:
             lines.append(f"{margin}return {result!r}")
@@ -143,5 +141,5 @@ def _condition_code(name: str, column: Column, condition: Condition) -> str:
 
 def _threshold_code(column: Column, value: float) -> str:
     if column.kind in ("date", "datetime"):
-        return repr(moment(value)).removeprefix("datetime.")
+        return repr(as_datetime(value)).removeprefix("datetime.")
     return repr(threshold(column, value))

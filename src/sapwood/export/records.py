@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
+from sapwood.export.branches import shown_branches
 from sapwood.export.targets import summaries_of
 from sapwood.export.wording import phrase, threshold
-from sapwood.tree.conditions import Condition, as_trained, has_levels, level_codes, walk
+from sapwood.tree.conditions import Condition, has_levels, level_codes
 from sapwood.tree.fitted import Tree
 
 _Fields = dict[str, Any]
@@ -15,15 +16,14 @@ def node_records(tree: Tree) -> list[_Fields]:
     """Record i describes node i. All have the same keys, with None where one does not apply."""
     summaries = summaries_of(tree)
     records: list[_Fields] = [{}] * tree.n_nodes
-    for node, branch, path in walk(tree):
+    for shown in shown_branches(tree):
+        node = shown.node
         records[node] = {
             "id": node,
             "parent": int(tree.parent[node]) if node else None,
             "depth": int(tree.depth[node]),
-            "is_leaf": not tree.n_children[node],
-            **_branch_fields(
-                tree, None if branch is None else as_trained(tree, node, branch, path)
-            ),
+            "is_leaf": shown.is_end,
+            **_branch_fields(tree, shown.condition),
             **_split_fields(tree, node),
             "rows": int(tree.n_rows[node]),
             "weight": float(tree.weight[node]),

@@ -1,62 +1,38 @@
 """The tree as if-then rules. Every row meets exactly one, so their order does not matter."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from sapwood.data.schema import Level
 from sapwood.export.branches import conditions_note
 from sapwood.export.decision import decision_words
 from sapwood.export.targets import summaries_of
-from sapwood.export.targets.base import Evidence
 from sapwood.export.wording import phrase, printable
-from sapwood.tree.conditions import Condition, Path, walk
+from sapwood.tree.conditions import Path, walk
 from sapwood.tree.fitted import Tree
 
 Region = tuple[Path, list[int]]  # Merged conditions, and the leaves that they cover.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rule:
-    conditions: tuple[Condition, ...]  # At most one for each column.
-    phrases: tuple[str, ...]  # The conditions in words; `conditions_note` explains their marks.
-    outcome: str  # The prediction in words.
-    leaves: tuple[int, ...]
-    evidence: Evidence
+def to_rules(tree: Tree, *, merge: bool = True) -> str:
+    regions, summaries, blocks = rule_regions(tree, merge), summaries_of(tree), []
+    target = "predict" if tree.target is None else f"{printable(tree.target)} ="
+    for path, leaves in regions:
+        tests = "\n AND ".join(phrase(tree.schema.columns[f], path[f]) for f in path) or "any row"
+        outcome, evidence = summaries.prediction_words(leaves[0]), summaries.evidence(leaves)
+        blocks.append(f"IF   {tests}\nTHEN {target} {outcome}\n     {evidence}")
+    footnote = conditions_note(tree, (each for path, _ in regions for each in path.values()))
+    notes = "\n".join(filter(None, [decision_words(tree), footnote]))
+    return "\n\n".join(filter(None, [*blocks, notes])) + "\n"
 
 
-def decision_rules(tree: Tree, *, merge: bool = True) -> list[Rule]:
+def rule_regions(tree: Tree, merge: bool = True) -> list[Region]:
     """The rules in reading order: one for each leaf, or with `merge` for each set of neighbours."""
-    columns, summaries = tree.schema.columns, summaries_of(tree)
     regions = [
         (_simplified(tree, path), [node])
         for node, _, path in walk(tree)
         if not tree.n_children[node] and all(path.values())
     ]
-    if merge:
-        regions = _merged(tree, regions, [*map(summaries.prediction, range(tree.n_nodes))])
-    return [
-        Rule(
-            conditions=tuple(path.values()),
-            phrases=tuple(phrase(columns[feature], path[feature]) for feature in path),
-            outcome=summaries.prediction_words(leaves[0]),
-            leaves=tuple(leaves),
-            evidence=summaries.evidence(leaves),
-        )
-        for path, leaves in regions
-    ]
-
-
-def to_rules(tree: Tree, *, merge: bool = True) -> str:
-    rules = decision_rules(tree, merge=merge)
-    target = "predict" if tree.target is None else f"{printable(tree.target)} ="
-    blocks = [
-        "IF   " + ("\n AND ".join(rule.phrases) or "any row")
-        + f"\nTHEN {target} {rule.outcome}\n     {rule.evidence}"
-        for rule in rules
-    ]  # fmt: skip
-    footnote = conditions_note(tree, (each for rule in rules for each in rule.conditions))
-    notes = "\n".join(filter(None, [decision_words(tree), footnote]))
-    return "\n\n".join(filter(None, [*blocks, notes])) + "\n"
+    return _merged(tree, regions) if merge else regions
 
 
 def _simplified(tree: Tree, path: Path) -> Path:
@@ -68,8 +44,9 @@ def _simplified(tree: Tree, path: Path) -> Path:
     }
 
 
-def _merged(tree: Tree, regions: list[Region], predictions: list[Level]) -> list[Region]:
+def _merged(tree: Tree, regions: list[Region]) -> list[Region]:
     """Collapse each subtree that has one prediction, then join neighbours until none is left."""
+    predictions = [*map(summaries_of(tree).prediction, range(tree.n_nodes))]
     position = {leaves[0]: position for position, (_, leaves) in enumerate(regions)}
     by_outcome: dict[Level, list[Region]] = defaultdict(list)
     for region in _agreeing_subtrees(tree, set(position), predictions):

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from sapwood.export.palette import INK
-from sapwood.export.typeset import text_width, wrapped
+from sapwood.export.typeset import TextStyle
 
 Point = tuple[float, float]
 Anchor = Literal["start", "middle", "end"]
@@ -18,18 +17,6 @@ class Box(NamedTuple):
     fill: str
     stroke: str | None = None
     radius: float = 0.0
-
-
-class TextStyle(NamedTuple):
-    size: float
-    bold: bool = False
-    colour: str = INK
-
-    def width(self, text: str) -> float:
-        return text_width(text, self.size, self.bold)
-
-    def wrap(self, text: str, max_width: float) -> list[str]:
-        return wrapped(text, max_width, self.size, self.bold)
 
 
 class TextLine(NamedTuple):
@@ -62,13 +49,9 @@ class Card:
 
 
 class Edge(NamedTuple):
-    """Two straight lines joined by a quadratic curve, whose control point is `corner`."""
+    """Two straight lines joined by a quadratic curve, whose control point is the corner."""
 
-    start: Point
-    curve_start: Point
-    corner: Point
-    curve_end: Point
-    end: Point
+    points: tuple[Point, ...]  # The start, the curve's start, the corner, the curve's end, the end.
     width: float
     colour: str
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sapwood.base.notices import InputError, listed, nearest_names
 from sapwood.data.schema import Column, Level
 from sapwood.export.cascade import Output, cascade, levels_to_test, node_results
-from sapwood.export.wording import moment, threshold
+from sapwood.export.wording import as_datetime, threshold
 from sapwood.tree.conditions import Condition, has_levels
 from sapwood.tree.fitted import Tree
 
@@ -37,11 +37,8 @@ def to_sql(
     results = node_results(tree, output, positive)
     if len({isinstance(result, str) for result in results}) > 1 and sql.dialect != "sqlite":
         results = [str(result) for result in results]  # A CASE has one type.
-    clauses = list(cascade(tree, results))
-    columns = tree.schema.columns
-    sql.check_names(
-        {columns[clause.condition.feature].name for clause in clauses if clause.condition}
-    )
+    clauses, columns = list(cascade(tree, results)), tree.schema.columns
+    sql.check_names({columns[each.condition.feature].name for each in clauses if each.condition})
     lines = ["CASE"]
     for nesting, condition, result in clauses:
         indent = "  " * (nesting + 1)
@@ -123,7 +120,7 @@ class _Writer:
 
     def _bound(self, column: Column, name: str, sign: str, value: float) -> str:
         if column.kind in ("date", "datetime"):
-            return self._time_bound(column, name, sign, moment(value))
+            return self._time_bound(column, name, sign, as_datetime(value))
         number = threshold(column, value)
         assert isinstance(number, int | float)
         # DuckDB would round a large integer to single precision beside a FLOAT column.

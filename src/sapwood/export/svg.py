@@ -37,7 +37,7 @@ def _px(value: float) -> str:
 
 
 def _edge(edge: Edge, node: int) -> str:
-    start, curve_start, corner, curve_end, end = (f"{_px(x)} {_px(y)}" for x, y in edge[:5])
+    start, curve_start, corner, curve_end, end = (f"{_px(x)} {_px(y)}" for x, y in edge.points)
     path = f"M{start}L{curve_start}Q{corner} {curve_end}L{end}"
     return (
         f'<path class="edge" data-edge="{node}" d="{path}" fill="none" '

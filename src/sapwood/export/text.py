@@ -5,16 +5,17 @@ import textwrap
 from rich.cells import cell_len
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import ShownNode, conditions_note, shown_branches
+from sapwood.export.branches import ShownBranch, conditions_note, shown_branches
 from sapwood.export.decision import decision_words
+from sapwood.export.tabular import aligned, padded
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NodeSummaries, TextColumn
 from sapwood.export.wording import count, counted, phrase, printable, significance_words
 from sapwood.tree.fitted import Tree
 
-_DEEPEST_INDENT = 40  # Past this, a line states its depth, so that a chain's text stays small.
-_WIDEST_BRANCH = 72  # With no width set, a longer one has its figures on the next line.
-_NARROWEST = 40
+_MAX_INDENT = 40  # Past this, a line states its depth, so that a chain's text stays small.
+_MAX_LABEL_WIDTH = 72  # With no width set, a longer one has its figures on the next line.
+_MIN_WIDTH = 40
 _ARROW = "  → "
 
 
@@ -22,13 +23,13 @@ def to_text(tree: Tree, *, max_leaves: int | None = None, width: int | None = No
     """Fold the weakest splits to show `max_leaves` ends, and say less where `width` is short."""
     if width is not None and not (isinstance(width, int) and width > 0):
         raise InputError(f"width is a number of characters, or None for any, not {width!r}.")
-    width = width and max(width, _NARROWEST)
+    width = width and max(width, _MIN_WIDTH)
     branches, summaries = shown_branches(tree, max_leaves), summaries_of(tree)
     indents = _indents(tree, branches)
     ends = [branch for branch in branches if branch.is_end]
     columns = summaries.text_columns()
     headings, cells = _table(summaries, ends, columns)
-    max_width = _WIDEST_BRANCH
+    max_width = _MAX_LABEL_WIDTH
     if width:
         needed = max(cell_len(_label(tree, end, indents[end.node], 0)) for end in ends)
         if needed + len(_ARROW) + cell_len(headings) > width:
@@ -55,7 +56,7 @@ def to_text(tree: Tree, *, max_leaves: int | None = None, width: int | None = No
 
 
 def _table(
-    summaries: NodeSummaries, ends: list[ShownNode], columns: list[TextColumn]
+    summaries: NodeSummaries, ends: list[ShownBranch], columns: list[TextColumn]
 ) -> tuple[str, dict[int, str]]:
     """The headings and each end's figures, aligned in columns."""
     rows = [["predicts", "rows", *(column.heading for column in columns)]]
@@ -66,21 +67,17 @@ def _table(
             c.cell(node) if n_rows and not (folded and c.of_prediction) else "-" for c in columns
         ]
         rows.append([outcome, count(n_rows), *cells])
-    first_width, *widths = (max(map(cell_len, cells)) for cells in zip(*rows, strict=True))
-    headings, *lines = (
-        _padded(first, first_width) + "".join(map(_right_aligned, rest, widths))
-        for first, *rest in rows
-    )
+    headings, *lines = aligned(rows)
     return headings, {end.node: line for end, line in zip(ends, lines, strict=True)}
 
 
-def _indents(tree: Tree, branches: list[ShownNode]) -> dict[int, str]:
+def _indents(tree: Tree, branches: list[ShownBranch]) -> dict[int, str]:
     """The box-drawing characters that start each node's line."""
     indents, stems = {0: ""}, {0: ""}
     for branch in branches[1:]:
         node, parent = branch.node, int(tree.parent[branch.node])
         is_last = node == tree.children(parent)[-1]
-        if tree.depth[node] > _DEEPEST_INDENT:
+        if tree.depth[node] > _MAX_INDENT:
             indents[node] = f"{stems[parent]}[depth {tree.depth[node]}] "
             stems[node] = stems[parent]
         else:
@@ -89,7 +86,7 @@ def _indents(tree: Tree, branches: list[ShownNode]) -> dict[int, str]:
     return indents
 
 
-def _label(tree: Tree, branch: ShownNode, indent: str, max_width: int | None) -> str:
+def _label(tree: Tree, branch: ShownBranch, indent: str, max_width: int | None) -> str:
     """The branch in words, with its list of categories cut to fit `max_width`."""
     test = "" if branch.is_end else significance_words(tree, branch.node)
     tail = f"  [{test}]" if test else ""
@@ -107,14 +104,6 @@ def _label(tree: Tree, branch: ShownNode, indent: str, max_width: int | None) ->
 def _beside(label: str, figures: str, width: int, indent: str = "") -> list[str]:
     """The figures after the label or, if it is wider than `width`, on a line below it."""
     if cell_len(label) <= width:
-        return [_padded(label, width) + figures]
+        return [padded(label, width) + figures]
     stems = indent.replace("├", "│").replace("└", " ")[:width]
-    return [label, _padded(stems, width) + figures]
-
-
-def _right_aligned(text: str, width: int) -> str:
-    return " " * (width + 2 - cell_len(text)) + text
-
-
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
+    return [label, padded(stems, width) + figures]

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from functools import lru_cache
+from typing import NamedTuple
+
+from sapwood.export.palette import INK
 
 # These three share their letter widths, and nearly every computer has one of them.
 FONTS = ("Arial", "Helvetica", "Liberation Sans")
@@ -31,33 +34,29 @@ _BREAKS = [
     re.compile(r""),
 ]
 _TRAILING = " ·"  # Dropped from the end of a line.
+_LINE_SHARES = (0.6, 0.7, 0.8, 0.9, 1.0)  # Shorter lines are tried first, as they come out even.
 
 
-def text_width(text: str, size: float, bold: bool = False) -> float:
-    return size * sum(_letter_width(letter, bold) for letter in text)
+class TextStyle(NamedTuple):
+    size: float
+    bold: bool = False
+    colour: str = INK
 
+    def width(self, text: str) -> float:
+        return self.size * sum(_letter_width(letter, self.bold) for letter in text)
 
-def wrapped(text: str, max_width: float, size: float, bold: bool = False) -> list[str]:
-    """As few lines as fit `max_width`, of about equal length."""
-    if text_width(text, size, bold) <= max_width:
-        return [text]
-
-    def width(piece: str) -> float:
-        return text_width(piece, size, bold)
-
-    pieces = [text]
-    for breaks in _BREAKS:
-        pieces = [
-            part
-            for piece in pieces
-            for part in (
-                breaks.split(piece) if width(piece.rstrip(_TRAILING)) > max_width else [piece]
-            )
-            if part
-        ]
-    sizes = [(width(piece), width(piece.rstrip(_TRAILING))) for piece in pieces]
-    fillings = (_filled(pieces, sizes, max_width * share) for share in (0.6, 0.7, 0.8, 0.9, 1.0))
-    return min(fillings, key=len)
+    def wrap(self, text: str, max_width: float) -> list[str]:
+        """As few lines as fit `max_width`, of about equal length."""
+        if self.width(text) <= max_width:
+            return [text]
+        pieces = [text]
+        for breaks in _BREAKS:
+            unsplit, pieces = pieces, []
+            for piece in unsplit:
+                is_too_wide = self.width(piece.rstrip(_TRAILING)) > max_width
+                pieces += filter(None, breaks.split(piece) if is_too_wide else [piece])
+        sizes = [(self.width(piece), self.width(piece.rstrip(_TRAILING))) for piece in pieces]
+        return min((_filled(pieces, sizes, max_width * share) for share in _LINE_SHARES), key=len)
 
 
 def _filled(pieces: list[str], sizes: list[tuple[float, float]], max_width: float) -> list[str]:

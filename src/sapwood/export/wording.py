@@ -30,6 +30,10 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def shortened(text: str, max_length: int = 60) -> str:
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
+
+
 def exact(value: Level | date | datetime) -> str:
     """A threshold, level or label, with every digit that it has."""
     if isinstance(value, float):
@@ -66,7 +70,7 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
 
 
-def moment(value: float) -> datetime:
+def as_datetime(value: float) -> datetime:
     """A threshold as a date and time, rounded down: no cell has a fraction of a microsecond."""
     decoded = Column("", "datetime").decode(math.floor(value))
     assert isinstance(decoded, datetime)

@@ -6,6 +6,7 @@ from itertools import islice
 
 from rich.cells import cell_len, set_cell_size
 
+from sapwood.export.tabular import aligned
 from sapwood.export.wording import counted, exact, printable, rounded
 from sapwood.results.gains import Branch, Competitor, Gains, ScoredSplit
 
@@ -33,16 +34,11 @@ def table_text(gains: Gains, width: int = 100, max_columns: int | None = None) -
     """A line for each column, and one more where a criterion prefers another split."""
     shown = gains.columns[:max_columns]
     lines = [["column", *(TITLES[name] for name in gains.criteria), "best split"]]
-    lines += [line for one in shown for line in _table_lines(gains, one)]
-    sizes = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
-    sizes[0] = min(sizes[0], max(16, width // 4))
-    sizes[-1] = max(20, width - sum(sizes[:-1]) - 2 * len(sizes[:-1]))
-    table = [
-        "  ".join(
-            [_cut(name, sizes[0]), *map(str.rjust, scores, sizes[1:]), _cut(split, sizes[-1])]
-        )
-        for name, *scores, split in lines
-    ]
+    lines += [line for competitor in shown for line in _table_lines(gains, competitor)]
+    scored = aligned([[_cut(name, max(16, width // 4)), *scores] for name, *scores, _ in lines])
+    split_width = max(20, width - cell_len(scored[0]) - 2)
+    splits = [_cut(split, split_width) for *_, split in lines]
+    table = map("  ".join, zip(scored, splits, strict=True))
     notes = [*_more_columns(gains, len(shown)), *_notes(gains, shown)]
     return "\n".join(map(str.rstrip, [_heading(gains), "", *table, *[""] * bool(notes), *notes]))
 
@@ -50,7 +46,7 @@ def table_text(gains: Gains, width: int = 100, max_columns: int | None = None) -
 def score_text(candidate: ScoredSplit) -> str:
     if candidate.criterion == "chaid":
         return p_text(candidate.log_p or 0.0)
-    return _figure(candidate.score) if candidate.eligible else f"({_figure(candidate.score)})"
+    return _number(candidate.score) if candidate.eligible else f"({_number(candidate.score)})"
 
 
 def p_text(log_p: float) -> str:
@@ -61,27 +57,24 @@ def p_text(log_p: float) -> str:
     return f"{min(10**fraction, 9.9):.2g}e{exponent:.0f}"
 
 
-def _table_lines(gains: Gains, one: Competitor) -> Iterator[list[str]]:
-    name = "→ " * one.chosen + printable(one.column)
-    best = [one.splits.get(criterion) for criterion in gains.criteria]
+def _table_lines(gains: Gains, competitor: Competitor) -> Iterator[list[str]]:
+    name = "→ " * competitor.chosen + printable(competitor.column)
+    best = [competitor.splits.get(criterion) for criterion in gains.criteria]
     for split in dict.fromkeys(each.split for each in best if each):
-        yield [
-            name,
-            *(score_text(each) if each and each.split == split else "" for each in best),
-            split,
-        ]
+        scores = (score_text(each) if each and each.split == split else "" for each in best)
+        yield [name, *scores, split]
         name = ""
-    if not one.splits:
+    if not competitor.splits:
         yield [name, *[""] * len(best), "none: its rows cannot be divided"]
 
 
 def _notes(gains: Gains, shown: Sequence[Competitor]) -> Iterator[str]:
     yield from map(str, gains.warnings)
-    if any(one.chosen for one in shown):
+    if any(competitor.chosen for competitor in shown):
         yield "→ The tree splits on this column here."
         if not shown[0].chosen:
             yield "  It does not lead: the learner weighed more than this one step, or other rows."
-    if any(not best.eligible for one in shown for best in one.splits.values()):
+    if any(not best.eligible for competitor in shown for best in competitor.splits.values()):
         yield "( ) C4.5 passes over a split whose gain is below the average."
 
 
@@ -90,10 +83,8 @@ def _more_columns(gains: Gains, n_shown: int) -> list[str]:
     return [f"… and {counted(rest, 'more column', 'more columns')}."] if rest else []
 
 
-def _cut(text: str, size: int) -> str:
-    return (
-        set_cell_size(text, size) if cell_len(text) <= size else set_cell_size(text, size - 1) + "…"
-    )
+def _cut(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
 def _heading(gains: Gains) -> str:
@@ -110,9 +101,8 @@ def _target_words(gains: Gains, branch: Branch, centre: str = "mean") -> str:
         return f"{centre} {rounded(branch.centre or 0.0, math.sqrt(branch.impurity))}"
     pairs = zip(branch.counts, gains.classes, strict=True)
     few = len(gains.classes) <= 3
-    return _joined(
-        (f"{exact(name)}: {_weight(count)}" for count, name in pairs if count or few), ", "
-    )
+    counts = (f"{exact(name)}: {_weight(count)}" for count, name in pairs if count or few)
+    return _joined(counts, ", ")
 
 
 def steps_text(gains: Gains, max_columns: int | None = None) -> str:
@@ -120,23 +110,23 @@ def steps_text(gains: Gains, max_columns: int | None = None) -> str:
     lines, shown = [_heading(gains)], gains.columns[:max_columns]
     for criterion, impurity in gains.impurity.items():
         if criterion != "gain_ratio":
-            lines.append(f"  {_impurity_sum(criterion, gains.whole, impurity)}")
-    for one in shown:
-        lines += ["", printable(one.column)]
-        for best in one.splits.values():
+            lines.append(f"  {_impurity_formula(criterion, gains.whole, impurity)}")
+    for competitor in shown:
+        lines += ["", printable(competitor.column)]
+        for best in competitor.splits.values():
             lines.append(f"  {TITLES[best.criterion]}")
-            lines += [f"    {line}" for line in _split_steps(gains, one, best)]
-        lines += [] if one.splits else ["  Its rows cannot be divided."]
+            lines += [f"    {line}" for line in _split_steps(gains, competitor, best)]
+        lines += [] if competitor.splits else ["  Its rows cannot be divided."]
     return "\n".join([*lines, *_more_columns(gains, len(shown)), "", *_winners(gains)]).rstrip()
 
 
-def _split_steps(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[str]:
-    criterion, score = best.criterion, _figure(best.score)
-    if criterion != "gain_ratio" or best.split != one["entropy"].split:
+def _split_steps(gains: Gains, competitor: Competitor, best: ScoredSplit) -> Iterator[str]:
+    criterion, score = best.criterion, _number(best.score)
+    if criterion != "gain_ratio" or best.split != competitor["entropy"].split:
         yield from _branch_lines(gains, best)
         if criterion in _IMPURITIES:
             yield from _gain_lines(gains, best)
-    gain, information = _figure(best.gain or 0.0), _figure(best.split_information or 0.0)
+    gain, information = _number(best.gain or 0.0), _number(best.split_information or 0.0)
     if criterion == "gain_ratio":
         terms = _entropy_terms([branch.weight for branch in best.branches], gains.whole.weight)
         yield f"split information = {terms} = {information}"
@@ -146,7 +136,7 @@ def _split_steps(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[s
         but = "" if best.eligible else ", but the gain is below average"
         yield f"ratio = {gain} / {information} = {score}{but}"
     elif criterion == "chi_square":
-        parts = _joined((_figure(branch.impurity) for branch in best.branches), " + ")
+        parts = _joined((_number(branch.impurity) for branch in best.branches), " + ")
         freedom = counted(best.dof or 0, "degree", "degrees")
         yield f"χ² = {parts} = {score}, on {freedom} of freedom"
         yield f"p = {p_text(best.log_p or 0.0)}, had this split been the only one tried"
@@ -158,24 +148,17 @@ def _split_steps(gains: Gains, one: Competitor, best: ScoredSplit) -> Iterator[s
 def _branch_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
     shown = best.branches[: 2 * _MAX_TERMS]
     centre = "median" if best.criterion == "absolute_error" else "mean"
-    labels = [branch.label for branch in shown]
     targets = [_target_words(gains, branch, centre) for branch in shown]
     if gains.classes is None:
-        targets = [
-            f"{counted(one.rows)}, {words}" for one, words in zip(shown, targets, strict=True)
-        ]
-    for branch, label, target in zip(shown, _padded(labels), _padded(targets), strict=True):
-        yield f"{label}  {target}  {_branch_sum(best.criterion, branch)}".rstrip()
+        targets = [f"{counted(b.rows)}, {words}" for b, words in zip(shown, targets, strict=True)]
+    labels = aligned([[branch.label] for branch in shown])
+    for branch, label, target in zip(shown, labels, aligned([[t] for t in targets]), strict=True):
+        yield f"{label}  {target}  {_branch_formula(best.criterion, branch)}".rstrip()
     if rest := len(best.branches) - len(shown):
         yield f"… and {counted(rest, 'more branch', 'more branches')}"
 
 
-def _padded(texts: list[str]) -> list[str]:
-    size = max(map(cell_len, texts))
-    return [set_cell_size(text, size) for text in texts]
-
-
-def _branch_sum(criterion: str, branch: Branch) -> str:
+def _branch_formula(criterion: str, branch: Branch) -> str:
     if criterion == "chi_square":
         pairs = (
             (_weight(seen), _weight(expected))
@@ -183,12 +166,12 @@ def _branch_sum(criterion: str, branch: Branch) -> str:
             if expected
         )
         terms = _joined((f"({seen} − {expected})²/{expected}" for seen, expected in pairs), " + ")
-        return f"{terms} = {_figure(branch.impurity)}"
-    return _impurity_sum(criterion, branch, branch.impurity) if criterion in _IMPURITIES else ""
+        return f"{terms} = {_number(branch.impurity)}"
+    return _impurity_formula(criterion, branch, branch.impurity) if criterion in _IMPURITIES else ""
 
 
-def _impurity_sum(criterion: str, branch: Branch, impurity: float) -> str:
-    name, result = _IMPURITIES[criterion], _figure(impurity)
+def _impurity_formula(criterion: str, branch: Branch, impurity: float) -> str:
+    name, result = _IMPURITIES[criterion], _number(impurity)
     if name == "entropy":
         return f"{name} = {_entropy_terms(branch.counts, branch.weight)} = {result} bits"
     if name == "Gini":
@@ -198,18 +181,16 @@ def _impurity_sum(criterion: str, branch: Branch, impurity: float) -> str:
 
 
 def _gain_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
-    before, after, gain = (
-        _figure(number or 0.0) for number in (best.before, best.after, best.gain)
-    )
+    before, after, gain = (_number(value or 0.0) for value in (best.before, best.after, best.gain))
     total = _weight(gains.whole.weight)
-    terms = (f"{_weight(one.weight)}/{total} × {_figure(one.impurity)}" for one in best.branches)
+    terms = (f"{_weight(b.weight)}/{total} × {_number(b.impurity)}" for b in best.branches)
     yield f"after the split = {_joined(terms, ' + ')} = {after}"
     yield f"gain = {before} − {after} = {gain}"
 
 
 def _winners(gains: Gains) -> Iterator[str]:
     for criterion in gains.criteria:
-        splits = [one[criterion] for one in gains if criterion in one.splits]
+        splits = [competitor[criterion] for competitor in gains if criterion in competitor.splits]
         if splits:
             ranked = criterion == gains.criteria[0]
             best = splits[0] if ranked else max(splits, key=lambda split: split.score)
@@ -233,7 +214,7 @@ def _weight(weight: float) -> str:
     return f"{weight:.0f}" if weight % 1 == 0 else rounded(weight).replace(",", "")
 
 
-def _figure(number: float) -> str:
+def _number(number: float) -> str:
     """Three decimals, as in the textbooks, unless the number is too large or small for them."""
     if 0.01 <= number < 100 or number == 0:
         return f"{number + 0.0:.3f}"

@@ -3,21 +3,18 @@
 import re
 from collections import Counter
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
 from sapwood.base.notices import Option
 from sapwood.export.wording import counted, exact, percent, printable, rounded
+from sapwood.reading.columns.description import ColumnType
 from sapwood.report.metric_words import metric_name
 from sapwood.report.scores_text import figure, interval
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult
 from sapwood.results.tables import TableInfo
-
-if TYPE_CHECKING:
-    from sapwood.table.columns.typed import ColumnType
 
 _KINDS = {
     "number": ("number", "numbers"),
@@ -140,7 +137,7 @@ def column_lines(table: TableInfo, width: int) -> list[str]:
     return lines
 
 
-def _column_words(column: "ColumnType", in_full: bool) -> str:
+def _column_words(column: ColumnType, in_full: bool) -> str:
     remarks = [column.detail, f"{column.missing:,} missing" if column.missing else ""]
     if not in_full:
         remarks = [_LEVEL_COUNT.sub("", column.detail)]

@@ -4,9 +4,8 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len
-
 from sapwood.base.notices import Notice
+from sapwood.export.tabular import aligned
 from sapwood.export.wording import printable
 from sapwood.metrics.confusion import ConfusionMatrix
 from sapwood.results.comparison import Comparison
@@ -18,8 +17,13 @@ _MAX_CLASSES_SHOWN = 8
 
 def describe(result: Evaluation | Comparison) -> str:
     blocks = _evaluation(result) if isinstance(result, Evaluation) else _comparison(result)
-    blocks.append(warning_lines(result.warnings))
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return with_warnings(blocks, result.warnings)
+
+
+def with_warnings(blocks: list[list[str]], notices: Iterable[Notice]) -> str:
+    """Blocks of lines and then the warnings, with a blank line between each two."""
+    warnings = [line for notice in notices for line in _wrapped(f"Warning: {printable(notice)}")]
+    return "\n\n".join("\n".join(block) for block in (*blocks, warnings) if block)
 
 
 def figure(value: float | None, score: Score) -> str:
@@ -54,15 +58,8 @@ def setting_text(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else printable(value)
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table with its first column to the left and the others to the right."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        padding = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [row[0] + padding[0], *map(str.__add__, padding[1:], row[1:])]
-        lines.append("  ".join(cells).rstrip())
-    return lines
+def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    return [line.rstrip() for line in aligned(rows)]
 
 
 def score_rows(scores: Iterable[Score]) -> list[list[str]]:
@@ -86,11 +83,7 @@ def confusion_lines(matrix: ConfusionMatrix) -> list[str]:
         [f"truly {name}", *(format(count, form) for count in counts)]
         for name, counts in zip(names, matrix.counts.tolist(), strict=True)
     ]
-    return aligned([["predicted:", *names], *rows])
-
-
-def warning_lines(notices: Iterable[Notice]) -> list[str]:
-    return [line for notice in notices for line in _wrapped(f"Warning: {printable(notice)}")]
+    return table_lines([["predicted:", *names], *rows])
 
 
 def _wrapped(text: str) -> list[str]:
@@ -113,7 +106,7 @@ def _evaluation(result: Evaluation) -> list[list[str]]:
     confusion = result.confusion
     return [
         _wrapped((f"{result.model} on " if result.model else "") + _context(result)),
-        aligned(score_rows(scores)) + [line for note in notes for line in _wrapped(note)],
+        table_lines(score_rows(scores)) + [line for note in notes for line in _wrapped(note)],
         [] if confusion is None else confusion_lines(confusion),
     ]
 
@@ -154,5 +147,5 @@ def _comparison(comparison: Comparison) -> list[list[str]]:
     return [
         _wrapped(comparison_verdict(comparison))
         + _wrapped(f"{len(comparison)} models on {context}"),
-        aligned(comparison_rows(comparison)),
+        table_lines(comparison_rows(comparison)),
     ]

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from sapwood.export.wording import counted, printable
-from sapwood.report.scores_text import aligned, figure, score_line, warning_lines
+from sapwood.report.scores_text import figure, score_line, table_lines, with_warnings
 from sapwood.results.search import FittedSearch
 
 _MAX_SHOWN = 5
@@ -32,8 +32,7 @@ def search_text(search: FittedSearch) -> str:
         head.append(f"Positive class: {printable(search.positive_)}.")
     head.append(f"Chosen: {settings(search.best_params_)}")
     head.append(f"Expect on new rows: {score_line(search.estimate_)}")
-    blocks = [head, aligned(leading_rows(search)), warning_lines(search.warnings_)]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return with_warnings([head, table_lines(leading_rows(search))], search.warnings_)
 
 
 def settings(params: dict[str, Any]) -> str:

@@ -51,7 +51,7 @@ class Screen:
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         """Columns are dropped from the right until it fits."""
         for shown in range(len(rows[0]), 1, -1):
-            lines = scores_text.aligned([row[:shown] for row in rows])
+            lines = scores_text.table_lines([row[:shown] for row in rows])
             if max(map(cell_len, lines)) <= self.width - _MARGIN:
                 break
         self.lines.append(Text(" " * _MARGIN + lines[0], "dim"))
@@ -128,9 +128,8 @@ def _scores(screen: Screen, evaluation: Evaluation, max_scores: int | None = Non
     scores = list(evaluation.scores.values())
     if max_scores is not None:  # These only repeat rmse, and the mean of the classes' recalls.
         repeats = {"mse", "balanced_accuracy"} if evaluation.positive is None else set()
-        scores = [scores[0], *(each for each in scores[1:] if each.metric not in repeats)][
-            :max_scores
-        ]
+        others = [each for each in scores[1:] if each.metric not in repeats]
+        scores = [scores[0], *others][:max_scores]
     screen.table(scores_text.score_rows(scores))
     screen.say("", *(scores_text.score_line(score) + "." for score in scores if score.reason))
 

@@ -38,14 +38,13 @@ def plot_tree(
         from matplotlib import pyplot
 
         scale = max(_PIXELS_PER_INCH, max(picture.width, picture.height) / _LARGEST_INCHES)
-        ax = pyplot.figure(figsize=(picture.width / scale, picture.height / scale)).add_axes(
-            (0, 0, 1, 1)
-        )
+        figure = pyplot.figure(figsize=(picture.width / scale, picture.height / scale))
+        ax = figure.add_axes((0, 0, 1, 1))
     ax.set(xlim=(0, picture.width), ylim=(picture.height, 0), aspect="equal")
     ax.set_axis_off()
     edges = [placed.edge for placed in picture.nodes if placed.edge]
     for edge in sorted(edges, key=lambda edge: edge.width):
-        line = _ScaledLine(Path(edge[:5], _ELBOW), fill=False, color=edge.colour)
+        line = _ScaledLine(Path(edge.points, _ELBOW), fill=False, color=edge.colour)
         line.pixels = edge.width
         ax.add_artist(line)
     fonts = installed_fonts()

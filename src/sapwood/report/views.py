@@ -6,8 +6,8 @@ from typing import Any
 _HOMES = {
     "plot": "charts",
     "plot_tree": "tree_plot",
-    "write": "html",
-    "snippet": "html",
+    "write": "html.results",
+    "snippet": "html.results",
     "describe": "scores_text",
     "score_line": "scores_text",
     "steps_text": "gains_text",

@@ -1,4 +1,4 @@
-"""A tree fitted to a table, with all that was measured of it."""
+"""A tree fitted to a table, with all that was measured of it: scores, tuning and inspection."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,54 @@ from typing import Any
 
 from sapwood.base.notices import Notice
 from sapwood.results.evaluation import Evaluation
-from sapwood.results.inspection import Inspection
+from sapwood.results.gains import Gains
 from sapwood.results.sealed import Seal
 from sapwood.results.tables import TableInfo
 from sapwood.tree.file import StoredModel
 from sapwood.tree.fitted import Tree
+
+
+@dataclass(frozen=True, slots=True)
+class LearningPoint:
+    """The scores of a tree that was fitted on `n_rows` rows."""
+
+    n_rows: int
+    training: float
+    validation: float
+
+
+@dataclass(frozen=True, slots=True)
+class Importance:
+    """Permutation importance: how far the held-out score falls when a column is shuffled."""
+
+    feature: int
+    drop: float
+    low: float  # The middle 80% of the folds.
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Recurrence:
+    """How many of the folds' trees split on a node's column, for most of that node's rows."""
+
+    node: int
+    same_depth: int
+    any_depth: int
+    thresholds: tuple[float, float] | None  # The lowest and highest at the same depth.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Inspection:
+    """How the tree learns from more rows, and which columns and splits it relies on."""
+
+    metric: str  # Of `learning_curve` and `importances`.
+    n_folds: int
+    n_curve_folds: int
+    learning_curve: tuple[LearningPoint, ...]
+    importances: tuple[Importance, ...]  # The largest first.
+    recurrences: tuple[Recurrence, ...]  # Of the top splits.
+    competitors: tuple[Gains, ...]  # Of the top splits.
+    n_sampled: int | None  # How many rows `competitors` saw, if not all.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,7 +72,7 @@ class Tuning:
     """What a self-tuning tree tried and chose."""
 
     metric: str  # The score that chose the size.
-    plain_metric: str  # That of "training" and "validation" in `size_scores`.
+    curve_metric: str  # That of "training" and "validation" in `size_scores`.
     best_params: Mapping[str, Any]
     size_scores: Mapping[str, Sequence[float]]  # The estimator's `size_scores_`.
     larger_tree: LargerTree | None  # None if no larger tree did noticeably better.

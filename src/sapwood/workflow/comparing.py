@@ -11,9 +11,8 @@ from sapwood.evaluation.parallel import on_cluster
 from sapwood.reading.options import ReadOptions
 from sapwood.results.tables import TableComparison
 from sapwood.search.estimator import SearchCV
-from sapwood.workflow.dataset import Roles
+from sapwood.workflow.dataset import Roles, load_dataset
 from sapwood.workflow.fitting import CVOptions, leading_metrics
-from sapwood.workflow.loading import load_dataset
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import METHODS, Recipe
 from sapwood.workflow.sklearn_models import SKLEARN_MODELS, sklearn_pipeline

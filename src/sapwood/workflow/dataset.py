@@ -1,21 +1,27 @@
-"""A loaded table with its target checked, and its task and the roles of its columns settled."""
+"""Loading a table for a job: checking its target, and finding its task and its columns' roles."""
 
+import hashlib
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sapwood.base.arrays import Flags
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.data.limits import MAX_CLASSES, MAX_ROWS
 from sapwood.data.schema import Task
 from sapwood.export.wording import counted
 from sapwood.metrics.inputs import MOST_NUMBERED_CLASSES
 from sapwood.reading.column_names import find_column
-from sapwood.reading.load import LoadedTable
+from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
+from sapwood.workflow.paths import require_input, source_name
 
 # With fewer rows, a column of distinct values is not taken for an id.
 MIN_ROWS_TO_SPOT_IDS = 20
@@ -74,6 +80,21 @@ def dense_ranks(column: pl.Series) -> NDArray[Any]:
     return column.rank("dense").to_numpy()
 
 
+def load_dataset(table: str, options: ReadOptions, roles: Roles) -> Dataset:
+    """Read a file or a pipe, with a digest of its bytes for the seal."""
+    require_input(table)
+    path = Path(table).expanduser()
+    if table == "-" or path.is_fifo() or path.is_char_device():
+        with nullcontext(sys.stdin.buffer) if table == "-" else path.open("rb") as pipe:
+            reader: Any = _HashingReader(pipe)
+            loaded, digest = load_table(reader, options), reader.digest
+    else:
+        loaded = load_table(table, options)
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+    return make_dataset(loaded, roles, options, source_name(table), digest.hexdigest())
+
+
 def make_dataset(
     table: LoadedTable, roles: Roles, options: ReadOptions, source: str, file_digest: str
 ) -> Dataset:
@@ -90,13 +111,15 @@ def make_dataset(
         raise InputError(size, " Use ", Option("sample"), ".")
     _check_target(frame[target])
     task = roles.task or _infer_task(frame[target])
-    frame = frame.with_columns(
-        (_as_numbers if task == "regression" else _as_classes)(frame[target])
-    )
+    convert = _as_numbers if task == "regression" else _as_classes
+    frame = frame.with_columns(convert(frame[target]))
     for option, name in ((_GROUP, group), (_TIME, time)):
         if name is not None:
             _check_fold_keys(frame[name], option, lines, table.line_noun)
     keep = tuple(map(table.find, roles.keep))
+    unlisted = [name for name, levels in options.ordered.items() if not levels]
+    dropped = dropped_rows_notice("missing-target", target, table, ~has_target)
+    guessed = [] if roles.task else _numbered_classes_notice(frame[target], task)
     return Dataset(
         source=source,
         file_digest=file_digest,
@@ -105,25 +128,17 @@ def make_dataset(
         frame=frame,
         lines=lines,
         n_without_target=len(has_target) - len(frame),
-        inferred_levels=tuple(
-            find_column(name, table.names) for name, levels in options.ordered.items() if not levels
-        ),
-        notices=(
-            *table.notices,
-            *dropped_rows_notice(
-                "missing-target", target, table.lines[~has_target], table.line_noun
-            ),
-            *([] if roles.task else _numbered_classes_notice(frame[target], task)),
-        ),
+        inferred_levels=tuple(find_column(name, table.names) for name in unlisted),
+        notices=(*table.notices, *dropped, *guessed),
     )
 
 
-def dropped_rows_notice(code: str, column: str, lines: NDArray[Any], unit: str) -> list[Notice]:
-    if not len(lines):
+def dropped_rows_notice(code: str, column: str, table: LoadedTable, gaps: Flags) -> list[Notice]:
+    if not len(lines := table.lines[gaps]):
         return []
     message = (
         f"{counted(len(lines), 'row has', 'rows have')} no value for {column!r} (the first is "
-        f"{unit} {lines[0]}), and {'was' if len(lines) == 1 else 'were'} dropped. "
+        f"{table.line_noun} {lines[0]}), and {'was' if len(lines) == 1 else 'were'} dropped. "
         "Fill it in to use them."
     )
     return [Notice(code, message)]
@@ -201,3 +216,14 @@ def _check_fold_keys(column: pl.Series, role: Option, lines: NDArray[Any], unit:
         cause = f" holds text such as {column[0]!r}, which has no order in time."
         remedy = " Give dates or numbers, or list its values in order with "
         raise InputError(subject, cause, remedy, Option("ordered"), ".")
+
+
+class _HashingReader:
+    """Hashes a pipe as it is read, since it cannot be read again."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.digest = stream, hashlib.sha256()
+
+    def read(self, size: int = -1) -> bytes:
+        self.digest.update(content := self._stream.read(size))
+        return content

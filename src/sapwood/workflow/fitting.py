@@ -11,7 +11,7 @@ from sapwood.base.notices import Notice, SapwoodWarning
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Task
 from sapwood.evaluation.cross_validation import cross_validate
-from sapwood.evaluation.metric_choice import default_metrics, is_imbalanced
+from sapwood.evaluation.metric_choice import TASK_METRICS, default_metrics, is_imbalanced
 from sapwood.evaluation.parallel import on_cluster
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import check_task, get_metric
@@ -25,8 +25,6 @@ from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import Recipe
 from sapwood.workflow.training import fit_arguments, positive_label, training_set, true_values
 
-# What "training" and "validation" measure in an estimator's `size_scores_`.
-_PLAIN_METRICS: dict[Task, str] = {"classification": "accuracy", "regression": "r2"}
 # The tuned scores of goals that are better when lower. A metric knows its own direction.
 _GOAL_LOSSES = ("share_flagged", "cost")
 # The very best size is often huge, and barely ahead of a far smaller one.
@@ -72,7 +70,7 @@ def fit_dataset(
     monitor.stage("Writing the report")
     inspection = inspect_fit(estimator, rows, evaluation)
     has_rare_positive = positive is not None and is_imbalanced(truth)
-    prefer_plain = not (has_rare_positive or recipe.goals or recipe.metric)
+    prefer_curve = not (has_rare_positive or recipe.goals or recipe.metric)
     codes = {notice.code for notice in evaluation.warnings}
     fit_notices = [notice for notice in fit_notices if notice.code not in codes]
     return FitResult(
@@ -80,7 +78,7 @@ def fit_dataset(
         method=recipe.method,
         params=recipe.params,
         leaf_cap=getattr(estimator, "max_leaf_nodes", None),
-        tuning=_tuning(estimator, _PLAIN_METRICS[rows.target.task], prefer_plain),
+        tuning=_tuning(estimator, rows.target.task, prefer_curve),
         proved_optimal=getattr(estimator, "proved_optimal_", None),
         evaluation=evaluation,
         inspection=inspection,
@@ -118,20 +116,21 @@ def _stored(estimator: Any) -> StoredModel:
     return estimator.set_params(n_jobs=None)._stored()
 
 
-def _tuning(estimator: Any, plain_metric: str, prefer_plain: bool) -> Tuning | None:
+def _tuning(estimator: Any, task: Task, prefer_curve: bool) -> Tuning | None:
     if not hasattr(estimator, "size_scores_"):
         return None
+    curve_metric = TASK_METRICS[task].reported[0]  # Accuracy or R², as the `score` method gives.
     return Tuning(
         metric=estimator.scoring_,
-        plain_metric=plain_metric,
+        curve_metric=curve_metric,
         best_params=estimator.best_params_,
         size_scores=estimator.size_scores_,
-        larger_tree=_larger_tree(estimator, plain_metric if prefer_plain else None),
+        larger_tree=_larger_tree(estimator, curve_metric if prefer_curve else None),
     )
 
 
-def _larger_tree(estimator: Any, plain_metric: str | None) -> LargerTree | None:
-    """Sizes are judged by the tuned score. The gain is told in `plain_metric` if that rises too."""
+def _larger_tree(estimator: Any, curve_metric: str | None) -> LargerTree | None:
+    """Sizes are judged by the tuned score. The gain is told in `curve_metric` if that rises too."""
     sizes, metric = estimator.size_scores_, estimator.scoring_
     leaves, scores = np.array(sizes["leaves"]), np.array(sizes["score"])
     is_loss = metric in _GOAL_LOSSES or not get_metric(metric).higher_is_better
@@ -141,8 +140,8 @@ def _larger_tree(estimator: Any, plain_metric: str | None) -> LargerTree | None:
     if not gains.max() > _MIN_RELATIVE_GAIN * abs(scores[chosen]):
         return None
     larger = chosen + int(np.argmax(gains >= _SHARE_OF_BEST_GAIN * gains.max()))
-    if plain_metric and sizes["validation"][larger] > sizes["validation"][chosen]:
-        metric, scores = plain_metric, sizes["validation"]
+    if curve_metric and sizes["validation"][larger] > sizes["validation"][chosen]:
+        metric, scores = curve_metric, sizes["validation"]
     return LargerTree(
         leaves=int(leaves[larger]),
         metric=metric,

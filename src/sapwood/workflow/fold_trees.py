@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from sapwood.base.arrays import Flags, Floats, Indices, Ints
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import roc_auc
-from sapwood.results.inspection import Importance, Recurrence
+from sapwood.results.fit import Importance, Recurrence
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapsed_into
 from sapwood.tree.route import route
@@ -24,42 +25,40 @@ class FoldTree:
     test: Indices  # The rows held out from it.
 
 
-def inspection_metric(truth: Predictions, folds: Sequence[FoldTree]) -> str:
-    """A score that every fold has. Unlike accuracy, ROC AUC moves even if no decision flips."""
-    if truth.classes is None:
-        return "r2"
-    sides = (np.unique(truth.truth[fold.test] == truth.positive) for fold in folds)
-    return "roc_auc" if all(len(each) == 2 for each in sides) else "accuracy"
+@dataclass(frozen=True, slots=True, eq=False)
+class TreeScorer:
+    """Scores trees on encoded rows, by "r2", "roc_auc" or "accuracy"."""
+
+    metric: str
+    values: Floats
+    truth: Predictions
+
+    def take(self, rows: Indices) -> "TreeScorer":
+        return TreeScorer(self.metric, self.values[rows], self.truth.take(rows))
+
+    def score(self, tree: Tree) -> float:
+        """The tree may know only some of the classes."""
+        leaves, truth = route(tree, self.values), self.truth
+        if truth.classes is None:
+            errors, variance = truth.truth - tree.value[leaves, 0], truth.truth.var()
+            return float(1 - np.mean(errors**2) / variance) if variance else np.nan
+        code_of = {label: code for code, label in enumerate(truth.classes)}
+        codes = np.array([code_of[label] for label in tree.classes or ()])
+        if self.metric == "accuracy":
+            return float(np.mean(codes[tree.decided_class][leaves] == truth.truth))
+        # Ranking the nodes by risk saves sorting the rows.
+        risks, rank = np.unique(-tree.value[:, codes == truth.positive].sum(1), return_inverse=True)
+        is_positive = truth.truth == truth.positive
+        counts = np.bincount(2 * rank[leaves] + is_positive, minlength=2 * len(risks))
+        return roc_auc(counts[1::2].astype(float), counts[::2].astype(float))
 
 
-def tree_score(metric: str, tree: Tree, values: Floats, truth: Predictions) -> float:
-    """Score a tree on encoded rows. It may know only some of the classes."""
-    leaves = route(tree, values)
-    if truth.classes is None:
-        errors, variance = truth.truth - tree.value[leaves, 0], truth.truth.var()
-        return float(1 - np.mean(errors**2) / variance) if variance else np.nan
-    code_of = {label: code for code, label in enumerate(truth.classes)}
-    codes = np.array([code_of[label] for label in tree.classes or ()])
-    if metric == "accuracy":
-        return float(np.mean(codes[tree.decided_class][leaves] == truth.truth))
-    # Ranking the nodes by risk saves sorting the rows.
-    risks, rank = np.unique(-tree.value[:, codes == truth.positive].sum(1), return_inverse=True)
-    counts = np.bincount(2 * rank[leaves] + (truth.truth == truth.positive), None, 2 * len(risks))
-    return roc_auc(counts[1::2].astype(float), counts[::2].astype(float))
-
-
-def importances(
-    folds: Sequence[FoldTree],
-    values: Floats,
-    truth: Predictions,
-    metric: str,
-    rng: np.random.Generator,
-) -> list[Importance]:
+def importances(folds: Sequence[FoldTree], scorer: TreeScorer, rng: Generator) -> list[Importance]:
     """Permutation importance on held-out rows, largest first, of the columns used most."""
     gains = sum(fold.tree.importances() for fold in folds)
     used = set(np.concatenate([fold.tree.feature for fold in folds]).tolist())
     features = [f for f in np.argsort(-gains, kind="stable").tolist() if f in used][:_MAX_COLUMNS]
-    drops = np.array([_score_drops(fold, values, truth, metric, features, rng) for fold in folds])
+    drops = np.array([_score_drops(fold, scorer, features, rng) for fold in folds])
     drops = drops[~np.isnan(drops).any(axis=1)]
     if not drops.size:
         return []
@@ -68,23 +67,16 @@ def importances(
     return sorted(map(Importance, features, means, lows, highs), key=lambda each: -each.drop)
 
 
-def _score_drops(
-    fold: FoldTree,
-    values: Floats,
-    truth: Predictions,
-    metric: str,
-    features: list[int],
-    rng: np.random.Generator,
-) -> Floats:
+def _score_drops(fold: FoldTree, scorer: TreeScorer, features: list[int], rng: Generator) -> Floats:
     rows = np.tile(fold.test, min(max(_SHUFFLED_ROWS // len(fold.test), 1), _MAX_SHUFFLES))
-    values, truth, drops = values[rows], truth.take(rows), np.zeros(len(features))
-    intact = tree_score(metric, fold.tree, values, truth)
+    held_out, drops = scorer.take(rows), np.zeros(len(features))
+    intact = held_out.score(fold.tree)
     for index, feature in enumerate(features):
         if feature in fold.tree.feature:
-            column = values[:, feature].copy()
-            values[:, feature] = rng.permutation(column)
-            drops[index] = intact - tree_score(metric, fold.tree, values, truth)
-            values[:, feature] = column
+            column = held_out.values[:, feature].copy()
+            held_out.values[:, feature] = rng.permutation(column)
+            drops[index] = intact - held_out.score(fold.tree)
+            held_out.values[:, feature] = column
     return drops
 
 

@@ -3,8 +3,7 @@
 from sapwood.learn.competitors.comparison import column_gains
 from sapwood.reading.options import ReadOptions
 from sapwood.results.tables import TableGains
-from sapwood.workflow.dataset import Roles
-from sapwood.workflow.loading import load_dataset
+from sapwood.workflow.dataset import Roles, load_dataset
 from sapwood.workflow.training import training_set
 
 

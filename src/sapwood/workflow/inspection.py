@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from sklearn.base import clone
 
 from sapwood.base.arrays import Indices
@@ -13,17 +14,10 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.nesting import fit_on
 from sapwood.results.evaluation import Evaluation
+from sapwood.results.fit import Inspection, LearningPoint
 from sapwood.results.gains import Gains
-from sapwood.results.inspection import Inspection, LearningPoint
 from sapwood.tree.fitted import Tree
-from sapwood.workflow.fold_trees import (
-    FoldTree,
-    importances,
-    inspection_metric,
-    recurrences,
-    top_splits,
-    tree_score,
-)
+from sapwood.workflow.fold_trees import FoldTree, TreeScorer, importances, recurrences, top_splits
 from sapwood.workflow.training import fit_arguments, true_values
 
 _MAX_FOLDS = 15
@@ -45,19 +39,19 @@ def inspect_fit(estimator: Any, rows: Rows, evaluation: Evaluation) -> Inspectio
         warnings.simplefilter("ignore", SapwoodWarning)  # The fit has given each warning once.
         full_folds = fold_trees(estimator, rows, evaluation)
         folds = [FoldTree(fold.tree, _sample(fold.test, max_rows, rng)) for fold in full_folds]
-        metric = inspection_metric(truth, folds)
+        scorer = TreeScorer(_metric(truth, folds), values, truth)
         # Time-ordered folds grow, so the last ones have the most to learn from.
         curve_folds = full_folds[-max(min(len(folds) // 5, _CURVE_ROWS // len(rows)), 1) :]
-        curve = learning_curve(estimator, rows, curve_folds, truth, metric, rng)
+        curve = learning_curve(estimator, rows, curve_folds, scorer, rng)
         sample, nodes = _sample(np.arange(len(rows)), max_rows, rng), top_splits(tree, _TOP_SPLITS)
         explained = nodes[: max(_COLUMN_SEARCHES // values.shape[1], 1)]
         competitors = _competitors(estimator, rows, explained, sample)
     return Inspection(
-        metric=metric,
+        metric=scorer.metric,
         n_folds=len(folds),
         n_curve_folds=len(curve_folds),
         learning_curve=tuple(curve),
-        importances=tuple(importances(folds, values, truth, metric, rng)),
+        importances=tuple(importances(folds, scorer, rng)),
         recurrences=tuple(recurrences(tree, nodes, [fold.tree for fold in folds], values[sample])),
         competitors=tuple(competitors),
         n_sampled=len(sample) if len(sample) < len(rows) else None,
@@ -78,18 +72,9 @@ def fold_trees(estimator: Any, rows: Rows, evaluation: Evaluation) -> list[FoldT
 
 
 def learning_curve(
-    estimator: Any,
-    rows: Rows,
-    folds: list[FoldTree],
-    truth: Predictions,
-    metric: str,
-    rng: np.random.Generator,
+    estimator: Any, rows: Rows, folds: list[FoldTree], scorer: TreeScorer, rng: Generator
 ) -> list[LearningPoint]:
     """Refit the estimator, tuning included, on growing parts of each fold's training rows."""
-
-    def score(tree: Tree, scored: Indices) -> float:
-        return tree_score(metric, tree, rows.data.values[scored], truth.take(scored))
-
     points, orders = [], [training_order(rows, fold.test, rng) for fold in folds]
     for share in (*_CURVE_SHARES, 1):
         by_fold = []
@@ -98,14 +83,15 @@ def learning_curve(
             if share < 1 and len(train) < _MIN_CURVE_ROWS:
                 continue
             if tree := (fold.tree if share == 1 else _refit(estimator, rows.take(train))):
-                by_fold.append((len(train), score(tree, train), score(tree, fold.test)))
+                scores = [scorer.take(part).score(tree) for part in (train, fold.test)]
+                by_fold.append((len(train), *scores))
         if by_fold and len(by_fold) == len(folds) and not np.isnan(by_fold).any():
             size, training, validation = np.mean(by_fold, axis=0).tolist()
             points.append(LearningPoint(round(size), training, validation))
     return points
 
 
-def training_order(rows: Rows, test: Indices, rng: np.random.Generator) -> Indices:
+def training_order(rows: Rows, test: Indices, rng: Generator) -> Indices:
     """A fold's training rows, so ordered that any first part of them is a fair smaller table."""
     is_training = np.ones(len(rows), dtype=bool)
     is_training[test] = False
@@ -128,6 +114,14 @@ def training_order(rows: Rows, test: Indices, rng: np.random.Generator) -> Indic
     return train[np.argsort(keys, kind="stable")]
 
 
+def _metric(truth: Predictions, folds: list[FoldTree]) -> str:
+    """A score that every fold has. Unlike accuracy, ROC AUC moves even if no decision flips."""
+    if truth.classes is None:
+        return "r2"
+    sides = (np.unique(truth.truth[fold.test] == truth.positive) for fold in folds)
+    return "roc_auc" if all(len(each) == 2 for each in sides) else "accuracy"
+
+
 def _refit(estimator: Any, rows: Rows) -> Tree | None:
     """None if these rows are too few for the estimator, as when they lack the positive class."""
     try:
@@ -148,5 +142,5 @@ def _competitors(estimator: Any, rows: Rows, nodes: list[int], sample: Indices) 
     ]
 
 
-def _sample(rows: Indices, size: int, rng: np.random.Generator) -> Indices:
+def _sample(rows: Indices, size: int, rng: Generator) -> Indices:
     return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))

@@ -74,9 +74,7 @@ class BatchPredictor:
     @property
     def notices(self) -> list[Notice]:
         columns = self._tree.schema.columns
-        unfamiliar = (
-            _unfamiliar_notice(columns[f], found) for f, found in self._unfamiliar.items()
-        )
+        unfamiliar = [_unfamiliar_notice(columns[f], each) for f, each in self._unfamiliar.items()]
         return [*self._notices, *unfamiliar]
 
     def _new_columns(self, values: Floats, leaves: Ints) -> list[pl.Series]:
@@ -121,10 +119,8 @@ class BatchPredictor:
             first = _UnfamiliarValues(int(batch.lines[is_new][0]), [])
             found = self._unfamiliar.setdefault(feature, first)
             found.rows += int(is_new.sum())
-            examples = (
-                given.filter(is_new).unique(maintain_order=True).head(_MAX_EXAMPLES).to_list()
-            )
-            found.examples = list(dict.fromkeys(found.examples + examples))[:_MAX_EXAMPLES]
+            examples = given.filter(is_new).unique(maintain_order=True).head(_MAX_EXAMPLES)
+            found.examples = list(dict.fromkeys([*found.examples, *examples]))[:_MAX_EXAMPLES]
 
 
 def _far_outside(column: Column, cells: Floats) -> NDArray[np.bool_]:

@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
-from sapwood.data.schema import Task
 from sapwood.evaluation.scoring import score
 from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
 from sapwood.results.tables import TableScores
-from sapwood.workflow.dataset import dense_ranks, dropped_rows_notice
+from sapwood.workflow.dataset import Roles, dense_ranks, dropped_rows_notice
 from sapwood.workflow.paths import require_input, source_name
 from sapwood.workflow.predicting import PROBABILITY
 
@@ -21,24 +20,21 @@ from sapwood.workflow.predicting import PROBABILITY
 def score_table(
     source: str,
     read_options: ReadOptions,
+    roles: Roles,
     *,
-    truth: str,
     predicted: str | None,
     proba: Sequence[str],
     positive: str | None,
     metrics: Sequence[str],
-    task: Task | None,
-    group: str | None,
-    seed: int,
 ) -> TableScores:
     """Only the named columns are read. Rows that lack any of them are dropped, and counted."""
     if predicted is None and not proba:
         remedy = Message(" Name a column with ", Option("y_pred"), " or ", Option("proba"), ".")
         raise InputError("There is nothing to score.", remedy)
     require_input(source)
-    named = [name for name in (truth, predicted, group, *proba) if name is not None]
-    table = load_table(source, replace(read_options, columns=named, seed=seed))
-    truth = table.find(truth)
+    named = [name for name in (roles.target, predicted, roles.group, *proba) if name is not None]
+    table = load_table(source, replace(read_options, columns=named))
+    truth = table.find(roles.target)
     frame, notices = _complete_rows(table, truth)
     y_true = frame[truth]
     y_pred = None if predicted is None else frame[table.find(predicted)]
@@ -46,15 +42,16 @@ def score_table(
         _require_shared_labels(y_true := y_true.cast(pl.String), y_pred := y_pred.cast(pl.String))
     scores = _by_class(frame.select(*map(table.find, proba))) if proba else None
     options: dict[str, Any] = {"metrics": list(metrics) or None, "positive": positive}
-    if task == "regression" and not metrics:
+    if roles.task == "regression" and not metrics:
         options["metrics"] = ["r2", "rmse", "mae", "mse"]
-    if task == "classification" and scores is None:
+    if roles.task == "classification" and scores is None:
         sides = [y_true] if y_pred is None else [y_true, y_pred]
         options["labels"] = sorted({label for side in sides for label in side.unique()})
     if scores is not None and scores.width == 1 and positive is None:
         options["positive"] = _class_named(table.find(proba[0]), y_true)
-    groups = None if group is None else dense_ranks(frame[table.find(group)])
-    evaluation = score(y_true, y_pred, scores, groups=groups, random_state=seed, **options)
+    groups = None if roles.group is None else dense_ranks(frame[table.find(roles.group)])
+    options |= {"groups": groups, "random_state": read_options.seed}
+    evaluation = score(y_true, y_pred, scores, **options)
     return TableScores(
         evaluation=evaluation,
         source=source_name(source),
@@ -70,7 +67,7 @@ def _complete_rows(table: LoadedTable, truth: str) -> tuple[pl.DataFrame, list[N
     for column in frame:
         gaps = complete & column.is_null().to_numpy()
         code = "missing-target" if column.name == truth else "missing-value"
-        notices += dropped_rows_notice(code, column.name, table.lines[gaps], table.line_noun)
+        notices += dropped_rows_notice(code, column.name, table, gaps)
         complete &= ~gaps
     if not complete.any():
         raise InputError(f"No row has a value in each of {listed(frame.columns)}. Fill them in.")

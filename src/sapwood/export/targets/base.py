@@ -76,6 +76,7 @@ class NodeSummaries(ABC):
     # What the text and the picture say when `is_adjusted`.
     text_note = '"predicts" is the model\'s own estimate; the other figures are of real rows.'
     picture_note = "Predictions are the model's estimates; means and ranges are of real rows."
+    class_colours: tuple[str, ...] = ()  # Empty where colours do not stand for classes.
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree

@@ -10,15 +10,15 @@ from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Option, listed
 from sapwood.data.schema import Level
 from sapwood.export.decision import positive_class
-from sapwood.export.palette import BLUE, MUTED, RULE, Palette, tint
+from sapwood.export.palette import BLUE, MUTED, RULE, class_colours, tint
 from sapwood.export.shapes import Box
 from sapwood.export.targets.base import NO_ROWS, Evidence, NodeSummaries, TextColumn
 from sapwood.export.wording import count, counted, exact, percent
 from sapwood.metrics.uncertainty import wilson
 from sapwood.tree.fitted import Tree
 
-_MOST_CLASS_COLUMNS, _WIDEST_CLASS_HEADINGS = 4, 24
-_MOST_CLASSES_ON_A_LEAF = 3
+_MAX_CLASS_COLUMNS, _MAX_HEADINGS_WIDTH = 4, 24
+_MAX_CLASSES_ON_A_LEAF = 3
 
 
 class ClassSummaries(NodeSummaries):
@@ -28,7 +28,7 @@ class ClassSummaries(NodeSummaries):
     def __init__(self, tree: Tree) -> None:
         super().__init__(tree)
         self.classes, self.positive = tree.classes or (), positive_class(tree)
-        self.palette = Palette(tree)
+        self.class_colours = class_colours(len(self.classes), self.positive)
 
     def prediction(self, node: int) -> Level:
         return self.classes[self.tree.decided_class[node]]
@@ -44,8 +44,7 @@ class ClassSummaries(NodeSummaries):
         rate, interval, sentence = None, None, NO_ROWS
         if total := sum(counts.tolist()):
             rate = float(counts[rated]) / total
-            low, high = wilson(rate, total)
-            interval = low, high
+            low, high = interval = wilson(rate, total)
             sentence = (
                 f"{count(counts[rated])} of {counted(rows)} "
                 f"{'is' if counts[rated] == 1 else 'are'} {exact(self.classes[rated])}: "
@@ -99,10 +98,7 @@ class ClassSummaries(NodeSummaries):
                 heading, lambda node: cell(node, self._rated_class(node)), False, positive is None
             )
 
-        if (
-            len(labels) <= _MOST_CLASS_COLUMNS
-            and cell_len("".join(labels)) <= _WIDEST_CLASS_HEADINGS
-        ):
+        if len(labels) <= _MAX_CLASS_COLUMNS and cell_len("".join(labels)) <= _MAX_HEADINGS_WIDTH:
             columns = [of_class(k) for k in range(len(labels))]
         else:
             columns = [of_rated(name, lambda node, k: count(observed[node, k]))]
@@ -113,10 +109,10 @@ class ClassSummaries(NodeSummaries):
 
     def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
         counts, rated = self.tree.observed[node], self._rated_class(node)
-        if self.palette.classes:
+        if self.class_colours:
             order = sorted(np.flatnonzero(counts).tolist(), key=lambda k: (k != rated, -counts[k]))
-            is_short = len(order) <= _MOST_CLASSES_ON_A_LEAF
-            named = order if is_short else order[: _MOST_CLASSES_ON_A_LEAF - 1]
+            is_short = len(order) <= _MAX_CLASSES_ON_A_LEAF
+            named = order if is_short else order[: _MAX_CLASSES_ON_A_LEAF - 1]
             parts = [f"{count(counts[k])} {self._name_after_count(k)}" for k in named]
             if rest := counts[order[len(named) :]].sum():
                 parts.append(f"{count(rest)} others")
@@ -131,7 +127,7 @@ class ClassSummaries(NodeSummaries):
 
     def leaf_bar(self, node: int, frame: Box) -> list[Box]:
         counts = self.tree.observed[node]
-        parts = list(zip(counts.tolist(), self.palette.classes, strict=False))
+        parts = list(zip(counts.tolist(), self.class_colours, strict=False))
         if not parts:
             correct = float(counts[self.tree.decided_class[node]])
             parts = [(correct, BLUE), (counts.sum() - correct, RULE)]
@@ -140,22 +136,21 @@ class ClassSummaries(NodeSummaries):
         boxes, x = [], frame.x
         for rows, colour in parts:
             if rows:
-                boxes.append(
-                    Box(x, frame.y, frame.width * rows / counts.sum(), frame.height, colour)
-                )
-                x += boxes[-1].width
+                width = frame.width * rows / counts.sum()
+                boxes.append(frame._replace(x=x, width=width, fill=colour))
+                x += width
         return boxes
 
     def legend(self) -> list[tuple[str, str]]:
-        if not self.palette.classes:
+        if not self.class_colours:
             return [(BLUE, "the predicted class"), (RULE, "other classes")]
-        return list(zip(self.palette.classes, map(exact, self.classes), strict=True))
+        return list(zip(self.class_colours, map(exact, self.classes), strict=True))
 
     def colour(self, node: int) -> str:
-        return self.palette.colour(node)
+        return self.class_colours[self.tree.decided_class[node]] if self.class_colours else BLUE
 
     def edge_colour(self, node: int) -> str:
-        return super().edge_colour(node) if self.palette.classes else tint(MUTED, 0.3)
+        return super().edge_colour(node) if self.class_colours else tint(MUTED, 0.3)
 
     def _rated_class(self, node: int) -> int:
         """The class whose rate is stated: the positive one, or else the one predicted."""

@@ -15,7 +15,7 @@ from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
 _STATISTICS = {"mean": MEAN, "deviation": DEVIATION, "lowest": LOWEST, "highest": HIGHEST}
 
 
-def amount(tree: Tree, value: float) -> str:
+def target_value_words(tree: Tree, value: float) -> str:
     """A value of the target, with the digits that the target's spread calls for."""
     return rounded(float(value), float(tree.observed[0, DEVIATION]))
 
@@ -25,7 +25,7 @@ class NumberSummaries(NodeSummaries):
         return float(self.tree.value[node, 0])
 
     def prediction_words(self, node: int) -> str:
-        return amount(self.tree, self.prediction(node))
+        return target_value_words(self.tree, self.prediction(node))
 
     def evidence(self, nodes: list[int]) -> Evidence:
         tree, prediction = self.tree, self.prediction(nodes[0])
@@ -108,4 +108,4 @@ class NumberSummaries(NodeSummaries):
         return float(self.tree.value.min()), float(self.tree.value.max())
 
     def _words(self, node: int, statistic: str) -> str:
-        return amount(self.tree, self.tree.observed[node, _STATISTICS[statistic]])
+        return target_value_words(self.tree, self.tree.observed[node, _STATISTICS[statistic]])

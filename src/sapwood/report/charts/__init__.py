@@ -1,6 +1,6 @@
 """The charts that each kind of result has. The page draws them as SVG, `plot` with matplotlib."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -35,31 +35,26 @@ def catalogue(result: Evaluation | Comparison | FittedSearch) -> Catalogue:
         return _BY_TASK[result.task](result) | {"scores": partial(scores.scores, result)}
     if isinstance(result, Comparison):
         models = classes.named_predictions(result.results.items())
-        ranked: Catalogue = {
-            "scores": partial(scores.ranking, result),
-            "differences": partial(scores.differences, result),
-        }
-        return ranked | (_of_probabilities(models) if next(iter(models.values())).classes else {})
+        curves = _bound(classes.CURVES, models) if next(iter(models.values())).classes else {}
+        ranked = _bound({"scores": scores.ranking, "differences": scores.differences}, result)
+        return ranked | curves
     names = search.varied_parameters(result)
     by_parameter: Catalogue = {name: partial(search.by_parameter, result, name) for name in names}
     return by_parameter | {"progress": partial(search.progress, result)}
 
 
+def _bound(charts: Mapping[str, Callable[..., Chart | None]], data: object) -> Catalogue:
+    return {name: partial(chart, data) for name, chart in charts.items()}
+
+
 def _of_classes(result: Evaluation) -> Catalogue:
     data = result.predictions.encoded
-    return _of_probabilities({printable(result.model or ""): data}) | {
-        "threshold": partial(classes.thresholds, data),
-        "confusion": partial(classes.confusion, data),
-    }
+    curves = _bound(classes.CURVES, {printable(result.model or ""): data})
+    return curves | _bound({"threshold": classes.thresholds, "confusion": classes.confusion}, data)
 
 
 def _of_numbers(result: Evaluation) -> Catalogue:
-    data = result.predictions.encoded
-    return {
-        "predicted": partial(numbers.predicted, data),
-        "residuals": partial(numbers.residuals, data),
-        "errors": partial(numbers.errors, data),
-    }
+    return _bound(numbers.CHARTS, result.predictions.encoded)
 
 
 _BY_TASK = {"classification": _of_classes, "regression": _of_numbers}
@@ -81,14 +76,6 @@ def plot(result: Any, kind: str | None = None, ax: "Axes | None" = None) -> "Axe
             f"It can draw {listed(others, 12)}."
         )
     return draw(chart, ax)
-
-
-def _of_probabilities(models: classes.Models) -> Catalogue:
-    return {
-        "roc": partial(classes.roc, models),
-        "precision_recall": partial(classes.precision_recall, models),
-        "calibration": partial(classes.calibration, models),
-    }
 
 
 def _known_name(kind: str, charts: Catalogue) -> str:

@@ -19,7 +19,6 @@ class Axis:
     high: float
     ticks: Sequence[tuple[float, str]]
     log: bool = False
-    percent: bool = False
 
     def fraction(self, values: Any) -> Any:
         """From 0 at the low end to 1 at the high end."""
@@ -31,8 +30,7 @@ def share_axis(title: str, *values: Any) -> Axis:
     """From 0 to 100%, or only as far as small `values` need."""
     high = max(_finite(values).max(initial=0), 1e-4) if values else 1.0
     if high > 0.6:
-        ticks = [(step / 4, f"{step / 4:.0%}") for step in range(5)]
-        return Axis(title, 0, 1, ticks, percent=True)
+        return Axis(title, 0, 1, [(step / 4, f"{step / 4:.0%}") for step in range(5)])
     return number_axis(title, 0, high, percent=True)
 
 
@@ -51,7 +49,7 @@ def number_axis(title: str, *values: Any, percent: bool = False, min_step: float
         else (n * step, _label(n * step, step, size))
         for n in steps
     ]
-    return Axis(title, ticks[0][0], ticks[-1][0], ticks, percent=percent)
+    return Axis(title, ticks[0][0], ticks[-1][0], ticks)
 
 
 def log_axis(title: str, values: Any) -> Axis:

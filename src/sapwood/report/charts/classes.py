@@ -4,20 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from sapwood.evaluation.summaries.ranking import (
-    RankingCurves,
-    charted_classes,
-    largest_classes,
-    ranking_curves,
-    reliability_curve,
-    threshold_counts,
-    threshold_grid,
-)
-from sapwood.export.wording import exact, printable
+from sapwood.evaluation.summaries import ranking
+from sapwood.export.wording import exact, printable, shortened
 from sapwood.metrics.counts import share
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts.axes import number_axis, share_axis
-from sapwood.report.charts.shapes import LINE_STYLES, Heatmap, Plot, Series, guide, shortened
+from sapwood.report.charts.shapes import LINE_STYLES, Heatmap, Plot, Series, guide
 from sapwood.results.evaluation import Evaluation
 
 Models = Mapping[str, Predictions]
@@ -34,16 +26,10 @@ def class_name(data: Predictions, code: int) -> str:
 
 
 def roc(models: Models) -> Plot | None:
-    lines = [
-        Series(
-            "line",
-            np.append(0, curves.fall_out),
-            np.append(0, curves.recall),
-            f"{name} (AUC {curves.roc_auc:.2f})",
-            *style,
-        )
-        for (name, curves), style in zip(_curves(models), LINE_STYLES, strict=False)
-    ]
+    lines = []
+    for (name, curves), style in zip(_curves(models), LINE_STYLES, strict=False):
+        x, y = np.append(0, curves.fall_out), np.append(0, curves.recall)
+        lines.append(Series("line", x, y, f"{name} (AUC {curves.roc_auc:.2f})", *style))
     if not lines:
         return None
     return Plot(
@@ -60,17 +46,12 @@ def precision_recall(models: Models) -> Plot | None:
     found = list(_curves(models))
     if not found:
         return None
-    # Steps, as average precision is summed. Slanted lines would claim more than was seen.
-    lines = [
-        Series(
-            "line",
-            np.append(0, curves.recall.repeat(2)[:-1]),
-            curves.precision.repeat(2),
-            f"{name} (average {curves.average_precision:.2f})",
-            *style,
-        )
-        for (name, curves), style in zip(found, LINE_STYLES, strict=False)
-    ]
+    lines = []
+    for (name, curves), style in zip(found, LINE_STYLES, strict=False):
+        # Steps, as average precision is summed. Slanted lines would claim more than was seen.
+        x, y = np.append(0, curves.recall.repeat(2)[:-1]), curves.precision.repeat(2)
+        label = f"{name} (average {curves.average_precision:.2f})"
+        lines.append(Series("line", x, y, label, *style))
     rates = {curves.prevalence for _, curves in found}
     chance = [guide([0, 1], [*rates] * 2, "chance")] if len(rates) == 1 else []
     return Plot(
@@ -85,7 +66,7 @@ def precision_recall(models: Models) -> Plot | None:
 
 def calibration(models: Models) -> Plot | None:
     found = {
-        name: reliability_curve(data)
+        name: ranking.reliability_curve(data)
         for name, data in models.items()
         if data.proba is not None and data.is_probability and data.n_classes > 1
     }
@@ -98,9 +79,8 @@ def calibration(models: Models) -> Plot | None:
     ]
     if len(models) == 1:
         (only,) = found.values()
-        series.insert(
-            0, Series("whiskers", only.predicted, only.low, "95% interval", top=only.high)
-        )
+        whiskers = Series("whiskers", only.predicted, only.low, "95% interval", top=only.high)
+        series = [whiskers, *series]
     data = next(iter(models.values()))
     subject = "the likeliest class" if data.positive is None else class_name(data, data.positive)
     shown = [each for line in series for each in (line.x, line.y, line.top) if each is not None]
@@ -114,10 +94,15 @@ def calibration(models: Models) -> Plot | None:
     )
 
 
+CURVES = {"roc": roc, "precision_recall": precision_recall, "calibration": calibration}
+
+
 def thresholds(data: Predictions) -> Plot | None:
-    if data.positive is None or not charted_classes(data):
+    if data.positive is None or not ranking.charted_classes(data):
         return None
-    counts = threshold_counts(data, data.positive, threshold_grid(data, data.positive))
+    counts = ranking.threshold_counts(
+        data, data.positive, ranking.threshold_grid(data, data.positive)
+    )
     rates = {
         "recall": counts.recall,
         "precision": counts.precision,
@@ -138,7 +123,7 @@ def thresholds(data: Predictions) -> Plot | None:
 def confusion(data: Predictions) -> Heatmap | None:
     if data.predicted is None:
         return None
-    codes, title = largest_classes(data, _MAX_MATRIX_CLASSES), "Confusion matrix"
+    codes, title = ranking.largest_classes(data, _MAX_MATRIX_CLASSES), "Confusion matrix"
     if len(codes) < data.n_classes:
         title += f" of the {len(codes)} largest of {data.n_classes:,} classes"
     counts = data.confusion[np.ix_(codes, codes)]
@@ -146,13 +131,16 @@ def confusion(data: Predictions) -> Heatmap | None:
     return Heatmap(title, [class_name(data, code) for code in codes], counts, strengths)
 
 
-def _curves(models: Models) -> Iterator[tuple[str, RankingCurves]]:
+def _curves(models: Models) -> Iterator[tuple[str, ranking.RankingCurves]]:
     """A curve for each of one model's classes, or for each model's positive class."""
     for name, data in models.items():
         if len(models) == 1 or data.positive is not None:
-            for code in charted_classes(data):
+            for code in ranking.charted_classes(data):
                 is_model = name and data.positive is not None
-                yield name if is_model else class_name(data, code), ranking_curves(data, code)
+                yield (
+                    name if is_model else class_name(data, code),
+                    ranking.ranking_curves(data, code),
+                )
 
 
 def _one_vs_rest_note(models: Models) -> str:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from sapwood.export.palette import BLUE, INK, MUTED, PAPER, tint
-from sapwood.export.wording import count
+from sapwood.export.wording import count, shortened
 from sapwood.report.charts.axes import Axis
 from sapwood.report.charts.shapes import (
     GUIDE,
@@ -19,7 +19,6 @@ from sapwood.report.charts.shapes import (
     Plot,
     PointRanges,
     Series,
-    shortened,
 )
 from sapwood.report.tree_plot import installed_fonts
 
@@ -54,14 +53,13 @@ def _size(chart: Chart) -> tuple[float, float]:
 
 
 def _set_axis(ax: Axes, name: str, axis: Axis, text: dict[str, Any]) -> None:
-    ends = axis.low, axis.high
     margin = 0 if axis.log else (axis.high - axis.low) * 0.02
     ax.set(**{f"{name}scale": "log" if axis.log else "linear"})
     side = ax.xaxis if name == "x" else ax.yaxis
     side.set_ticks([at for at, _ in axis.ticks], [label for _, label in axis.ticks], **text)
     side.set_ticks([], minor=True)
     side.set_label_text(axis.title, **text)
-    ax.set(**{f"{name}lim": (ends[0] - margin, ends[1] + margin)})
+    ax.set(**{f"{name}lim": (axis.low - margin, axis.high + margin)})
 
 
 def _plot(plot: Plot, ax: Axes, text: dict[str, Any]) -> None:

@@ -69,6 +69,9 @@ def errors(data: Predictions) -> Plot:
     )
 
 
+CHARTS = {"predicted": predicted, "residuals": residuals, "errors": errors}
+
+
 def _bin_centres(histogram: Histogram) -> tuple[np.ndarray, float]:
     step = float(histogram.edges[1] - histogram.edges[0])
     return histogram.edges[:-1] + step / 2, step

@@ -7,9 +7,9 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.export.palette import BLUE, VERMILION, tint
-from sapwood.export.wording import printable
+from sapwood.export.wording import printable, shortened
 from sapwood.report.charts.axes import Axis, number_axis, size_axis
-from sapwood.report.charts.shapes import Plot, Series, shortened
+from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import metric_title
 from sapwood.report.scores_text import setting_text
 from sapwood.results.search import FittedSearch
@@ -80,21 +80,14 @@ def _plot(
 def _positions(title: str, values: list[Any]) -> tuple[Floats, Axis]:
     """Where each candidate stands along the axis. `...` marks one that lacks the parameter."""
     given = [value for value in values if value is not ...]
-    if all(
-        isinstance(v, Real) and not isinstance(v, bool) and np.isfinite(float(v)) for v in given
-    ):
+    is_numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in given)
+    if is_numeric and np.isfinite(np.array(given, dtype=float)).all():
         positions = np.array([np.nan if value is ... else value for value in values], dtype=float)
         return positions, size_axis(title, given)
-    if all(value is None or isinstance(value, Real) for value in given):
+    if all(isinstance(value, Real | None) for value in given):
         given.sort(key=lambda value: np.inf if value is None else value)
-    position_of = {
-        name: position for position, name in enumerate(dict.fromkeys(map(setting_text, given)))
-    }
-    positions = np.array(
-        [np.nan if v is ... else position_of[setting_text(v)] for v in values], dtype=float
-    )
-    max_length = 44 // min(len(position_of), _MAX_LABELS)
-    ticks = [
-        (float(position), shortened(name, max_length)) for name, position in position_of.items()
-    ]
+    labels = {label: float(at) for at, label in enumerate(dict.fromkeys(map(setting_text, given)))}
+    positions = np.array([np.nan if v is ... else labels[setting_text(v)] for v in values])
+    max_length = 44 // min(len(labels), _MAX_LABELS)
+    ticks = [(at, shortened(label, max_length)) for label, at in labels.items()]
     return positions, Axis(title, -0.5, len(ticks) - 0.5, ticks[:: 1 + len(ticks) // 20])

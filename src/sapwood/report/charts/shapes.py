@@ -81,7 +81,3 @@ Chart = Plot | PointRanges | Heatmap
 def guide(x: Any, y: Any, name: str) -> Series:
     """A grey reference line, such as the diagonal of chance."""
     return Series("line", x, y, name, GUIDE, (3, 3))
-
-
-def shortened(text: str, max_length: int = 60) -> str:
-    return text if len(text) <= max_length else text[: max_length - 1] + "…"

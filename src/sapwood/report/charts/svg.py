@@ -9,24 +9,25 @@ import numpy as np
 from markupsafe import Markup
 
 from sapwood.export.palette import BLUE, INK, MUTED, tint
-from sapwood.export.typeset import text_width
+from sapwood.export.typeset import TextStyle
+from sapwood.export.wording import shortened
 from sapwood.report.charts.axes import Axis
-from sapwood.report.charts.shapes import Plot, PointRange, Series, shortened
+from sapwood.report.charts.shapes import Plot, PointRange, Series
 
 _WIDTH, _HEIGHT = 340, 280
 _TOP, _BOTTOM = 30, 238
-_FONT = 11.5
+_FONT = TextStyle(11.5)
 _GRID = "#e4e8ed"
 _MAX_DOTTED = 25
 
 
 def plot_svg(plot: Plot) -> Markup:
-    left = max(text_width(label, _FONT) for _, label in plot.y.ticks) + 9
-    right = _WIDTH - max(text_width(plot.x.ticks[-1][1], _FONT) / 2 + 2, 10)
-    frame = _Frame(plot.x, plot.y, max(left, text_width(plot.x.ticks[0][1], _FONT) / 2), right)
+    left = max(_FONT.width(label) for _, label in plot.y.ticks) + 9
+    right = _WIDTH - max(_FONT.width(plot.x.ticks[-1][1]) / 2 + 2, 10)
+    frame = _Frame(plot.x, plot.y, max(left, _FONT.width(plot.x.ticks[0][1]) / 2), right)
     marks = "".join(_marks(series, frame) for series in plot.series)
     return Markup(
-        f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" font-size="{_FONT}" '
+        f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" font-size="{_FONT.size}" '
         f'fill="{MUTED}" aria-label="{escape(plot.title)}. {escape(plot.caption)}" '
         f'data-frame="{frame.left:.1f} {frame.right:.1f} {_BOTTOM} {_TOP}">'
         f"{''.join(frame.parts())}{marks}</svg>"
@@ -102,13 +103,13 @@ class _Frame:
 
     def _spaced_ticks(self) -> Sequence[tuple[float, str]]:
         """Every tick, or every second or third, so that the labels stay apart."""
-        widest = max(text_width(label, _FONT) for _, label in self.x.ticks) + 6
+        widest = max(_FONT.width(label) for _, label in self.x.ticks) + 6
         positions = self.across([x for x, _ in self.x.ticks])
         return self.x.ticks[:: math.ceil(widest / np.diff(positions).min(initial=_WIDTH))]
 
 
 def _truncated(text: str, width: float) -> str:
-    while text_width(text, _FONT) > width:
+    while _FONT.width(text) > width:
         text = shortened(text, min(len(text) - 1, 80))
     return text
 
@@ -164,11 +165,10 @@ def _boxes(series: Series, frame: _Frame, x: Any, y: Any) -> str:
     tops = frame.down(y if is_bars else y + half)
     bottoms = frame.down(0 * y if is_bars else y - half)
     strengths = np.full(len(x), 0.7) if is_bars else series.top
+    boxes = zip(lefts, rights, tops, bottoms, strengths, strict=True)
     return "".join(
         f'<rect x="{left + 0.3:.1f}" y="{top:.1f}" width="{max(right - left - 0.6, 0.3):.1f}" '
         f'height="{max(bottom - top - 0.6 * (not is_bars), 0):.1f}" '
         f'fill="{tint(series.colour, strength)}"/>'
-        for left, right, top, bottom, strength in zip(
-            lefts, rights, tops, bottoms, strengths, strict=True
-        )
+        for left, right, top, bottom, strength in boxes
     )

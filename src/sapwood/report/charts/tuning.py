@@ -10,8 +10,7 @@ from sapwood.export.wording import counted
 from sapwood.report.charts.axes import Axis, log_axis, number_axis
 from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import direction_words, metric_title
-from sapwood.results.fit import FitResult
-from sapwood.results.inspection import Inspection
+from sapwood.results.fit import FitResult, Inspection
 
 _MAX_SIZES = 400
 
@@ -27,43 +26,36 @@ def size_curves(result: FitResult) -> list[Plot]:
     kept = np.unique(np.geomspace(1, near.sum(), _MAX_SIZES).round().astype(int) - 1)
     chosen = [int(np.abs(sizes["leaves"] - result.tree.n_leaves).argmin())]
     leaves, label = sizes["leaves"], f"chosen: {counted(result.tree.n_leaves, 'leaf', 'leaves')}"
-    x = (
-        log_axis("Leaves", leaves)
-        if leaves.max() > 12
-        else number_axis("Leaves", leaves, min_step=1)
+    is_wide = leaves.max() > 12
+    x = log_axis("Leaves", leaves) if is_wide else number_axis("Leaves", leaves, min_step=1)
+    training, validation, tuned = sizes["training"], sizes["validation"], sizes["score"]
+    by_size = Plot(
+        "Score against size",
+        "A larger tree always fits its training rows better. Only held-out rows show whether "
+        "it has learned more.",
+        x,
+        _score_axis(tuning.curve_metric, training, validation),
+        [
+            *_training_and_held_out(leaves[kept], training[kept], validation[kept]),
+            Series("ring", leaves[chosen], validation[chosen], label, INK),
+        ],
     )
-    plots = [
-        Plot(
-            "Score against size",
-            "A larger tree always fits its training rows better. Only held-out rows show whether "
-            "it has learned more.",
-            x,
-            _score_axis(tuning.plain_metric, sizes["training"], sizes["validation"]),
-            [
-                *_training_and_held_out(
-                    leaves[kept], sizes["training"][kept], sizes["validation"][kept]
-                ),
-                Series("ring", leaves[chosen], sizes["validation"][chosen], label, INK),
-            ],
-        )
-    ]
-    tuned, cap = tuning.metric, result.leaf_cap
+    if tuning.metric == tuning.curve_metric or not np.isfinite(tuned).any():
+        return [by_size]
+    cap = result.leaf_cap
     limit = f" of up to {cap:,} leaves" if cap and cap < leaves.max() else ""
-    if tuned != tuning.plain_metric and np.isfinite(sizes["score"]).any():
-        plots.append(
-            Plot(
-                "What decided the size",
-                f"The smallest tree that is about as good as the best{limit} wins. "
-                + direction_words(tuned),
-                x,
-                number_axis(metric_title(tuned), sizes["score"]),
-                [
-                    Series("trace", leaves[kept], sizes["score"][kept], "held-out rows"),
-                    Series("ring", leaves[chosen], sizes["score"][chosen], label, INK),
-                ],
-            )
-        )
-    return plots
+    deciding = Plot(
+        "What decided the size",
+        f"The smallest tree that is about as good as the best{limit} wins. "
+        + direction_words(tuning.metric),
+        x,
+        number_axis(metric_title(tuning.metric), tuned),
+        [
+            Series("trace", leaves[kept], tuned[kept], "held-out rows"),
+            Series("ring", leaves[chosen], tuned[chosen], label, INK),
+        ],
+    )
+    return [by_size, deciding]
 
 
 def learning_curve(inspection: Inspection) -> Plot | None:

@@ -1,7 +1,7 @@
 """The parts about columns: which ones matter, which splits last, and why each was chosen."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from markupsafe import Markup
 
@@ -10,7 +10,7 @@ from sapwood.report.charts.scores import bare_range, range_axis
 from sapwood.report.gains_text import TITLES, score_text
 from sapwood.report.html.rendering import render
 from sapwood.report.html.rules import condition_words
-from sapwood.results.inspection import Inspection, Recurrence
+from sapwood.results.fit import Inspection, Recurrence
 from sapwood.tree.conditions import Condition, branch_conditions, has_levels, path_to
 from sapwood.tree.fitted import Tree
 
@@ -35,23 +35,14 @@ def importances(tree: Tree, inspection: Inspection) -> Markup:
 def competitors(tree: Tree, inspection: Inspection) -> Markup:
     if not inspection.competitors:
         return Markup()
-    panels = [
-        {
-            "gains": gains,
-            "column": tree.schema.names[tree.feature[gains.node]],
-            "where": _where(tree, gains.node),
-        }
-        for gains in inspection.competitors
-    ]
+    where = partial(_where, tree)
     return render(
-        "why", panels=panels, titles=TITLES, score_text=score_text, sampled=inspection.n_sampled
+        "why", tree=tree, inspection=inspection, where=where, titles=TITLES, score_text=score_text
     )
 
 
 def _where(tree: Tree, node: int) -> str:
-    words = " and ".join(
-        _short_condition(tree, condition) for condition in path_to(tree, node).values()
-    )
+    words = " and ".join(_short_condition(tree, each) for each in path_to(tree, node).values())
     return f"under {words}" if words else "on all rows"
 
 
@@ -59,7 +50,8 @@ def _short_condition(tree: Tree, condition: Condition) -> str:
     return "".join(condition_words(tree, condition, max_levels=3)).removesuffix(f" {MISSING_MARK}")
 
 
-def _split_cells(tree: Tree, recurrence: Recurrence) -> dict[str, Any]:
+def _split_cells(tree: Tree, recurrence: Recurrence) -> tuple[Recurrence, str, str, str]:
+    """The recurrence; and in words its question, where that is asked, and the folds' cuts."""
     column, cuts = tree.schema.columns[tree.feature[recurrence.node]], ""
     if recurrence.thresholds and not has_levels(column):
         ends = dict.fromkeys(exact(threshold(column, cut)) for cut in recurrence.thresholds)
@@ -67,9 +59,4 @@ def _split_cells(tree: Tree, recurrence: Recurrence) -> dict[str, Any]:
     first, *others = branch_conditions(tree, recurrence.node)
     is_cut = len(others) == 1 and first.spans and others[0].spans
     question = _short_condition(tree, replace(first, missing=False)) if is_cut else column.name
-    return {
-        "recurrence": recurrence,
-        "question": question,
-        "where": _where(tree, recurrence.node),
-        "cuts": cuts,
-    }
+    return recurrence, question, _where(tree, recurrence.node), cuts

@@ -19,8 +19,7 @@ from sapwood.base.version import VERSION
 from sapwood.export import wording
 from sapwood.export.palette import BLUE, tint
 from sapwood.report import metric_words
-from sapwood.report.charts import svg
-from sapwood.report.charts.shapes import shortened
+from sapwood.report.charts.svg import key_svg, plot_svg, range_svg
 
 _MAX_TEXT_LENGTH = 4_000
 
@@ -42,17 +41,14 @@ class Report:
     sections: Sequence[Section]
     scripts: Sequence[str] = ()  # Their source. Every page also gets page.js.
 
+    def page(self) -> str:
+        scripts = Markup("".join([script("page"), *self.scripts]))
+        style = _asset("report.css") + _asset("page.css")
+        body = render("report", report=self, whole=True)
+        return str(render("page", report=self, body=body, style=style, scripts=scripts))
 
-def as_page(report: Report) -> str:
-    scripts = "".join([script("page"), *report.scripts])
-    style = _asset("report.css") + _asset("page.css")
-    body = render("report", report=report, whole=True)
-    return str(render("page", report=report, body=body, style=style, scripts=Markup(scripts)))
-
-
-def as_snippet(report: Report) -> str:
-    body = render("report", report=report, whole=False)
-    return f"<style>{_asset('report.css')}</style>{body}"
+    def snippet(self) -> str:
+        return f"<style>{_asset('report.css')}</style>{render('report', report=self, whole=False)}"
 
 
 def render(template: str, **values: Any) -> Markup:
@@ -98,7 +94,7 @@ def _as_text(value: Any) -> Any:
     """Whatever is not markup gets its control codes spelled out. Jinja then escapes it."""
     if isinstance(value, Markup):
         return value
-    return shortened(wording.printable(value), _MAX_TEXT_LENGTH)
+    return wording.shortened(wording.printable(value), _MAX_TEXT_LENGTH)
 
 
 class _BytecodeCache(jinja2.FileSystemBytecodeCache):
@@ -130,15 +126,11 @@ def _environment() -> jinja2.Environment:
         counted=wording.counted,
         percent=lambda share: wording.percent(share) if share == share else "–",
         rounded=wording.rounded,
-        short=shortened,
+        short=wording.shortened,
         shade=lambda strength: tint(BLUE, 0.6 * strength),
         metric_title=metric_words.metric_title,
     )
     environment.globals.update(
-        version=VERSION,
-        plot_svg=svg.plot_svg,
-        key_svg=svg.key_svg,
-        range_svg=svg.range_svg,
-        zip=zip,
+        version=VERSION, plot_svg=plot_svg, key_svg=key_svg, range_svg=range_svg, zip=zip
     )
     return environment

@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 from markupsafe import Markup
 
-from sapwood.export.wording import counted, printable
+from sapwood.base.files import write_whole
+from sapwood.base.notices import InputError
+from sapwood.base.types import PathLike
+from sapwood.export.wording import counted, printable, shortened
 from sapwood.report import run_text, scores_text
 from sapwood.report.charts import search as search_charts
 from sapwood.report.charts.classes import named_predictions
-from sapwood.report.charts.scores import ranking as ranking_chart
-from sapwood.report.charts.shapes import LINE_STYLES, shortened
+from sapwood.report.charts.scores import ranking
+from sapwood.report.charts.shapes import LINE_STYLES
 from sapwood.report.html import scores
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script
 from sapwood.report.metric_words import metric_name, percent_or_figure
@@ -26,7 +30,30 @@ _MAX_CANDIDATES, _MAX_PARAMETERS = 25, 11
 Reportable = Evaluation | Comparison | FittedSearch | TableScores | TableComparison
 
 
-def report_of(result: Reportable, interactive: bool = True) -> Report:
+def page(result: Reportable) -> str:
+    """The report of an evaluation, a comparison or a search."""
+    return _report(result).page()
+
+
+def write(result: Reportable, path: PathLike | None) -> str | None:
+    """Write the report. Without a path, return it."""
+    if path is None:
+        return page(result)
+    final = Path(path).expanduser()
+    if final.is_dir() or not final.parent.is_dir():
+        raise InputError(
+            f"A report cannot be written to {str(final)!r}. Name a file in a folder that exists."
+        )
+    write_whole(final, page(result))
+    return None
+
+
+def snippet(result: Reportable) -> str:
+    """The same for a notebook: with no script, and styles that touch nothing else."""
+    return _report(result, interactive=False).snippet()
+
+
+def _report(result: Reportable, interactive: bool = True) -> Report:
     match result:
         case Evaluation():
             return _evaluation(result, None, interactive)
@@ -49,7 +76,7 @@ def report_of(result: Reportable, interactive: bool = True) -> Report:
 def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Report:
     rows = "new rows" if result.model else "these rows"
     about = target or TASK_VIEWS[result.task].unnamed_target
-    tables = joined([scores.score_table(result), scores.confusion(result)])
+    tables = scores.tables(result)
     curves = scores.curves_and_slider(result) if interactive else scores.curves(result)
     return Report(
         title=(result.model or "Predictions") + (f" of {printable(target)}" if target else ""),
@@ -68,6 +95,7 @@ def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Re
 def _comparison(result: Comparison, target: str | None) -> Report:
     (leader, first), *_ = results = list(result.results.items())
     cells = scores_text.comparison_rows(result)[1:-1]
+    best = scores.score_cells(first.scores[result.metric], first.positive is not None)
     metrics = list(dict.fromkeys(metric for _, each in results for metric in each.scores))
     curves = Markup()
     if first.positive is not None:
@@ -79,13 +107,7 @@ def _comparison(result: Comparison, target: str | None) -> Report:
         context=f"{counted(first.n_rows)} · {first.method}",
         verdict=scores_text.comparison_verdict(result),
         warnings=result.warnings,
-        summary=render(
-            "ranking",
-            chart=ranking_chart(result),
-            cells=cells,
-            result=result,
-            first=scores.score_cells(first.scores[result.metric], first.positive is not None),
-        ),
+        summary=render("ranking", chart=ranking(result), cells=cells, result=result, first=best),
         sections=[
             Section("scores", "Scores", "Every score of every model", every_score),
             Section("curves", "Curves", scores.curves_title(first), curves),
@@ -103,34 +125,20 @@ def _search(search: FittedSearch) -> Report:
     if not math.isnan(score.value):
         verdict += f". On new rows, expect {expected}"
     charts = [search_charts.by_parameter(search, name) for name in varied[:_MAX_PARAMETERS]]
+    plots = scores.plot_grid(*charts, search_charts.progress(search))
     _, *rows = leading_rows(search, _MAX_CANDIDATES)
-    folds = counted(search.n_splits_, "fold", "folds")
     failed = sum(bool(error) for error in results["error"])
+    table = render("candidates", metric=score.metric, rows=rows, n_tried=n_tried, failed=failed)
+    tile = scores.score_cells(score, search.positive_ is not None, as_percent=True)
+    folds = counted(search.n_splits_, "fold", "folds")
     return Report(
         title=f"Tuning {type(search.estimator).__name__}",
         context=f"{search.method.capitalize()} search · {folds}",
         verdict=verdict + ".",
         warnings=search.warnings_,
-        summary=render(
-            "chosen",
-            tile=scores.score_cells(score, search.positive_ is not None, as_percent=True),
-            params=search.best_params_,
-            positive=search.positive_,
-        ),
+        summary=render("chosen", tile=tile, params=search.best_params_, positive=search.positive_),
         sections=[
-            Section(
-                "parameters",
-                "Parameters",
-                "What did each setting do?",
-                scores.figures(*charts, search_charts.progress(search)),
-            ),
-            Section(
-                "candidates",
-                "Candidates",
-                "The leading candidates",
-                render(
-                    "candidates", metric=score.metric, rows=rows, n_tried=n_tried, failed=failed
-                ),
-            ),
+            Section("parameters", "Parameters", "What did each setting do?", plots),
+            Section("candidates", "Candidates", "The leading candidates", table),
         ],
     )

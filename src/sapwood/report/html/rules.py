@@ -12,16 +12,16 @@ from markupsafe import Markup
 from sapwood.data.schema import Level
 from sapwood.evaluation.summaries.leaves import leaf_outcomes
 from sapwood.export.branches import conditions_note
-from sapwood.export.cards import MOST_LEVELS
+from sapwood.export.cards import MAX_LEVELS_SHOWN
 from sapwood.export.decision import decision_words, positive_class
-from sapwood.export.palette import BLUE, VERMILION, Palette
+from sapwood.export.palette import BLUE, VERMILION
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import Evidence
-from sapwood.export.targets.numbers import amount
-from sapwood.export.wording import answer, exact, percent
+from sapwood.export.targets.numbers import target_value_words
+from sapwood.export.wording import answer, exact, percent, shortened
 from sapwood.report.charts.axes import Axis, number_axis, share_axis
 from sapwood.report.charts.scores import bare_range
-from sapwood.report.charts.shapes import PointRange, shortened
+from sapwood.report.charts.shapes import PointRange
 from sapwood.report.html.rendering import render, within_budget
 from sapwood.report.speller import Speller
 from sapwood.results.sealed import SealedScores
@@ -31,7 +31,7 @@ from sapwood.tree.fitted import MEAN, Decision, Tree
 _MAX_BYTES, _MAX_RULES = 300_000, 200
 
 
-class _Statistic(NamedTuple):
+class _LeafStatistic(NamedTuple):
     """The figure that the table gives for each leaf. It depends on the kind of target."""
 
     title: str
@@ -44,25 +44,28 @@ class _Statistic(NamedTuple):
     is_prediction: bool = False  # Whether `predicted` is what the leaf predicts.
 
 
-def _means(tree: Tree, leaves: list[int], found: Sequence[Evidence]) -> _Statistic:
-    spans = [bare_range(each.mean, each.interval) for each in found]
+def _means(tree: Tree, leaves: list[int], evidence: Sequence[Evidence]) -> _LeafStatistic:
+    spans = [bare_range(each.mean, each.interval) for each in evidence]
     overall, predicted = float(tree.observed[0, MEAN]), tree.value[leaves, 0].tolist()
     axis = number_axis("", [span.value for span in spans], overall)
-    text = partial(amount, tree)
-    return _Statistic("Mean", spans, predicted, overall, axis, text, is_prediction=True)
+    text = partial(target_value_words, tree)
+    return _LeafStatistic("Mean", spans, predicted, overall, axis, text, is_prediction=True)
 
 
-def _shares(tree: Tree, leaves: list[int], found: Sequence[Evidence]) -> _Statistic:
+def _shares(tree: Tree, leaves: list[int], evidence: Sequence[Evidence]) -> _LeafStatistic:
     """Of the positive class; without one, of the class that each leaf predicts."""
-    spans = [bare_range(each.rate, each.interval) for each in found]
+    spans = [bare_range(each.rate, each.interval) for each in evidence]
     axis, positive = share_axis("", [span.high for span in spans]), positive_class(tree)
     if positive is None:
         predicted = tree.value[leaves, tree.decided_class[leaves]].tolist()
-        return _Statistic("Share right", spans, predicted, math.nan, axis, percent)
+        return _LeafStatistic("Share right", spans, predicted, math.nan, axis, percent)
     title = f"Share “{shortened(exact((tree.classes or ())[positive]), 14)}”"
     overall = float(tree.observed[0, positive] / tree.observed[0].sum())
     predicted = tree.value[leaves, positive].tolist()
-    return _Statistic(title, spans, predicted, overall, axis, percent, VERMILION)
+    return _LeafStatistic(title, spans, predicted, overall, axis, percent, VERMILION)
+
+
+_STATISTICS = {"classification": _shares, "regression": _means}
 
 
 def with_positive(tree: Tree, positive: Level | None) -> Tree:
@@ -80,7 +83,7 @@ def with_positive(tree: Tree, positive: Level | None) -> Tree:
 
 
 def condition_words(
-    tree: Tree, condition: Condition, max_levels: int = MOST_LEVELS
+    tree: Tree, condition: Condition, max_levels: int = MAX_LEVELS_SHOWN
 ) -> tuple[str, str]:
     """A column's name, and what follows it: ("age", " ≤ 9.5"), or ("sex", ": male")."""
     column = tree.schema.columns[condition.feature]
@@ -93,33 +96,19 @@ def rule_table(tree: Tree, speller: Speller, test: SealedScores | None = None) -
 
 def _rule_table(tree: Tree, speller: Speller, test: SealedScores | None, max_rules: int) -> Markup:
     paths, summaries = _largest_leaves(tree, max_rules), summaries_of(tree)
-    leaves, found = list(paths), [summaries.evidence([leaf]) for leaf in paths]
-    statistic = (_means if tree.classes is None else _shares)(tree, leaves, found)
-    outcomes = {}
+    leaves, evidence = list(paths), [summaries.evidence([leaf]) for leaf in paths]
+    statistic = _STATISTICS[tree.task](tree, leaves, evidence)
+    outcomes = None
     if test is not None:
         outcomes = leaf_outcomes(tree, test.leaves, test.evaluation.predictions.encoded, leaves)
-    rules = [
-        {
-            "leaf": leaf,
-            "conditions": [condition_words(tree, each) for each in paths[leaf].values()],
-            "outcome": summaries.prediction_words(leaf),
-            "colour": summaries.colour(leaf),
-            "model": statistic.predicted[index],
-            "evidence": found[index],
-            "span": statistic.spans[index],
-            "test": outcomes.get(leaf),
-        }
-        for index, leaf in enumerate(leaves)
-    ]
     conditions = [condition for path in paths.values() for condition in path.values()]
     return render(
         "rules",
-        rules=rules,
-        tree=tree,
+        rules=list(zip(leaves, evidence, statistic.spans, statistic.predicted, strict=True)),
+        conditions=lambda leaf: [condition_words(tree, each) for each in paths[leaf].values()],
+        summaries=summaries,
         statistic=statistic,
-        tested=test is not None,
-        shows_model=summaries.is_adjusted and not statistic.is_prediction,
-        coloured=bool(Palette(tree).classes),
+        outcomes=outcomes,
         notes=[decision_words(tree), conditions_note(tree, conditions)],
         speller=speller,
     )

@@ -5,9 +5,9 @@ from markupsafe import Markup
 from sapwood.export.wording import counted, printable
 from sapwood.report import run_text
 from sapwood.report.charts import tuning
-from sapwood.report.html import columns, form, rules, scores
-from sapwood.report.html.picture import picture
+from sapwood.report.html import columns, rules, scores
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script, slot
+from sapwood.report.html.tree import form, form_script, picture
 from sapwood.report.scores_text import setting_text
 from sapwood.report.speller import Speller
 from sapwood.results.fit import FitResult
@@ -15,12 +15,12 @@ from sapwood.results.sealed import SealedScores
 from sapwood.tree.fitted import Tree
 
 
-def run_report(result: FitResult, speller: Speller) -> Report:
+def run_page(result: FitResult, speller: Speller) -> str:
     evaluation, inspection = result.evaluation, result.inspection
     tree = rules.with_positive(result.tree, evaluation.positive)
-    tables = [scores.score_table(evaluation), scores.confusion(evaluation), slot("test scores")]
-    curves = [scores.curves_and_slider(evaluation, _threshold(result.tree)), slot("test curves")]
-    growth = scores.figures(*tuning.size_curves(result), tuning.learning_curve(inspection))
+    tables = [scores.tables(evaluation), slot("test scores")]
+    curves = [scores.curves_and_slider(evaluation, result.tree.decision), slot("test curves")]
+    growth = scores.plot_grid(*tuning.size_curves(result), tuning.learning_curve(inspection))
     larger = Markup('<p class="lead">{}</p>').format(run_text.larger_tree_words(result, speller))
     column_parts = [columns.importances(tree, inspection), columns.competitors(tree, inspection)]
     sealed = render("sealed", n_sealed=result.n_sealed, test=None, speller=speller)
@@ -38,33 +38,41 @@ def run_report(result: FitResult, speller: Speller) -> Report:
             Section("curves", "Curves", scores.curves_title(evaluation), joined(curves)),
             Section("size", "Size", "Would more leaves or rows help?", growth and larger + growth),
             Section("columns", "Columns", "Which columns matter?", joined(column_parts)),
-            Section("try", "Try a row", "Try a row", form.form(tree)),
+            Section("try", "Try a row", "Try a row", form(tree)),
             Section("data", "Data", "What was read, and how to run this again", data),
         ],
         scripts=_scripts(speller),
-    )
+    ).page()
 
 
-def sealed_slots(test: SealedScores, speller: Speller) -> dict[str, Markup]:
+def with_test(page: str, test: SealedScores, speller: Speller) -> str:
+    """Put the sealed rows' results into a run's page. Any other text gives a page of them alone."""
+    for name, content in _sealed_slots(test, speller).items():
+        start, end = f"<!--slot {name}-->", f"<!--end {name}-->"
+        before, _, rest = page.partition(start)
+        if end not in rest:
+            return _sealed_page(test, speller)
+        page = before + start + str(content) + end + rest.partition(end)[2]
+    return page
+
+
+def _sealed_slots(test: SealedScores, speller: Speller) -> dict[str, Markup]:
     """What goes in each slot of a fit's report, once its test set is opened."""
     evaluation, heading = test.evaluation, Markup('<h3 class="tested">On the test set</h3>')
     tree, curves = rules.with_positive(test.tree, evaluation.positive), scores.curves(evaluation)
     return {
         "sealed": render("sealed", test=test, verdict=_sealed_verdict(test)),
         "rules": rules.rule_table(tree, speller, test),
-        "test scores": joined(
-            [heading, scores.score_table(evaluation, explained=False), scores.confusion(evaluation)]
-        ),
+        "test scores": joined([heading, scores.tables(evaluation, explained=False)]),
         "test curves": curves and heading + curves,
     }
 
 
-def sealed_report(test: SealedScores, speller: Speller) -> Report:
+def _sealed_page(test: SealedScores, speller: Speller) -> str:
     """A report of the test set alone, for when the fit's report is gone."""
     evaluation = test.evaluation
     tree = rules.with_positive(test.tree, evaluation.positive)
-    tables = joined([scores.score_table(evaluation), scores.confusion(evaluation)])
-    curves = scores.curves_and_slider(evaluation, _threshold(test.tree))
+    curves = scores.curves_and_slider(evaluation, test.tree.decision)
     return Report(
         title=_title(tree),
         context=f"Test set · {counted(evaluation.n_rows)}",
@@ -74,20 +82,18 @@ def sealed_report(test: SealedScores, speller: Speller) -> Report:
         sections=[
             Section("tree", "Tree", "The tree", picture(tree, speller)),
             Section("rules", "Rules", "The rules", rules.rule_table(tree, speller, test)),
-            Section("scores", "Scores", "How good is it on the test set?", tables),
+            Section(
+                "scores", "Scores", "How good is it on the test set?", scores.tables(evaluation)
+            ),
             Section("curves", "Curves", scores.curves_title(evaluation), curves),
-            Section("try", "Try a row", "Try a row", form.form(tree)),
+            Section("try", "Try a row", "Try a row", form(tree)),
         ],
         scripts=_scripts(speller),
-    )
+    ).page()
 
 
 def _scripts(speller: Speller) -> list[str]:
-    return [script("slider"), script("picture"), form.form_script(speller)]
-
-
-def _threshold(tree: Tree) -> float | None:
-    return None if tree.decision is None else tree.decision.threshold
+    return [script("slider"), script("picture"), form_script(speller)]
 
 
 def _title(tree: Tree) -> str:
@@ -108,7 +114,5 @@ def _facts(result: FitResult) -> dict[str, str]:
         "Rows": f"{result.n_training:,} to learn from{sealed}.",
         "Target": target.removeprefix("Target "),
         "Scoring": f"{result.evaluation.method}, with all tuning redone in each.",
-        "Settings": ", ".join(
-            f"{name} = {setting_text(value)}" for name, value in settings.items()
-        ),
+        "Settings": ", ".join(f"{name} = {setting_text(v)}" for name, v in settings.items()),
     }

@@ -1,6 +1,7 @@
 """The parts that any evaluation has: its summary, scores, confusion matrix and curves."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +20,13 @@ from sapwood.report.metric_words import meaning, percent_or_figure
 from sapwood.report.scores_text import figure
 from sapwood.report.tasks import TASK_VIEWS
 from sapwood.results.evaluation import Evaluation, Score
+from sapwood.tree.fitted import Decision
 
 _TILES = 4
 _EASIEST_METRICS = ("recall", "precision", "roc_auc", "mae", "rmse")
 _ERROR_QUANTILES = {"Half": 0.5, "8 in 10": 0.8, "19 in 20": 0.95}
 _MAX_CLASSES_SCORED = 50
-_RARE = 0.1  # Rarer cases need a crowd of a thousand to show.
+_RARE = 0.1  # Rarer cases need an icon array of a thousand dots to show.
 
 
 def summary(result: Evaluation, rows: str) -> Markup:
@@ -35,18 +37,16 @@ def summary(result: Evaluation, rows: str) -> Markup:
     # These would only repeat another: a mean recall is the balanced accuracy.
     repeats = {"mse", "balanced_accuracy" if data.positive is None and "recall" in names else ""}
     shown = [result.scores[name] for name in order if name not in repeats or name == names[0]]
-    tiles = [
-        score_cells(score, data.positive is not None, as_percent=True) for score in shown[:_TILES]
-    ]
+    tiles = [score_cells(s, data.positive is not None, as_percent=True) for s in shown[:_TILES]]
     misses = None
     if data.classes is None:
         sizes = absolute_error_quantiles(data, tuple(_ERROR_QUANTILES.values()))
-        widths = sizes / (sizes[-1] or 1.0)
-        misses = list(
-            zip(_ERROR_QUANTILES, map(rounded, sizes), widths.round(3).tolist(), strict=True)
-        )
+        widths = (sizes / (sizes[-1] or 1.0)).round(3).tolist()
+        misses = list(zip(_ERROR_QUANTILES, map(rounded, sizes), widths, strict=True))
     sides = _class_and_rest(data, data.positive)
-    return render("summary", tiles=tiles, rows=rows, crowd=_crowd(data), misses=misses, sides=sides)
+    return render(
+        "summary", tiles=tiles, rows=rows, crowd=_icon_array(data), misses=misses, sides=sides
+    )
 
 
 def score_cells(score: Score, has_positive: bool, as_percent: bool = False) -> dict[str, Any]:
@@ -65,18 +65,22 @@ def score_cells(score: Score, has_positive: bool, as_percent: bool = False) -> d
     }
 
 
-def score_table(result: Evaluation, explained: bool = True) -> Markup:
-    scores = list(result.scores.values())
-    return render(
+def tables(result: Evaluation, explained: bool = True) -> Markup:
+    """The table of scores, and for classes the confusion matrix."""
+    scores, methods = list(result.scores.values()), defaultdict(list)
+    for score in scores:
+        methods[score.method].append(score.metric)
+    table = render(
         "scores",
         rows=[score_cells(score, result.positive is not None) for score in scores],
         trained=any(score.train is not None for score in scores),
         folded=any(len(score.folds) > 1 for score in scores),
-        methods=_by_method(scores),
+        methods=methods,
         result=result,
         explained=explained,
         baseline=TASK_VIEWS[result.task].baseline,
     )
+    return joined([table, confusion(result)])
 
 
 def confusion(result: Evaluation) -> Markup:
@@ -97,35 +101,28 @@ def confusion(result: Evaluation) -> Markup:
 
 def curves(result: Evaluation) -> Markup:
     charts = catalogue(replace(result, model=None))  # A legend need not name the only model.
-    return figures(*(charts[name]() for name in TASK_VIEWS[result.task].curves))
+    return plot_grid(*(charts[name]() for name in TASK_VIEWS[result.task].curves))
 
 
 def model_curves(models: classes.Models) -> Markup:
-    charts = classes.roc, classes.precision_recall, classes.calibration
-    return figures(*(chart(models) for chart in charts))
+    """The curves of several models, drawn together."""
+    return plot_grid(*(chart(models) for chart in classes.CURVES.values()))
 
 
-def figures(*charts: Chart | None) -> Markup:
+def plot_grid(*charts: Chart | None) -> Markup:
     shown = [chart for chart in charts if isinstance(chart, Plot)]
     return render("figures", plots=shown) if shown else Markup()
 
 
-def curves_and_slider(result: Evaluation, threshold: float | None = None) -> Markup:
-    data = result.predictions.encoded
-    tables = [_slider_counts(data, code, threshold) for code in ranked.charted_classes(data)]
-    slider = render("slider", tables=tables, chosen=threshold is not None) if tables else Markup()
+def curves_and_slider(result: Evaluation, decision: Decision | None = None) -> Markup:
+    data, threshold = result.predictions.encoded, None if decision is None else decision.threshold
+    counts = [_slider_counts(data, code, threshold) for code in ranked.charted_classes(data)]
+    slider = render("slider", tables=counts, chosen=threshold is not None) if counts else Markup()
     return joined([curves(result), slider])
 
 
 def curves_title(result: Evaluation) -> str:
     return TASK_VIEWS[result.task].curves_title
-
-
-def _by_method(scores: list[Score]) -> dict[str, list[str]]:
-    methods: dict[str, list[str]] = {}
-    for score in scores:
-        methods.setdefault(score.method, []).append(score.metric)
-    return methods
 
 
 def _class_and_rest(data: Predictions, code: int | None) -> tuple[str, str] | None:
@@ -136,7 +133,7 @@ def _class_and_rest(data: Predictions, code: int | None) -> tuple[str, str] | No
     return name, classes.class_name(data, 1 - code) if data.n_classes == 2 else f"not {name}"
 
 
-def _crowd(data: Predictions) -> dict[str, Any] | None:
+def _icon_array(data: Predictions) -> dict[str, Any] | None:
     """An icon array: a dot for each of 100 or 1,000 rows, grouped by the outcome."""
     if data.classes is None or data.predicted is None:
         return None

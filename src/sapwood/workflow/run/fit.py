@@ -1,39 +1,26 @@
 """The `fit` job: seal a test set, fit the other rows, and write the run folder."""
 
+import io
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from sapwood.base.notices import InputError, Message, Notice
+from sapwood.base.notices import InputError, Message, Notice, listed
 from sapwood.export.wording import printable
 from sapwood.reading.options import ReadOptions
 from sapwood.results.fit import FitResult
 from sapwood.results.sealed import Seal
-from sapwood.workflow import paths
-from sapwood.workflow.dataset import Dataset, Roles
+from sapwood.tree.fitted import Tree
+from sapwood.workflow import paths, sealing
+from sapwood.workflow.dataset import Dataset, Roles, load_dataset
 from sapwood.workflow.fitting import CVOptions, fit_dataset
-from sapwood.workflow.loading import load_dataset
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import Recipe
 from sapwood.workflow.run import record as stored
-from sapwood.workflow.run.folder import (
-    RunViews,
-    claim,
-    locked,
-    model_file,
-    sealed_file,
-    write_run,
-)
+from sapwood.workflow.run import transaction
+from sapwood.workflow.run.folder import RunViews, model_file, write_run
 from sapwood.workflow.run.record import RunRecord
-from sapwood.workflow.sealing import (
-    SealSize,
-    new_seal,
-    reuse_notice,
-    score_sealed,
-    seal_mismatch,
-    split_sealed,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +38,7 @@ def fit_run(
     options: CVOptions,
     *,
     recipe: Recipe,
-    test_size: SealSize,
+    test_size: sealing.SealSize,
     folder: Path,
     command: str,
     views: RunViews,
@@ -59,15 +46,17 @@ def fit_run(
 ) -> SavedFit:
     """All fitting ends before the folder is locked, so other commands wait only for the writing."""
     recipe.check()
-    before = claim(folder, table)
+    before = _existing_record(folder, table)
     old_seal = before.seal.restore() if before and before.seal else None
     # The same sample must be drawn again, or the seal would point at other rows.
     read_options = replace(read_options, seed=(old_seal or options).seed)
     dataset = load_dataset(table, read_options, roles)
-    if old_seal is not None:
-        _require_match(old_seal, dataset, test_size, folder)
-    seal = old_seal or new_seal(dataset, test_size, options.seed)
-    training, sealed_rows = split_sealed(dataset, seal)
+    if old_seal and (mismatch := sealing.seal_mismatch(old_seal, dataset, test_size)):
+        cause = f"The folder {str(folder)!r} holds a sealed test set, but "
+        remedy = Message(" Fit as before, or start afresh in a new folder with ", paths.OUT, ".")
+        raise InputError(cause, mismatch, ".", remedy)
+    seal = old_seal or sealing.new_seal(dataset, test_size, options.seed)
+    training, sealed_rows = sealing.split_sealed(dataset, seal)
     result = fit_dataset(training, recipe, options, monitor)
     fit = stored.StoredFit(
         read_options=stored.StoredReadOptions.of(read_options),
@@ -77,27 +66,37 @@ def fit_run(
         metrics=tuple(result.evaluation.scores),
         positive=result.evaluation.positive,
     )
-    with locked(folder, monitor):
+    with transaction.locked(folder, monitor):
         record = _new_record(folder, table, fit, seal, old_seal)
-        notices = (*_history_notices(record, result, before), *result.warnings)
+        notices = (*_history_notices(record, result.tree, before), *result.warnings)
         result = replace(
             result, seal=seal, models_tested=len(record.tests), command=command, warnings=notices
         )
         return _save(folder, record, result, dataset, sealed_rows, views)
 
 
-def _require_match(seal: Seal, dataset: Dataset, test_size: SealSize, folder: Path) -> None:
-    if mismatch := seal_mismatch(seal, dataset, test_size):
-        cause = f"The folder {str(folder)!r} holds a sealed test set, but "
-        remedy = Message(" Fit as before, or start afresh in a new folder with ", paths.OUT, ".")
-        raise InputError(cause, mismatch, ".", remedy)
+def _existing_record(folder: Path, table: str) -> RunRecord | None:
+    """The record of a folder that a fit may write to; None if it holds no run yet."""
+    paths.require_writable(folder)
+    for name in paths.RUN_FILES:
+        paths.refuse_inputs(folder / name, [table])
+    # The files are listed first, so that another fit's first files are not taken for a stranger's.
+    taken = [name for name in paths.RUN_FILES if (folder / name).exists()]
+    record = stored.read_record(folder, RunRecord)
+    if taken and record is None:
+        cause = (
+            f"{str(folder)!r} is not a run folder, as it has no {paths.RECORD}, and its "
+            f"{listed(taken)} would be overwritten."
+        )
+        raise InputError(cause, " Choose another folder with ", paths.OUT, ".")
+    return record
 
 
 def _new_record(
     folder: Path, table: str, fit: stored.StoredFit, seal: Seal | None, old_seal: Seal | None
 ) -> RunRecord:
     """Other commands may have used the folder during the fit, so it is read again."""
-    current = claim(folder, table)
+    current = _existing_record(folder, table)
     if current is not None and (current.seal and current.seal.restore()) not in (old_seal, seal):
         cause = f"Another run sealed a different test set in {str(folder)!r} meanwhile"
         remedy = Message(" Run it again, or choose another folder with ", paths.OUT, ".")
@@ -113,10 +112,8 @@ def _new_record(
     )
 
 
-def _history_notices(
-    record: RunRecord, result: FitResult, before: RunRecord | None
-) -> list[Notice]:
-    notices = reuse_notice(len(record.tests), record.test_of(result.tree) is not None)
+def _history_notices(record: RunRecord, tree: Tree, before: RunRecord | None) -> list[Notice]:
+    notices = sealing.reuse_notice(len(record.tests), record.test_of(tree) is not None)
     if before and not before.seal and record.seal and before.table == record.table:
         message = (
             "An earlier fit in this folder sealed nothing, so it may have learned from the rows "
@@ -137,13 +134,13 @@ def _save(
     summary, page = views.of_fit(result)
     tree, fit, test = result.tree, record.fit, record.test_of(result.tree)
     if test is not None and result.seal is not None and sealed_rows is not None:
-        scores = score_sealed(
+        scores = sealing.score_sealed(
             result.seal, sealed_rows, tree, fit.metrics, fit.positive, len(record.tests), test.when
         )
         summary, page = views.with_test(summary, page, scores)
     model, old_model = model_file(result.model, dataset, record), folder / paths.MODEL
     files: dict[str, str | bytes | None] = {
-        paths.SEALED: None if sealed_rows is None else sealed_file(sealed_rows),
+        paths.SEALED: None if sealed_rows is None else _as_parquet(sealed_rows),
         paths.MODEL: model,
         paths.SUMMARY: summary,
         paths.REPORT: page,
@@ -153,3 +150,8 @@ def _save(
         files[paths.ALL_ROWS_MODEL] = None
     write_run(folder, record, files)
     return SavedFit(result, summary, test is not None, is_stale)
+
+
+def _as_parquet(rows: pl.DataFrame) -> bytes:
+    rows.write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()

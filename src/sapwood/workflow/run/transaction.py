@@ -12,20 +12,24 @@ next change tidies up. Other files in the folder are never touched.
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from sapwood.base.files import write_whole
+from sapwood.workflow.monitor import Monitor
 
 PENDING = ".sapwood-pending"
 
+Files = Mapping[str, str | bytes | None]
+
 
 @contextmanager
-def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+def locked(folder: Path, monitor: Monitor) -> Iterator[None]:
     """The system frees the lock when its holder dies, so none is ever stale."""
+    folder.mkdir(parents=True, exist_ok=True)
     # The folder itself is locked, which adds no file to it. Windows cannot open a folder.
     if sys.platform == "win32":
         handle = os.open(folder / ".sapwood-lock", os.O_RDWR | os.O_CREAT)
@@ -33,7 +37,7 @@ def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
         handle = os.open(folder, os.O_RDONLY)
     try:
         if not filelock.lock_descriptor(handle, blocking=False):
-            on_wait()
+            monitor.remark(f"Waiting for another run in {folder}.")
             filelock.lock_descriptor(handle)
         _resolve_links(folder)
         yield
@@ -41,7 +45,7 @@ def locked(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
         os.close(handle)  # This releases the lock.
 
 
-def commit(folder: Path, files: Mapping[str, bytes | None]) -> None:
+def commit(folder: Path, files: Files) -> None:
     """Write `files`, and remove those that are None. The caller holds the lock.
 
     On a file system without links they change one by one, in the order given.

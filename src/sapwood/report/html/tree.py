@@ -1,4 +1,4 @@
-"""The form for trying a row. Its script walks the tree in the browser."""
+"""The tree on the page: its picture, and the form whose script walks it for a typed row."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,8 @@ import numpy as np
 from markupsafe import Markup
 
 from sapwood.data.schema import Column
-from sapwood.export.branches import ShownNode, shown_branches
+from sapwood.export.branches import ShownBranch, shown_branches
+from sapwood.export.svg import to_svg
 from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NodeSummaries
 from sapwood.export.wording import answer, exact, printable, rounded, threshold
@@ -16,14 +17,30 @@ from sapwood.report.html.rendering import render, script, within_budget
 from sapwood.report.speller import Speller
 from sapwood.tree.fitted import Tree
 
-_MAX_BYTES, _MAX_LEAVES = 750_000, 4_000
+_PICTURE_BYTES, _PICTURE_LEAVES = 350_000, 128
+_FORM_BYTES, _FORM_LEAVES = 750_000, 4_000
 _MAX_OPTIONS = 300  # In a drop-down list. More levels than this are typed.
+
+
+def picture(tree: Tree, speller: Speller) -> Markup:
+    """The weakest splits are folded if the picture would be too large."""
+
+    def draw(max_leaves: int) -> Markup:
+        ends = [branch for branch in shown_branches(tree, max_leaves) if branch.is_end]
+        folded = {branch.node: branch.folded_leaves for branch in ends if branch.folded_leaves}
+        svg = to_svg(tree, max_leaves=max_leaves)
+        svg = Markup(svg.replace(' xmlns="http://www.w3.org/2000/svg"', "", 1))
+        return render(
+            "picture", svg=svg, tree=tree, n_ends=len(ends), folded=folded, speller=speller
+        )
+
+    return within_budget(_PICTURE_BYTES, _PICTURE_LEAVES, draw)
 
 
 def form(tree: Tree) -> Markup:
     if tree.n_leaves == 1:
         return Markup()
-    return within_budget(_MAX_BYTES, _MAX_LEAVES, partial(_form, tree))
+    return within_budget(_FORM_BYTES, _FORM_LEAVES, partial(_form, tree))
 
 
 def form_script(speller: Speller) -> str:
@@ -66,13 +83,12 @@ def _range_words(column: Column) -> str:
     return f"{rounded(column.low)} to {rounded(column.high)}".replace(",", "")
 
 
-def _node_record(summaries: NodeSummaries, branch: ShownNode) -> dict[str, Any]:
+def _node_record(summaries: NodeSummaries, branch: ShownBranch) -> dict[str, Any]:
     """One node, as try.js reads it. The last cut of a rule is infinite, and is left out."""
     tree, node, record = summaries.tree, branch.node, dict[str, Any]()
     if (condition := branch.condition) is not None and condition.spans:
-        record["way"] = answer(
-            tree.schema.columns[condition.feature], replace(condition, missing=False)
-        )
+        column = tree.schema.columns[condition.feature]
+        record["way"] = answer(column, replace(condition, missing=False))
     if branch.folded_leaves:
         return record | {"folded": branch.folded_leaves}
     if branch.is_end:
