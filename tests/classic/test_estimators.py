@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import sapwood
 from sapwood import C45Classifier, CHAIDClassifier, CHAIDRegressor, TreeClassifier, TreeRegressor
 from sapwood.learn.classic import chaid
-from sapwood.learn.sorting import regroup
+from sapwood.learn.sorting import columns as sorted_columns
 from tests.classic.tables import every_kind, random_table
 from tests.export.checks import check_exports
 from tests.shared import CLASSIFICATION, TABLES, table
@@ -128,6 +128,6 @@ def test_boosting_improves_on_one_tree(learner):
 def test_threads_leave_the_tree_unchanged(learner, monkeypatch):
     X, y, weights = random_table(1, 300)
     alone = clone(learner).fit(X, y, weights)
-    monkeypatch.setattr(regroup, "_CELLS_PER_CALL", 200)
+    monkeypatch.setattr(sorted_columns, "_CELLS_PER_CALL", 200)
     monkeypatch.setattr(chaid, "_ROWS_FOR_THREADS", 1)
     assert clone(learner).set_params(n_jobs=3).fit(X, y, weights).nodes() == alone.nodes()

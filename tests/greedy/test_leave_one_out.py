@@ -41,7 +41,7 @@ def test_leave_one_out_equals_refitting_row_for_row(criterion, n_classes, settin
 
 @pytest.mark.parametrize("seed", range(30))
 def test_shared_work_is_exact_amid_ties_gaps_and_outliers(seed, monkeypatch):
-    monkeypatch.setattr(walk, "_LEAST_TOGETHER", 1)
+    monkeypatch.setattr(walk, "_MIN_SHARED_ROWS", 1)
     rng = np.random.default_rng(seed)
     X = rng.integers(0, rng.choice([3, 8, 100]), (40, 3)) * 1.0
     y = (X[:, 0] > X[:, 1]) + rng.integers(0, 2, 40) * (seed % 3 > 0)

@@ -4,7 +4,6 @@ import pytest
 
 from sapwood import TreeClassifier
 from sapwood.data.encode import encode
-from sapwood.learn.greedy.scanners.class_subsets import EXHAUSTIVE_LEVELS
 from sapwood.learn.sorting.columns import keep_rows, sort_columns
 from sapwood.learn.sorting.entries import (
     LABEL_MASK,
@@ -13,6 +12,7 @@ from sapwood.learn.sorting.entries import (
     RANK_SHIFT,
     ROW_MASK,
 )
+from sapwood.learn.sorting.levels import EXHAUSTIVE_LEVELS
 from tests.greedy.brute import (
     CRITERIA,
     assert_same_tree,

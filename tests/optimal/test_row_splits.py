@@ -4,7 +4,7 @@ import pytest
 from sapwood.data.encode import encode
 from sapwood.data.rows import Rows
 from sapwood.data.target import encode_numbers
-from sapwood.learn.row_splits import split_of_rows
+from sapwood.learn.splits import split_of_rows
 
 NAN, INF = np.nan, np.inf
 

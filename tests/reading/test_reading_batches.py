@@ -28,8 +28,8 @@ ENCODED = encode(TRAINING.frame)
 
 
 def batches(content, **more):
-    settled = json.loads(json.dumps(TRAINING.training_notes))
-    return list(read_batches(as_file(content), ENCODED.schema, settled, **more))
+    training_notes = json.loads(json.dumps(TRAINING.training_notes))
+    return list(read_batches(as_file(content), ENCODED.schema, training_notes, **more))
 
 
 def assert_encodes_as(batch, rows):
@@ -107,11 +107,11 @@ def test_a_model_from_python_keeps_its_own_categories():
 
 
 @pytest.mark.parametrize(
-    "settled", [{"missing": [1]}, {"columns": []}, {"columns": {"pay": {"decimal": "x"}}}]
+    "training_notes", [{"missing": [1]}, {"columns": []}, {"columns": {"pay": {"decimal": "x"}}}]
 )
-def test_a_damaged_record_is_refused(settled):
+def test_a_damaged_record_is_refused(training_notes):
     with pytest.raises(InputError, match="damaged"):
-        list(read_batches(as_file(HEADER + LINES[0]), ENCODED.schema, settled))
+        list(read_batches(as_file(HEADER + LINES[0]), ENCODED.schema, training_notes))
 
 
 @pytest.mark.parametrize("block", [3_000, 20_000])

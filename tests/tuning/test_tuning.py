@@ -21,8 +21,7 @@ from sapwood.learn.lookahead.search import look_ahead
 from sapwood.learn.pruning import is_pruned
 from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import pruned_trees
-from sapwood.learn.tuning.fold_trees import as_fold_trees, stack_folds
-from sapwood.learn.tuning.folds import hold_out
+from sapwood.learn.tuning.fold_trees import as_fold_trees, hold_out, stack_folds
 from sapwood.learn.tuning.objectives import MetricLoss, SquaredLoss
 from sapwood.metrics.registry import get_metric
 from sapwood.tree.reshape import collapse, shrink

@@ -1,4 +1,4 @@
-"""Processor instructions that Numba does not offer. LLVM emits each one's like on any machine."""
+"""Processor instructions that Numba does not offer. LLVM has an equivalent on any machine."""
 
 from typing import Any
 

@@ -100,9 +100,7 @@ class _Cache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if all(map(_fingerprint, _tuple_modules(sig))):  # Code from outside has no fingerprint.
-            with suppress(
-                OSError, ImportError, AttributeError
-            ):  # That costs the cache, not the run.
+            with suppress(OSError, ImportError, AttributeError):  # The run can do without it.
                 super().save_overload(sig, data)
 
 

@@ -1,4 +1,4 @@
-"""Taking the columns out of NumPy, pandas, polars and Arrow objects, in two plain forms."""
+"""Taking the columns out of NumPy, pandas, polars and Arrow objects, as numbers or labels."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -32,7 +32,7 @@ class Numbers:
 
 @dataclass(frozen=True, slots=True)
 class Labels:
-    """`codes` are places in `levels`, and -1 marks a gap."""
+    """`codes` are indices into `levels`, and -1 marks a gap."""
 
     codes: NDArray[np.integer]
     levels: list[Any]
@@ -119,8 +119,8 @@ def _from_numpy(array: NDArray[Any], name: str) -> Cells:
         case "i" | "u":
             return _from_integers(array, None)
         case "M":
-            ticks = array.astype("datetime64[us]").astype(np.int64)
-            return Numbers(np.where(np.isnat(array), np.nan, ticks), "datetime")
+            as_integers = array.astype("datetime64[us]").astype(np.int64)
+            return Numbers(np.where(np.isnat(array), np.nan, as_integers), "datetime")
         case "m":
             return Numbers(array / np.timedelta64(1, "s"))
         case "c":
@@ -128,12 +128,12 @@ def _from_numpy(array: NDArray[Any], name: str) -> Cells:
                 f"Complex data not supported: column {name!r} holds complex numbers. "
                 "Give the real and imaginary parts a column each."
             )
-    places: dict[Any, int] = {}
+    code_of: dict[Any, int] = {}
     try:
-        codes = [places.setdefault(cell, len(places)) for cell in array.tolist()]
+        codes = [code_of.setdefault(cell, len(code_of)) for cell in array.tolist()]
     except TypeError:
         raise _not_a_cell(name) from None
-    return _from_objects(np.array(codes, dtype=np.intp), list(places))
+    return _from_objects(np.array(codes, dtype=np.intp), list(code_of))
 
 
 def _from_integers(array: NDArray[np.integer], gaps: NDArray[np.bool_] | None) -> Numbers:
@@ -141,8 +141,8 @@ def _from_integers(array: NDArray[np.integer], gaps: NDArray[np.bool_] | None) -
     largest = np.abs(values).max(initial=0)
     if gaps is not None:
         values[gaps] = np.nan
-    rounds = 2**53 <= largest < 2**63
-    return Numbers(values, exact=array.astype(np.int64) if rounds else None)
+    loses_digits = 2**53 <= largest < 2**63
+    return Numbers(values, exact=array.astype(np.int64) if loses_digits else None)
 
 
 def _from_objects(codes: NDArray[np.integer], distinct: list[Any]) -> Cells:
@@ -154,19 +154,19 @@ def _from_objects(codes: NDArray[np.integer], distinct: list[Any]) -> Cells:
     def all_are(*types: type) -> bool:
         return all(isinstance(value, types) for value in present)
 
-    def spread(numbers: list[Any]) -> Floats:
+    def by_row(numbers: list[Any]) -> Floats:
         return np.array([*numbers, np.nan], dtype=np.float64)[codes]
 
     if present and all_are(bool, np.bool_):
-        return Numbers(spread(present), "boolean")
+        return Numbers(by_row(present), "boolean")
     if all_are(Integral) and all(abs(int(value)) < 2**63 for value in present):
         return _from_integers(np.array([*present, 0], dtype=np.int64)[codes], codes < 0)
     if all_are(Real, Decimal):
-        return Numbers(spread(present))
+        return Numbers(by_row(present))
     if all_are(date, np.datetime64):
-        return Numbers(spread([microseconds(moment) for moment in present]), "datetime")
+        return Numbers(by_row([microseconds(moment) for moment in present]), "datetime")
     if all_are(timedelta):
-        return Numbers(spread([span.total_seconds() for span in present]))
+        return Numbers(by_row([span.total_seconds() for span in present]))
     return Labels(codes, present)
 
 
@@ -197,9 +197,9 @@ def _from_arrow(column: Any, name: str) -> Cells:
     import polars as pl
 
     if hasattr(getattr(column, "type", None), "ordered"):  # polars would forget the order.
-        whole = column.combine_chunks() if hasattr(column, "combine_chunks") else column
-        codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
-        return Labels(codes, whole.dictionary.to_pylist(), whole.type.ordered)
+        array = column.combine_chunks() if hasattr(column, "combine_chunks") else column
+        codes = array.indices.cast("int64").fill_null(-1).to_numpy()
+        return Labels(codes, array.dictionary.to_pylist(), array.type.ordered)
     series = column if isinstance(column, pl.Series) else pl.Series(column)
     dtype = series.dtype
     if dtype in (pl.String, pl.Categorical):

@@ -24,6 +24,7 @@ from sapwood.data.cells import (
     cells_of,
     frame_columns,
     is_frame,
+    is_pandas,
     microseconds,
 )
 from sapwood.data.limits import MAX_COLUMNS, MAX_LEVELS
@@ -32,22 +33,22 @@ from sapwood.data.schema import DAY, Column, Encoded, Level, Schema
 # Larger bit patterns would be infinity or NaN.
 _LARGEST_LONG = 0x7FE0_0000_0000_0000
 _CELLS_PER_BLOCK = 1 << 19
-_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+_BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
 
 def encode(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Encoded:
     """Type the columns of `X` and encode them. A contiguous float64 array is not copied.
 
-    Text is always categorical. `categorical_features` adds columns by name, place or mask.
+    Text is always categorical. `categorical_features` adds columns by name, index or mask.
     """
     if isinstance(X, Encoded):
         return X
-    source = _Source(X)
-    n_rows, n_columns = source.shape
+    table = _InputTable(X)
+    n_rows, n_columns = table.shape
     if n_rows == 0 or n_columns == 0:
         found = "0 sample(s)" if n_rows == 0 else "0 feature(s)"
         raise InputError(
-            f"X has {found} (shape={source.shape}) while a minimum of 1 is required. "
+            f"X has {found} (shape={table.shape}) while a minimum of 1 is required. "
             "Pass a table with rows and columns."
         )
     if n_columns > MAX_COLUMNS:
@@ -55,18 +56,18 @@ def encode(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Enco
             f"X has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Check that it is not transposed, or select columns first."
         )
-    forced = _chosen_columns(categorical_features, source.names)
-    if source.floats is not None and not forced:
-        values = source.floats if source.floats.flags.forc else source.floats.copy()
-        columns = [Column(name, "number") for name in source.names]
+    categorical = _categorical_positions(categorical_features, table.names)
+    if table.floats is not None and not categorical:
+        values = table.floats if table.floats.flags.forc else table.floats.copy()
+        columns = [Column(name, "number") for name in table.names]
     else:
-        values, columns = np.empty(source.shape, order="F"), []
-        for place, name in enumerate(source.names):
-            cells = source.cells(place)
-            cells = as_labels(cells) if place in forced else cells
-            columns.append(_describe(name, cells))
-            values[:, place] = _encode_cells(cells, columns[-1])[0]
-    return Encoded(Schema(_with_ranges(columns, values, threads), source.named), values)
+        values, columns = np.empty(table.shape, order="F"), []
+        for position, name in enumerate(table.names):
+            cells = table.cells(position)
+            cells = as_labels(cells) if position in categorical else cells
+            columns.append(_infer_column(name, cells))
+            values[:, position] = _encode_cells(cells, columns[-1])[0]
+    return Encoded(Schema(_with_ranges(columns, values, threads), table.named), values)
 
 
 def encode_as(X: Any, schema: Schema, owner: str = "the tree") -> tuple[Floats, list[Notice]]:
@@ -75,13 +76,13 @@ def encode_as(X: Any, schema: Schema, owner: str = "the tree") -> tuple[Floats, 
         if X.schema is not schema and X.schema != schema:
             raise InputError("These rows were encoded for another model. Pass the table itself.")
         return X.values, []
-    source = _Source(X)
-    places = _match_columns(source, schema, owner)
-    if source.floats is not None and all(column.kind == "number" for column in schema.columns):
-        return source.floats, []
-    values, notices = np.empty((source.shape[0], len(places)), order="F"), []
-    for at, (column, place) in enumerate(zip(schema.columns, places, strict=True)):
-        values[:, at], unseen = _encode_cells(source.cells(place), column)
+    table = _InputTable(X)
+    positions = _match_columns(table, schema, owner)
+    if table.floats is not None and all(column.kind == "number" for column in schema.columns):
+        return table.floats, []
+    values, notices = np.empty((table.shape[0], len(positions)), order="F"), []
+    for at, (column, position) in enumerate(zip(schema.columns, positions, strict=True)):
+        values[:, at], unseen = _encode_cells(table.cells(position), column)
         if unseen:
             message = (
                 f"Column {column.name!r} has categories that were not seen in training: "
@@ -96,12 +97,12 @@ def one_row(row: Any) -> Any:
     """Make a table of a mapping, a pandas row or a flat sequence; leave a table as it is."""
     if is_frame(row) or isinstance(row, Encoded):
         return row
-    if isinstance(row, Mapping) or hasattr(row, "iloc"):
+    if isinstance(row, Mapping) or is_pandas(row):
         return {name: [cell] for name, cell in row.items()}
     return np.atleast_2d(as_array(row))
 
 
-class _Source:
+class _InputTable:
     """Any accepted table, seen as names and columns."""
 
     def __init__(self, X: Any) -> None:
@@ -112,7 +113,7 @@ class _Source:
             X = X.collect()
         if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
             X = {name: [row.get(name) for row in X] for name in {k: 0 for row in X for k in row}}
-        if _is_sparse(X):
+        if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
             raise InputError("X is sparse, and trees here need dense data. Pass X.toarray().")
         if isinstance(X, Mapping):
             labels, self._columns = list(X), list(X.values())
@@ -130,12 +131,8 @@ class _Source:
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise InputError(f"More than one column is named {listed(repeated)}. Rename them.")
 
-    def cells(self, place: int) -> Cells:
-        return cells_of(self._columns[place], self.names[place])
-
-
-def _is_sparse(X: Any) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+    def cells(self, position: int) -> Cells:
+        return cells_of(self._columns[position], self.names[position])
 
 
 def _common_length(columns: list[Any]) -> int:
@@ -164,41 +161,41 @@ def _fits_float64(array: NDArray[Any]) -> bool:
     return array.dtype.kind == "f"
 
 
-def _chosen_columns(choice: Any, names: list[str]) -> set[int]:
+def _categorical_positions(choice: Any, names: list[str]) -> set[int]:
     if choice is None or (isinstance(choice, str) and choice in ("auto", "from_dtype")):
         return set()
     items = as_array(choice).tolist() if np.ndim(choice) else [choice]
     if len(items) == len(names) and all(isinstance(item, bool) for item in items):
-        return {place for place, chosen in enumerate(items) if chosen}
-    places = set()
+        return {position for position, chosen in enumerate(items) if chosen}
+    positions = set()
     for item in items:
         if isinstance(item, str) and item in names:
-            places.add(names.index(item))
+            positions.add(names.index(item))
         elif type(item) is not bool and isinstance(item, Integral) and 0 <= int(item) < len(names):
-            places.add(int(item))
+            positions.add(int(item))
         else:
             raise InputError(
                 f"categorical_features holds {item!r}, which is no column of X. Give names, places "
                 f"below {len(names)}, or one boolean a column. {nearest_names(str(item), names)}"
             )
-    return places
+    return positions
 
 
-def _match_columns(source: _Source, schema: Schema, owner: str) -> list[int]:
-    if source.named and schema.named:
-        places = {name: place for place, name in enumerate(source.names)}
-        if absent := [name for name in schema.names if name not in places]:
+def _match_columns(table: _InputTable, schema: Schema, owner: str) -> list[int]:
+    if table.named and schema.named:
+        positions = {name: position for position, name in enumerate(table.names)}
+        if absent := [name for name in schema.names if name not in positions]:
             raise InputError(
                 f"X lacks the column(s) {listed(absent)}, which {owner} was fitted on. "
-                f"{nearest_names(absent[0], source.names)}"
+                f"{nearest_names(absent[0], table.names)}"
             )
-        return [places[name] for name in schema.names]
-    if len(source.names) != len(schema.columns):
+        return [positions[name] for name in schema.names]
+    if len(table.names) != len(schema.columns):
         raise InputError(
-            f"X has {len(source.names)} features, but {owner} is expecting "
+            f"X has {len(table.names)} features, but {owner} is expecting "
             f"{len(schema.columns)} features as input. Pass the columns that it was fitted on."
         )
-    return list(range(len(source.names)))
+    return list(range(len(table.names)))
 
 
 def level_order(level: Level) -> tuple[bool, Level]:
@@ -206,7 +203,7 @@ def level_order(level: Level) -> tuple[bool, Level]:
     return isinstance(level, str), level
 
 
-def _describe(name: str, cells: Cells) -> Column:
+def _infer_column(name: str, cells: Cells) -> Column:
     if isinstance(cells, Numbers):
         if cells.kind == "datetime":
             return Column(name, "datetime" if (cells.values % DAY > 0).any() else "date")
@@ -237,20 +234,20 @@ def _with_ranges(columns: list[Column], values: Floats, threads: int) -> tuple[C
 
 
 def _extremes(values: Floats, threads: int) -> tuple[Floats, Floats]:
-    """In blocks, so that the second reading of each comes from the cache."""
+    """Each column's minimum and maximum, in blocks of rows that stay in the processor's cache."""
     n_columns = values.shape[1]
-    height = max(1, _CELLS_PER_BLOCK // n_columns // 64) * 64 if values.flags.c_contiguous else None
+    step = max(1, _CELLS_PER_BLOCK // n_columns // 64) * 64 if values.flags.c_contiguous else None
 
     def of_block(block: Floats) -> Floats:
         # NumPy reduces short rows slowly, so lay 64 of them side by side first.
-        stacked = len(block) // 64 * 64 if height and n_columns < 256 else 0
+        stacked = len(block) // 64 * 64 if step and n_columns < 256 else 0
         parts = block[:stacked].reshape(-1, 64 * n_columns), block[stacked:]
-        ends = [pick.reduce(part) for part in parts if len(part) for pick in (np.fmin, np.fmax)]
-        return np.concatenate(ends).reshape(-1, n_columns)
+        extremes = [pick.reduce(part) for part in parts if len(part) for pick in (np.fmin, np.fmax)]
+        return np.concatenate(extremes).reshape(-1, n_columns)
 
-    blocks = np.split(values, range(height, len(values), height)) if height else [values]
-    ends = np.vstack(thread_map(of_block, blocks, threads))
-    return np.fmin.reduce(ends), np.fmax.reduce(ends)
+    blocks = np.split(values, range(step, len(values), step)) if step else [values]
+    extremes = np.vstack(thread_map(of_block, blocks, threads))
+    return np.fmin.reduce(extremes), np.fmax.reduce(extremes)
 
 
 def _encode_cells(cells: Cells, column: Column) -> tuple[Floats, list[Level]]:
@@ -272,16 +269,17 @@ def _encode_cells(cells: Cells, column: Column) -> tuple[Floats, list[Level]]:
 
 def _encode_labels(labels: Labels, known: tuple[Level, ...]) -> tuple[Floats, list[Level]]:
     # A code that was the number 1 in training may come back as the text "1", or the reverse.
-    places: dict[Level, int] = {str(level): place for place, level in enumerate(known)}
-    places.update((level, place) for place, level in enumerate(known))
+    code_of: dict[Level, int] = {str(level): code for code, level in enumerate(known)}
+    code_of.update((level, code) for code, level in enumerate(known))
     levels = [as_level(level) for level in labels.levels]
-    found = [places.get(level, places.get(str(level), np.nan)) for level in levels]
+    found = [code_of.get(level, code_of.get(str(level), np.nan)) for level in levels]
     values = np.array([*found, np.nan], dtype=np.float64)[labels.codes]
     unseen = np.unique(labels.codes[np.isnan(values) & (labels.codes >= 0)])
     return values, sorted((levels[code] for code in unseen.tolist()), key=level_order)
 
 
 def _encode_longs(cells: Numbers) -> Floats:
+    """Read each integer's bits as a double, which keeps both its order and every digit."""
     whole = cells.exact
     if whole is None:  # x <= t exactly when ceil(x) <= t, for a whole t.
         bounded = np.clip(np.nan_to_num(cells.values), -_LARGEST_LONG, _LARGEST_LONG)
@@ -297,7 +295,7 @@ def _parse(level: Any, column: Column) -> Any:
         if column.kind in ("date", "datetime"):
             return np.datetime64(microseconds(datetime.fromisoformat(text)), "us")
         if column.kind == "boolean":
-            return _TRUTH[text.lower()]
+            return _BOOLEANS[text.lower()]
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     except (ValueError, KeyError):
         kind = "number" if column.kind == "long" else column.kind

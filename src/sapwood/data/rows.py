@@ -17,8 +17,8 @@ from sapwood.data.target import Target
 class Rows:
     """Encoded columns and their target, already checked.
 
-    Each field after `target` has one entry a row, or is None. A new one needs only its line here:
-    `take` slices it for every fold.
+    Each field after `target` has one entry a row, or is None. A new one only has to be declared
+    here, and `take` will slice it for every fold.
     """
 
     data: Encoded  # Evaluation holds the user's own table here for a model that is not ours.

@@ -9,8 +9,8 @@ Every cell is encoded as one float64, and a missing cell as NaN:
 | boolean      | 0 or 1                                                  |
 | date         | UTC microseconds of its midnight                        |
 | datetime     | UTC microseconds                                        |
-| ordered      | its place in `levels`, which are in their own order     |
-| category     | its place in `levels`, which are sorted                 |
+| ordered      | its index in `levels`, which are in their own order     |
+| category     | its index in `levels`, which are sorted                 |
 """
 
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ Task = Literal["classification", "regression"]
 Level = bool | int | float | str
 
 EPOCH = datetime(1970, 1, 1)
-DAY = 86_400_000_000
+DAY = 86_400_000_000  # In microseconds.
 
 
 def task_of(classes: tuple[Level, ...] | None) -> Task:
@@ -78,7 +78,7 @@ class Schema:
         return np.array([column.kind == "category" for column in self.columns], dtype=np.bool_)
 
     @cached_property
-    def most_levels(self) -> int:
+    def max_levels(self) -> int:
         return max(len(column.levels) for column in self.columns)
 
 

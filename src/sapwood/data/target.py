@@ -17,7 +17,7 @@ from sapwood.data.schema import Level, Task, task_of
 @dataclass(frozen=True, slots=True)
 class Target:
     name: str | None
-    # Each row's place in `classes` (int32), or its number (float64) for regression.
+    # Each row's index in `classes` (int32), or its number (float64) for regression.
     values: NDArray[Any]
     classes: tuple[Level, ...] | None
 
@@ -59,8 +59,8 @@ def encode_classes(y: Any) -> Target:
             f"{_subject(name)} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
             "It looks like an id, free text or a measurement: choose another target, or regression."
         )
-    places = {level: place for place, level in enumerate(classes)}
-    recode = np.array([places.get(level, -1) for level in levels], dtype=np.int32)
+    code_of = {level: code for code, level in enumerate(classes)}
+    recode = np.array([code_of.get(level, -1) for level in levels], dtype=np.int32)
     return Target(name, recode[labels.codes], tuple(classes))
 
 

@@ -20,7 +20,7 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.notices import InputError, listed, warn
 from sapwood.base.threads import thread_count
 from sapwood.base.types import ColumnLike, PathLike, SeedLike, TableLike
-from sapwood.data.cells import as_array, frame_columns, is_frame
+from sapwood.data.cells import as_array, frame_columns, is_frame, is_pandas
 from sapwood.data.encode import encode, encode_as, one_row
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded
@@ -112,7 +112,7 @@ class TreeEstimator(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        if not is_frame(y) and not hasattr(y, "__arrow_c_stream__") and not hasattr(y, "iloc"):
+        if not is_frame(y) and not hasattr(y, "__arrow_c_stream__") and not is_pandas(y):
             y = y if hasattr(y, "__arrow_c_array__") else as_array(y)
         shape = y.shape if hasattr(y, "shape") else (len(y),)
         if shape[1:] == (1,):
@@ -235,7 +235,8 @@ class TreeEstimator(BaseEstimator):
         Returns
         -------
         estimator
-            A fitted copy. This estimator is left as it is.
+            A fitted copy. This estimator is left as it is. The copy of an optimal tree is
+            `proved_optimal_` only if it keeps every split.
         """
         tree = self._fitted
         if X is None and min_importance is None:
@@ -249,6 +250,9 @@ class TreeEstimator(BaseEstimator):
             truth = self._known_target(self._one_column(y, len(values)))
             weights = encode_weights(sample_weight, len(values))
             tree = prune_on_rows(tree, route(tree, values), truth, weights)
+        return self._pruned_copy(tree)
+
+    def _pruned_copy(self, tree: Tree) -> Self:
         pruned = copy.copy(self)
         pruned.tree_ = tree
         return pruned
@@ -340,9 +344,8 @@ class TreeEstimator(BaseEstimator):
 
         tree = self._fitted
         data = Encoded(tree.schema, self._encode_new(X))
-        target = Target(
-            tree.target, self._known_target(self._one_column(y, len(data))), tree.classes
-        )
+        truth = self._known_target(self._one_column(y, len(data)))
+        target = Target(tree.target, truth, tree.classes)
         weights = self._weigh(target, encode_weights(sample_weight, len(data)))
         training = Rows(data, target, weights)
         if weights is not None:

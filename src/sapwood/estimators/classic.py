@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from numbers import Integral
-from typing import ClassVar
 
 from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_count
@@ -85,8 +84,7 @@ class C45Classifier(BaseTreeClassifier):
     ['stay', 'play']
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeEstimator._allowed,
+    _allowed = TreeEstimator._allowed | {
         "confidence": _CONFIDENCE | NONE,
         "min_samples_leaf": whole(1) | FRACTION,
     }
@@ -121,8 +119,7 @@ class C45Classifier(BaseTreeClassifier):
 
 
 class _CHAID(TreeEstimator):
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeEstimator._allowed,
+    _allowed = TreeEstimator._allowed | {
         "alpha_merge": number(0, 1),
         "alpha_split": number(0, 1),
         "max_depth": whole(1) | NONE,

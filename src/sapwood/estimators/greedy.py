@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -60,8 +60,7 @@ def column_count(limit: float | str | None, n_columns: int) -> int | None:
 
 
 class GreedyTree(TreeEstimator):
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeEstimator._allowed,
+    _allowed = TreeEstimator._allowed | {
         **SIZE_LIMITS,
         "min_impurity_decrease": number(0),
         "ccp_alpha": number(0),
@@ -192,8 +191,7 @@ class TreeClassifier(GreedyTree, BaseTreeClassifier):
     ['ill']
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **GreedyTree._allowed,
+    _allowed = GreedyTree._allowed | {
         "criterion": criterion_for("classification"),
         "class_weight": _CLASS_WEIGHTS | one_of("balanced", None),
     }
@@ -236,11 +234,11 @@ class TreeClassifier(GreedyTree, BaseTreeClassifier):
             return weights
         classes = target.classes or ()
         if isinstance(self.class_weight, dict):
-            strangers = [label for label in self.class_weight if label not in classes]
-            # A fold may lack a class, so a stranger is a mistake only if a class has no weight.
-            if strangers and any(label not in self.class_weight for label in classes):
+            unknown = [label for label in self.class_weight if label not in classes]
+            # A fold may lack a class, so an unknown key is a mistake only if a class has no weight.
+            if unknown and any(label not in self.class_weight for label in classes):
                 raise InputError(
-                    f"class_weight names {listed(strangers)}, but the classes are "
+                    f"class_weight names {listed(unknown)}, but the classes are "
                     f"{listed(classes)}. Use those as its keys."
                 )
             given = [self.class_weight.get(label, 1.0) for label in classes]
@@ -303,8 +301,7 @@ class TreeRegressor(GreedyTree, BaseTreeRegressor):
     [1.0, 5.0]
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **GreedyTree._allowed,
+    _allowed = GreedyTree._allowed | {
         "criterion": criterion_for("regression"),
     }
 

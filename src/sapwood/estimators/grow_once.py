@@ -24,11 +24,17 @@ from sapwood.base.threads import thread_count
 from sapwood.data.rows import Rows
 from sapwood.estimators.greedy import GreedyTree, TreeClassifier, TreeRegressor
 from sapwood.learn.greedy.column_cache import ColumnCache
-from sapwood.learn.greedy.replay import REPLAY, growth_only, loosest, shared_part, splits_under
+from sapwood.learn.greedy.replay import (
+    REPLAY,
+    loosest_limits,
+    splits_under,
+    without_post_processing,
+    without_stopping_limits,
+)
 from sapwood.learn.growing import grow_tree, post_process
 from sapwood.learn.pruning import collapse_alphas, is_pruned
 from sapwood.learn.settings import Settings
-from sapwood.learn.tuning.folds import ValidatedTree, hold_out
+from sapwood.learn.tuning.fold_trees import ValidatedTree, hold_out
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapse, collapsed_into, shrunk_values
 
@@ -97,11 +103,11 @@ class GrowOnce:
             if weighting not in weighted:
                 weighted[weighting] = self._weighted(model, train)
             settings = model._settings(len(weighted[weighting][1]), self.training.data.shape[1])
-            growth = growth_only(settings)
-            families[weighting, shared_part(growth)].append((index, settings, growth))
+            growth = without_post_processing(settings)
+            families[weighting, without_stopping_limits(growth)].append((index, settings, growth))
         for (weighting, _), family in families.items():
             training, rows = weighted[weighting]
-            largest = loosest([growth for _, _, growth in family])
+            largest = loosest_limits([growth for _, _, growth in family])
             grown = grow_tree(training, largest, rows, self._cache)
             yield from _read_family(hold_out(grown, self.training, test), family)
 
@@ -146,9 +152,7 @@ def _read_family(
     alphas = cache(lambda growth: collapse_alphas(tree.parent, gain, limited(growth)))
     shrunk = cache(partial(shrunk_values, tree.parent, tree.n_rows, tree.value))
     for index, settings, growth in family:
-        splits = (
-            ~is_pruned(alphas(growth), settings.ccp_alpha)
-            if settings.ccp_alpha
-            else limited(growth)
-        )
+        splits = limited(growth)
+        if settings.ccp_alpha:
+            splits = ~is_pruned(alphas(growth), settings.ccp_alpha)
         yield CandidateTree(index, fold, splits, shrunk(float(settings.shrinkage_rows)))

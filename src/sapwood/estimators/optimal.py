@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from sapwood.base.threads import thread_count
-from sapwood.base.types import ColumnLike, SeedLike, TableLike
+from sapwood.base.types import SeedLike
 from sapwood.data.rows import Rows
-from sapwood.estimators.allowed import NONE, Allowed, ColumnSelection, number, one_of, whole
+from sapwood.estimators.allowed import NONE, Allowed, ColumnSelection, number, one_of
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
 from sapwood.estimators.greedy import SIZE_LIMITS, row_count
 from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
@@ -21,15 +21,14 @@ NO_LIMIT = Allowed("infinity", lambda value: isinstance(value, float) and value 
 class OptimalTree(TreeEstimator):
     """What the classifier and the regressor share: all but the choice of `loss`."""
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeEstimator._allowed,
-        "max_depth": whole(1) | NONE,
+    _allowed = TreeEstimator._allowed | {
+        "max_depth": SIZE_LIMITS["max_depth"],
         "max_leaf_nodes": SIZE_LIMITS["max_leaf_nodes"],
         "min_samples_leaf": SIZE_LIMITS["min_samples_leaf"],
         "effort": number(0) | NO_LIMIT,
         "time_limit": number(0) | NO_LIMIT,
     }
-    _saved: ClassVar[tuple[str, ...]] = ("proved_optimal_", "effort_spent_")
+    _saved = ("proved_optimal_", "effort_spent_")
 
     max_depth: int | None
     max_leaf_nodes: int | None
@@ -51,34 +50,9 @@ class OptimalTree(TreeEstimator):
         self.proved_optimal_, self.effort_spent_ = fit.proved, fit.effort_spent
         return fit.tree
 
-    def prune(
-        self,
-        X: TableLike | None = None,
-        y: ColumnLike | None = None,
-        *,
-        sample_weight: ColumnLike | None = None,
-        min_importance: float | None = None,
-    ) -> Self:
-        """Make a pruned copy of the tree, which keeps the proof only if it keeps every split.
-
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_columns), optional
-            Validation rows. A split stays only if it lowers their error.
-        y : column of shape (n_rows,), optional
-            Their true classes or numbers.
-        sample_weight : column of shape (n_rows,), optional
-            How much each of them counts.
-        min_importance : float, optional
-            Cut every branch that starts on a column whose `feature_importances_` is lower.
-
-        Returns
-        -------
-        estimator
-            A fitted copy. This estimator is left as it is.
-        """
-        pruned = super().prune(X, y, sample_weight=sample_weight, min_importance=min_importance)
-        pruned.proved_optimal_ &= pruned.get_n_leaves() == self.get_n_leaves()
+    def _pruned_copy(self, tree: Tree) -> Self:
+        pruned = super()._pruned_copy(tree)
+        pruned.proved_optimal_ &= tree.n_leaves == self.get_n_leaves()
         return pruned
 
 
@@ -145,8 +119,7 @@ class OptimalTreeClassifier(OptimalTree, BaseTreeClassifier):
     (1.0, True)
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **OptimalTree._allowed,
+    _allowed = OptimalTree._allowed | {
         "loss": one_of("error", "brier"),
     }
 
@@ -226,8 +199,7 @@ class OptimalTreeRegressor(OptimalTree, BaseTreeRegressor):
     True
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **OptimalTree._allowed,
+    _allowed = OptimalTree._allowed | {
         "loss": one_of("squared_error"),
     }
 

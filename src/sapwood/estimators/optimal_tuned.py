@@ -1,14 +1,13 @@
 """Optimal trees whose depth, size and shrinkage are chosen by cross-validation. Internal."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_count
 from sapwood.data.rows import Rows
 from sapwood.data.target import Target
 from sapwood.estimators.allowed import Allowed, one_of
 from sapwood.estimators.greedy import row_count
+from sapwood.estimators.inner_folds import Pairs
 from sapwood.estimators.optimal import OptimalTree, OptimalTreeClassifier, OptimalTreeRegressor
 from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV, TunedTree
 from sapwood.learn.optimal.anytime import OptimalSettings
@@ -28,9 +27,7 @@ class TunedOptimalTree(TunedTree):
 
     _learner: ClassVar[type[OptimalTree]]
 
-    def _tune(
-        self, training: Rows, pairs: Sequence[tuple[Indices, Indices]], objective: Objective
-    ) -> TuningResult:
+    def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
         min_leaf = 1 if self.min_samples_leaf == "auto" else self.min_samples_leaf
         settings = OptimalSettings(
             criterion=self._default_criterion if self.criterion == "auto" else self.criterion,
@@ -42,8 +39,8 @@ class TunedOptimalTree(TunedTree):
         tuned, self.proved_optimal_ = tune_optimal(training, settings, pairs, objective, threads)
         return tuned
 
-    def _conclude(self, tuned: TuningResult, target: Target) -> None:
-        super()._conclude(tuned, target)
+    def _finish_fit(self, tuned: TuningResult, target: Target) -> None:
+        super()._finish_fit(tuned, target)
         size = tuned.settings
         self.best_params_ |= {"max_depth": size.max_depth, "max_leaf_nodes": size.max_leaves}
 
@@ -63,19 +60,17 @@ class TunedOptimalTree(TunedTree):
 
 
 class OptimalTreeClassifierCV(TunedOptimalTree, TreeClassifierCV):
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeClassifierCV._allowed,
+    _allowed = TreeClassifierCV._allowed | {
         **_GREEDY_ONLY,
         "criterion": one_of("auto", "brier", "error"),
     }
-    _default_criterion: ClassVar[str] = "brier"
-    _learner: ClassVar[type[OptimalTree]] = OptimalTreeClassifier
+    _default_criterion = "brier"
+    _learner = OptimalTreeClassifier
 
 
 class OptimalTreeRegressorCV(TunedOptimalTree, TreeRegressorCV):
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeRegressorCV._allowed,
+    _allowed = TreeRegressorCV._allowed | {
         **_GREEDY_ONLY,
         "criterion": one_of("auto", "squared_error"),
     }
-    _learner: ClassVar[type[OptimalTree]] = OptimalTreeRegressor
+    _learner = OptimalTreeRegressor

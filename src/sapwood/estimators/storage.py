@@ -9,11 +9,7 @@ import numpy as np
 
 from sapwood.base.notices import InputError
 from sapwood.base.types import PathLike
-from sapwood.estimators.base import (
-    CLASSES_DTYPE,
-    BaseTreeClassifier,
-    BaseTreeRegressor,
-)
+from sapwood.estimators.base import CLASSES_DTYPE, BaseTreeClassifier, BaseTreeRegressor
 from sapwood.estimators.classic import C45Classifier, CHAIDClassifier, CHAIDRegressor
 from sapwood.estimators.greedy import TreeClassifier, TreeRegressor
 from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor

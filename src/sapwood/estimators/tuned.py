@@ -14,7 +14,6 @@ from sapwood.data.rows import Rows
 from sapwood.data.target import Target
 from sapwood.estimators.allowed import (
     NONE,
-    Allowed,
     ColumnSelection,
     check_parameters,
     criterion_for,
@@ -22,12 +21,8 @@ from sapwood.estimators.allowed import (
     one_of,
 )
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor, TreeEstimator
-from sapwood.estimators.greedy import (
-    SIZE_LIMITS,
-    column_count,
-    row_count,
-)
-from sapwood.estimators.inner_folds import inner_pairs
+from sapwood.estimators.greedy import SIZE_LIMITS, column_count, row_count
+from sapwood.estimators.inner_folds import Pairs, inner_pairs
 from sapwood.learn.criteria.registry import CRITERIA
 from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.goals import GoalLoss
@@ -39,20 +34,18 @@ from sapwood.metrics.registry import check_task, get_metric
 from sapwood.metrics.thresholds import Goal
 from sapwood.resampling.codes import one_per_row
 
+# With min_samples_leaf="auto": the minima tried for greedy trees, and that of the look-ahead tree.
 LEAF_MINIMA = (1, 20)
 LOOK_AHEAD_MINIMUM = 3
 
 
 class TunedTree(TreeEstimator):
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TreeEstimator._allowed,
+    _allowed = TreeEstimator._allowed | {
         **SIZE_LIMITS,
         "min_samples_leaf": SIZE_LIMITS["min_samples_leaf"] | one_of("auto"),
     }
     _saved: ClassVar[tuple[str, ...]] = ("best_params_", "look_ahead_", "scoring_", "size_scores_")
     _default_criterion: ClassVar[str]
-    # Off only to measure what looking ahead is worth.
-    _looks_ahead: ClassVar[bool] = True
 
     scoring: MetricLike | None
     cv: FoldsLike | None
@@ -99,8 +92,8 @@ class TunedTree(TreeEstimator):
                 rows = replace(rows, **{role: column})
         training = rows.without_zero_weights()
         objective = self._objective(training.target)
-        needed = objective.positive if isinstance(objective, GoalLoss) else None
-        pairs = inner_pairs(X, rows, self.cv, self._seed(), needed)
+        required_class = objective.positive if isinstance(objective, GoalLoss) else None
+        pairs = inner_pairs(X, rows, self.cv, self._seed(), required_class)
         tuned = self._tune(training, pairs, objective)
         self._adopt(tuned.tree, y)
         self.scoring_, self.size_scores_ = objective.name, tuned.sizes
@@ -111,31 +104,23 @@ class TunedTree(TreeEstimator):
             **({"max_leaf_nodes": tuned.choice.leaves} if tuned.looked_ahead else size),
             "shrinkage_rows": tuned.choice.shrinkage_rows,
         }
-        self._conclude(tuned, training.target)
+        self._finish_fit(tuned, training.target)
         return self
 
-    def _tune(self, training: Rows, pairs: Any, objective: Objective) -> TuningResult:
+    def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
         settings, threads = self._settings(*training.data.shape), thread_count(self.n_jobs)
-        ahead, max_leaves = self._look_ahead_settings(settings[0]), self.max_leaf_nodes
-        return tune(
-            training,
-            settings,
-            pairs,
-            objective,
-            look_ahead_settings=ahead,
-            max_leaves=max_leaves,
-            threads=threads,
-        )
+        look_ahead = self._look_ahead_settings(settings[0])
+        return tune(training, settings, pairs, objective, look_ahead, self.max_leaf_nodes, threads)
 
     def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
         """Naming a criterion, or drawing columns, asks for the greedy way of choosing splits."""
-        if not self._looks_ahead or self.criterion != "auto" or self.max_features is not None:
+        if self.criterion != "auto" or self.max_features is not None:
             return None
         if self.min_samples_leaf != "auto":
             return greedy
         return replace(greedy, min_leaf=LOOK_AHEAD_MINIMUM)
 
-    def _conclude(self, tuned: TuningResult, target: Target) -> None:
+    def _finish_fit(self, tuned: TuningResult, target: Target) -> None:
         if tuned.choice.loss == math.inf and len(tuned.sizes["leaves"]) > 1:
             raise InputError(
                 f"The score {self.scoring_!r} is undefined for every tree on these rows, so none "
@@ -244,15 +229,14 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
     (3, [0, 0])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TunedTree._allowed,
+    _allowed = TunedTree._allowed | {
         "criterion": criterion_for("classification", "auto"),
         "min_recall": number(0, 1) | NONE,
         "min_precision": number(0, 1) | NONE,
         "cost_ratio": number(0) | NONE,
     }
     _saved: ClassVar[tuple[str, ...]] = (*TunedTree._saved, "positive_", "threshold_")
-    _default_criterion: ClassVar[str] = "gini"
+    _default_criterion = "gini"
 
     def __init__(
         self,
@@ -324,8 +308,8 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
             return SquaredLoss(classify=True)
         return GoalLoss(goal, positive)
 
-    def _conclude(self, tuned: TuningResult, target: Target) -> None:
-        super()._conclude(tuned, target)
+    def _finish_fit(self, tuned: TuningResult, target: Target) -> None:
+        super()._finish_fit(tuned, target)
         tree, positive = tuned.tree, self._positive(target)
         self.positive_ = None if positive is None else (target.classes or ())[positive]
         self.threshold_ = 0.5 if target.n_classes == 2 else None
@@ -400,11 +384,10 @@ class TreeRegressorCV(TunedTree, BaseTreeRegressor):
     2
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **TunedTree._allowed,
+    _allowed = TunedTree._allowed | {
         "criterion": criterion_for("regression", "auto"),
     }
-    _default_criterion: ClassVar[str] = "squared_error"
+    _default_criterion = "squared_error"
 
     def __init__(
         self,

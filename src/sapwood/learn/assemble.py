@@ -16,7 +16,7 @@ from sapwood.tree.node_sums import class_totals, node_moments
 from sapwood.tree.route import route
 
 
-def level_order(root: Split | None) -> list[Split | None]:
+def breadth_first(root: Split | None) -> list[Split | None]:
     """The nodes in the order in which `assemble` numbers them."""
     nodes = [root]
     for node in nodes:
@@ -32,7 +32,7 @@ def assemble(
     test_name: str | None = None,
 ) -> Tree:
     """Number the nodes, send the training rows down and record what each node holds."""
-    nodes = level_order(root)
+    nodes = breadth_first(root)
     splits = [node for node in nodes if node]
 
     def per_node(field: str, at_leaf: Any, dtype: Any) -> Any:
@@ -42,7 +42,7 @@ def assemble(
     first_child = n_children.cumsum(dtype=np.int32) - n_children + 1
     rule_sizes = [len(node.rule_value) if node else 0 for node in nodes]
     unset = np.empty(0)
-    shape = Tree(
+    skeleton = Tree(
         schema=training.data.schema,
         target=training.target.name,
         classes=training.target.classes,
@@ -63,9 +63,9 @@ def assemble(
         statistic=per_node("statistic", 0.0, np.float64) if test_name else None,
         log_p=per_node("log_p", 0.0, np.float64) if test_name else None,
     )
-    leaves = route(shape, training.data.values)
-    contents = node_contents(shape.parent, leaves, training.target, training.weights, criterion)
-    return replace(shape, **contents)
+    leaves = route(skeleton, training.data.values)
+    contents = node_contents(skeleton.parent, leaves, training.target, training.weights, criterion)
+    return replace(skeleton, **contents)
 
 
 def node_contents(

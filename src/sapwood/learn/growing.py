@@ -8,8 +8,7 @@ from sapwood.base.arrays import Indices
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.greedy.growth import SORTED_COLUMNS, grow_greedy
-from sapwood.learn.grown import GrownTree, as_grown
-from sapwood.learn.pruning import prune_by_cost
+from sapwood.learn.pruning import GrownTree, as_grown, prune_by_cost
 from sapwood.learn.settings import Settings
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import shrink

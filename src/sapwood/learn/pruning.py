@@ -1,5 +1,7 @@
 """Pruning a grown tree: by cost and complexity, on validation rows, or by column importance."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,22 +15,44 @@ from sapwood.tree.reshape import collapse
 _EMPTY = -1
 
 
+@dataclass(frozen=True)
+class GrownTree:
+    """A tree, with what it takes to replay tighter limits on it."""
+
+    tree: Tree
+    start: Ints  # For each node, the number of training rows to its left.
+    gain: Floats  # As the search computed it...
+    gain_unit: float  # ...in which a `min_gain` of 1 is this much.
+
+    @cached_property
+    def alphas(self) -> Floats:
+        """The `ccp_alpha` at which each node stops being a split."""
+        return tree_alphas(self.tree)
+
+
+def as_grown(tree: Tree) -> GrownTree:
+    """Any learner's tree, ready to be pruned. Tighter limits cannot be replayed on it."""
+    return GrownTree(tree, np.zeros(tree.n_nodes, np.int32), tree.gain, 1.0)
+
+
 def collapse_alphas(parent: Ints, gain: Floats, splits: Flags) -> Floats:
     """The least `ccp_alpha` at which each node stops being a split; -1 where it is none.
 
     `gain` is per unit of the root's weight. With every node of `splits`, its parent is one too.
     """
     alpha = np.full(len(parent), -1.0)
-    _weakest_links(parent, gain, splits, alpha, np.full((4, len(parent)), _EMPTY, np.int32))
+    _prune_weakest_links(parent, gain, splits, alpha, np.full((4, len(parent)), _EMPTY, np.int32))
     return alpha
 
 
 @lean_kernel
-def _weakest_links(parent: Ints, gain: Floats, splits: Flags, alpha: Floats, links: Ints) -> None:
+def _prune_weakest_links(
+    parent: Ints, gain: Floats, splits: Flags, alpha: Floats, links: Ints
+) -> None:
     """Find the whole pruning path in one pass upward, in O(n log n).
 
     Splits that fall together form a group, whose alpha is their mean gain. Each node takes a heap
-    of groups from its children. Those that would outlast it must fall with it, so it absorbs them.
+    of groups from its children. Those of a higher alpha than its own fall with it, and so join it.
     """
     left, right, heap_of, size = links[0], links[1], links[2], links[3]
     for node in range(len(parent) - 1, -1, -1):
@@ -59,11 +83,11 @@ def _merge_heaps(key: Floats, left: Ints, right: Ints, a: int, b: int) -> int:
         a, b = b, a
     top = a
     while b != _EMPTY:
-        following, right[a] = right[a], left[a]
-        if following == _EMPTY or key[following] < key[b]:
-            following, b = b, following  # type: ignore[assignment]
-        left[a] = following
-        a = following
+        next_node, right[a] = right[a], left[a]
+        if next_node == _EMPTY or key[next_node] < key[b]:
+            next_node, b = b, next_node  # type: ignore[assignment]
+        left[a] = next_node
+        a = next_node
     return top
 
 
@@ -72,7 +96,7 @@ def tree_alphas(tree: Tree) -> Floats:
 
 
 def pruning_level(ccp_alpha: Any) -> Any:
-    """Splits with an alpha up to this fall. The slack keeps rounding from parting equal links."""
+    """Splits with an alpha up to this fall. The slack keeps equal alphas together in rounding."""
     return ccp_alpha * (1 + 1e-10)
 
 
@@ -108,17 +132,19 @@ def prune_on_rows(tree: Tree, leaves: Ints, y: np.ndarray, weights: Floats | Non
     else:
         totals = class_totals(tree.parent, leaves, y, len(tree.classes), weights)
         error = totals.sum(axis=1) - totals[np.arange(tree.n_nodes), tree.decided_class]
-    cut = tree.is_leaf
-    _mark_useless(tree.parent, error, np.zeros(tree.n_nodes), cut)
-    return collapse(tree, cut)
+    as_leaf = tree.is_leaf
+    _mark_unhelpful_splits(tree.parent, error, np.zeros(tree.n_nodes), as_leaf)
+    return collapse(tree, as_leaf)
 
 
 @lean_kernel
-def _mark_useless(parent: Ints, error: Floats, error_below: Floats, cut: Flags) -> None:
+def _mark_unhelpful_splits(
+    parent: Ints, error: Floats, error_below: Floats, as_leaf: Flags
+) -> None:
     for node in range(len(parent) - 1, -1, -1):
-        cut[node] |= error[node] <= error_below[node] * (1 + 1e-12)
+        as_leaf[node] |= error[node] <= error_below[node] * (1 + 1e-12)
         if node > 0:
-            error_below[parent[node]] += error[node] if cut[node] else error_below[node]
+            error_below[parent[node]] += error[node] if as_leaf[node] else error_below[node]
 
 
 def prune_unimportant(tree: Tree, min_importance: float) -> Tree:

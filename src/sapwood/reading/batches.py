@@ -31,16 +31,16 @@ class Batch:
 def read_batches(
     source: Source,
     schema: Schema,
-    settled: Mapping[str, Any] | None = None,
+    training_notes: Mapping[str, Any] | None = None,
     options: ReadOptions | None = None,
     needed: Collection[str] | None = None,
 ) -> Iterator[Batch]:
-    """Yield every row of a file, in order. `settled` holds the model's training notes.
+    """Yield every row of a file, in order.
 
     Columns outside `needed` are not read: they may be absent or broken, and come back empty.
     """
     options = options or ReadOptions()
-    missing, notations = read_notes(settled or {}, schema.names)
+    missing, notations = read_notes(training_notes or {}, schema.names)
     options = replace(options, missing=[*missing, *options.missing])
     reported: set[str] = set()
     n_rows = 0

@@ -130,9 +130,8 @@ def walk(tree: Tree, stop: Container[int] = ()) -> Iterator[tuple[int, Condition
         yield visit
         if tree.n_children[node] and node not in stop:
             branches = zip(tree.children(node), branch_conditions(tree, node), strict=True)
-            pending += [(child, branch, _extend_path(path, branch)) for child, branch in branches][
-                ::-1
-            ]
+            visits = [(child, branch, _extend_path(path, branch)) for child, branch in branches]
+            pending += reversed(visits)
 
 
 def nodes_to(tree: Tree, node: int) -> list[int]:

@@ -76,6 +76,16 @@ class _TreeV1(msgspec.Struct, forbid_unknown_fields=True):
     log_p: list[JsonFloat] | None
 
 
+# The fields of `_TreeV1` that `Tree` holds as arrays, under the same names.
+_ARRAY_TYPES: dict[str, type] = {
+    **dict.fromkeys(("feature", "first_child", "n_children", "missing_child"), np.int32),
+    **dict.fromkeys(("rule_start", "rule_child", "n_rows"), np.int32),
+    **dict.fromkeys(("rule_value", "weight", "impurity", "value", "observed"), float),
+    **dict.fromkeys(("statistic", "log_p"), float),
+    "saw_missing": bool,
+}
+
+
 class _ModelV1(msgspec.Struct, forbid_unknown_fields=True):
     learner: str
     params: dict[str, Any]
@@ -162,53 +172,28 @@ def _decode_model(file: _FileV1) -> StoredModel:
 
 def _encode_tree(tree: Tree) -> _TreeV1:
     columns = [_ColumnV1(c.name, c.kind, c.levels, c.low, c.high) for c in tree.schema.columns]
-    rule = tree.decision
-    return _TreeV1(
-        schema=_SchemaV1(columns, tree.schema.named),
-        target=tree.target,
-        classes=tree.classes,
-        decision=(int(rule.positive), encode_floats(rule.threshold)[0]) if rule else None,
-        test_name=tree.test_name,
-        feature=tree.feature.tolist(),
-        first_child=tree.first_child.tolist(),
-        n_children=tree.n_children.tolist(),
-        missing_child=tree.missing_child.tolist(),
-        saw_missing=tree.saw_missing.tolist(),
-        rule_start=tree.rule_start.tolist(),
-        rule_value=encode_floats(tree.rule_value),
-        rule_child=tree.rule_child.tolist(),
-        n_rows=tree.n_rows.tolist(),
-        weight=encode_floats(tree.weight),
-        impurity=encode_floats(tree.impurity),
-        value=encode_floats(tree.value),
-        observed=encode_floats(tree.observed),
-        statistic=None if tree.statistic is None else encode_floats(tree.statistic),
-        log_p=None if tree.log_p is None else encode_floats(tree.log_p),
-    )
+    arrays: dict[str, Any] = {name: getattr(tree, name) for name in _ARRAY_TYPES}
+    for name, array in arrays.items():
+        if array is not None:
+            arrays[name] = encode_floats(array) if _ARRAY_TYPES[name] is float else array.tolist()
+    rule, schema = tree.decision, _SchemaV1(columns, tree.schema.named)
+    decision = (int(rule.positive), encode_floats(rule.threshold)[0]) if rule else None
+    return _TreeV1(schema, tree.target, tree.classes, decision, tree.test_name, **arrays)
 
 
 def _decode_tree(stored: _TreeV1) -> Tree:
     columns = (Column(c.name, c.kind, c.levels, c.low, c.high) for c in stored.schema.columns)
-    rule, n_nodes = stored.decision, len(stored.feature)
+    arrays: dict[str, Any] = {}
+    for name, dtype in _ARRAY_TYPES.items():
+        if (items := getattr(stored, name)) is not None:
+            arrays[name] = decode_floats(items) if dtype is float else np.array(items, dtype)
+    for name in ("value", "observed"):
+        arrays[name] = arrays[name].reshape(len(stored.feature), -1)
     return Tree(
         schema=Schema(tuple(columns), stored.schema.named),
         target=stored.target,
         classes=stored.classes,
-        decision=Decision(rule[0], float(rule[1])) if rule else None,
+        decision=Decision(rule[0], float(rule[1])) if (rule := stored.decision) else None,
         test_name=stored.test_name,
-        feature=np.array(stored.feature, np.int32),
-        first_child=np.array(stored.first_child, np.int32),
-        n_children=np.array(stored.n_children, np.int32),
-        missing_child=np.array(stored.missing_child, np.int32),
-        saw_missing=np.array(stored.saw_missing, np.bool_),
-        rule_start=np.array(stored.rule_start, np.int32),
-        rule_value=decode_floats(stored.rule_value),
-        rule_child=np.array(stored.rule_child, np.int32),
-        n_rows=np.array(stored.n_rows, np.int32),
-        weight=decode_floats(stored.weight),
-        impurity=decode_floats(stored.impurity),
-        value=decode_floats(stored.value).reshape(n_nodes, -1),
-        observed=decode_floats(stored.observed).reshape(n_nodes, -1),
-        statistic=None if stored.statistic is None else decode_floats(stored.statistic),
-        log_p=None if stored.log_p is None else decode_floats(stored.log_p),
+        **arrays,
     )

@@ -100,11 +100,11 @@ class Tree:
 
     @cached_property
     def depth(self) -> Ints:
-        """Each node's distance from the root, found by doubling each jump upward."""
-        above = np.maximum(self.parent, 0)
+        """Each node's distance from the root, by pointer jumping: each pass doubles the jump."""
+        ancestor = np.maximum(self.parent, 0)
         depth = (self.parent >= 0).astype(np.int32)
-        while above.any():
-            depth, above = depth + depth[above], above[above]
+        while ancestor.any():
+            depth, ancestor = depth + depth[ancestor], ancestor[ancestor]
         return depth
 
     @cached_property
@@ -116,7 +116,7 @@ class Tree:
 
     @cached_property
     def decided_class(self) -> NDArray[np.intp]:
-        """The class that each node predicts, as a place in `classes`."""
+        """The class that each node predicts, as an index into `classes`."""
         if self.decision is None:
             return self.value.argmax(axis=1)
         positive = self.decision.positive

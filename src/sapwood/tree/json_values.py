@@ -18,8 +18,8 @@ def encode_floats(array: Floats | float) -> list[JsonFloat]:
     """A flat list. Where only floats can stand, infinity and NaN need no object and are text."""
     flat = np.asarray(array, np.float64).ravel()
     items: list[Any] = flat.tolist()
-    for place in np.flatnonzero(~np.isfinite(flat)).tolist():
-        items[place] = repr(items[place])
+    for index in np.flatnonzero(~np.isfinite(flat)).tolist():
+        items[index] = repr(items[index])
     return items
 
 

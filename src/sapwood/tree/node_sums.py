@@ -16,17 +16,14 @@ def class_totals(
     """The weight of each class in each node, given each row's leaf."""
     cell = leaves.astype(np.intp) * n_classes + labels
     totals = np.bincount(cell, weights, len(parent) * n_classes).astype(np.float64, copy=False)
-    return summed_upward(parent, totals.reshape(-1, n_classes))
-
-
-def summed_upward(parent: Ints, totals: Floats) -> Floats:
-    """Add each node's row of `totals` to its ancestors' rows, in place."""
-    _add_to_parents(parent, totals)
+    totals = totals.reshape(-1, n_classes)
+    add_to_ancestors(parent, totals)
     return totals
 
 
 @lean_kernel
-def _add_to_parents(parent: Ints, totals: Floats) -> None:
+def add_to_ancestors(parent: Ints, totals: Floats) -> None:
+    """Add each node's row of `totals` to its ancestors' rows, in place."""
     for node in range(len(parent) - 1, 0, -1):
         for k in range(totals.shape[1]):
             totals[parent[node], k] += totals[node, k]
@@ -36,51 +33,53 @@ def node_moments(
     parent: Ints, leaves: Ints, y: Floats, weights: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Each node's weight, and its MEAN, DEVIATION, LOWEST and HIGHEST (0 where it has no rows)."""
-    weight, moments = np.zeros(len(parent)), np.zeros((len(parent), 4))
-    # Where an offset dwarfs the spread, taking it off is exact and saves the digits of the means.
+    node_weight, moments = np.zeros(len(parent)), np.zeros((len(parent), 4))
+    # Where an offset dwarfs the spread, subtracting it is exact and keeps the means' digits.
     offset = y[0] if len(y) and y.max() - y.min() < abs(y[0]) / 2 else 0.0
     weights = _UNWEIGHTED if weights is None else weights
-    _gather_moments(parent, leaves, y - offset, weights, weight, moments)
+    _sum_moments(parent, leaves, y - offset, weights, node_weight, moments)
     if offset:
-        moments[:, [MEAN, LOWEST, HIGHEST]] += offset * (weight[:, None] > 0)
-    return weight, moments
+        moments[:, [MEAN, LOWEST, HIGHEST]] += offset * (node_weight[:, None] > 0)
+    return node_weight, moments
 
 
 @lean_kernel
-def _gather_moments(
-    parent: Ints, leaves: Ints, y: Floats, weights: Floats, weight: Floats, moments: Floats
+def _sum_moments(
+    parent: Ints, leaves: Ints, y: Floats, weights: Floats, node_weight: Floats, moments: Floats
 ) -> None:
+    """Add each row to its leaf, and then each node to its parent, from the last node up."""
     for row in range(len(y)):
         w = weights[row] if len(weights) else 1.0
         upcoming = leaves[unsigned(min(row + 16, len(y) - 1))]
-        prefetch(weight, upcoming)
+        prefetch(node_weight, upcoming)
         prefetch(moments, 4 * upcoming)
-        _merge(weight, moments, unsigned(leaves[row]), w, (y[row], 0.0, y[row], y[row]))
-    for later in range(len(parent) - 1, -1, -1):
-        node = unsigned(later)
-        if weight[node] > 0:
+        _pool(node_weight, moments, unsigned(leaves[row]), w, (y[row], 0.0, y[row], y[row]))
+    for index in range(len(parent) - 1, -1, -1):
+        node = unsigned(index)
+        if node_weight[node] > 0:
             pooled = moments[node]
-            if later > 0:
-                part = pooled[MEAN], pooled[DEVIATION], pooled[LOWEST], pooled[HIGHEST]
-                _merge(weight, moments, unsigned(parent[node]), weight[node], part)
-            pooled[DEVIATION] = np.sqrt(pooled[DEVIATION] / weight[node])
+            if index > 0:
+                sample = pooled[MEAN], pooled[DEVIATION], pooled[LOWEST], pooled[HIGHEST]
+                _pool(node_weight, moments, unsigned(parent[node]), node_weight[node], sample)
+            pooled[DEVIATION] = np.sqrt(pooled[DEVIATION] / node_weight[node])
 
 
 @inline
-def _merge(
-    weight: Floats, moments: Floats, node: int, w: float, part: tuple[float, float, float, float]
+def _pool(
+    node_weight: Floats, moments: Floats, node: int, w: float, sample: tuple[float, ...]
 ) -> None:
-    """Pool by differences of means, so that a constant has a deviation of exactly 0.
+    """Add a sample of weight `w` to a node, by Chan's update. A constant keeps a deviation of 0.
 
+    For weights v and w whose means differ by d, the sum of squares grows by d² v w / (v + w).
     DEVIATION holds the sum of squares until the node is complete.
     """
-    mean, squares, lowest, highest = part
-    pooled, before = moments[node], weight[node]
-    weight[node] += w
+    mean, squares, lowest, highest = sample
+    pooled, before = moments[node], node_weight[node]
+    node_weight[node] += w
     if before == 0:
-        pooled[MEAN], pooled[DEVIATION], pooled[LOWEST], pooled[HIGHEST] = part
+        pooled[MEAN], pooled[DEVIATION], pooled[LOWEST], pooled[HIGHEST] = sample
         return
-    difference, share = mean - pooled[MEAN], w / weight[node]
+    difference, share = mean - pooled[MEAN], w / node_weight[node]
     pooled[MEAN] += difference * share
     pooled[DEVIATION] += squares + difference * difference * before * share
     pooled[LOWEST], pooled[HIGHEST] = min(pooled[LOWEST], lowest), max(pooled[HIGHEST], highest)

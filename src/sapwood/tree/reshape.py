@@ -10,50 +10,50 @@ from sapwood.base.kernel import lean_kernel
 from sapwood.tree.fitted import LEAF, Tree
 
 
-def collapsed_into(parent: Ints, cut: Flags) -> Ints:
-    """For each node: its highest ancestor that `cut` turns into a leaf, or else itself."""
+def collapsed_into(parent: Ints, as_leaf: Flags) -> Ints:
+    """For each node: its highest ancestor that is marked in `as_leaf`, or else itself."""
     ancestor = np.arange(len(parent), dtype=np.int32)
-    _find_collapsed_ancestors(parent, cut, ancestor)
+    _find_collapsed_ancestors(parent, as_leaf, ancestor)
     return ancestor
 
 
 @lean_kernel
-def _find_collapsed_ancestors(parent: Ints, cut: Flags, ancestor: Ints) -> None:
+def _find_collapsed_ancestors(parent: Ints, as_leaf: Flags, ancestor: Ints) -> None:
     for node in range(1, len(parent)):
-        above = ancestor[parent[node]]
-        if cut[above]:
-            ancestor[node] = above
+        candidate = ancestor[parent[node]]
+        if as_leaf[candidate]:
+            ancestor[node] = candidate
 
 
-def collapse(tree: Tree, cut: Flags) -> Tree:
-    """Turn the nodes marked in `cut` into leaves. The others keep their order."""
-    kept = collapsed_into(tree.parent, cut) == np.arange(tree.n_nodes)
-    splits = kept & ~cut & ~tree.is_leaf
+def collapse(tree: Tree, as_leaf: Flags) -> Tree:
+    """Turn the nodes marked in `as_leaf` into leaves. The others keep their order."""
+    kept = collapsed_into(tree.parent, as_leaf) == np.arange(tree.n_nodes)
+    splits = kept & ~as_leaf & ~tree.is_leaf
     rule_sizes = np.diff(tree.rule_start)
-    entries = np.repeat(splits, rule_sizes)
+    in_kept_rule = np.repeat(splits, rule_sizes)
     nodes = np.flatnonzero(kept)
 
-    def of_splits(values: Any, at_leaf: Any) -> Any:
+    def for_splits(values: Any, at_leaf: Any) -> Any:
         return None if values is None else np.where(splits[nodes], values[nodes], at_leaf)
 
     renumbered = np.cumsum(kept, dtype=np.int32) - 1
     return replace(
         tree,
-        feature=of_splits(tree.feature, LEAF),
-        first_child=of_splits(renumbered[tree.first_child], 0),
-        n_children=of_splits(tree.n_children, 0),
-        missing_child=of_splits(tree.missing_child, 0),
-        saw_missing=of_splits(tree.saw_missing, False),
-        rule_start=np.append(0, of_splits(rule_sizes, 0)).cumsum(dtype=np.int32),
-        rule_value=tree.rule_value[entries],
-        rule_child=tree.rule_child[entries],
+        feature=for_splits(tree.feature, LEAF),
+        first_child=for_splits(renumbered[tree.first_child], 0),
+        n_children=for_splits(tree.n_children, 0),
+        missing_child=for_splits(tree.missing_child, 0),
+        saw_missing=for_splits(tree.saw_missing, False),
+        rule_start=np.append(0, for_splits(rule_sizes, 0)).cumsum(dtype=np.int32),
+        rule_value=tree.rule_value[in_kept_rule],
+        rule_child=tree.rule_child[in_kept_rule],
         n_rows=tree.n_rows[nodes],
         weight=tree.weight[nodes],
         impurity=tree.impurity[nodes],
         value=tree.value[nodes],
         observed=tree.observed[nodes],
-        statistic=of_splits(tree.statistic, 0.0),
-        log_p=of_splits(tree.log_p, 0.0),
+        statistic=for_splits(tree.statistic, 0.0),
+        log_p=for_splits(tree.log_p, 0.0),
     )
 
 
@@ -78,7 +78,7 @@ def _shrink(
 ) -> None:
     for node in range(1, len(parent)):
         above = parent[node]
-        # A parent without rows only holds several trees together.
-        share = n_rows[above] / (n_rows[above] + shrinkage_rows) if n_rows[above] else 1.0
+        # A parent without rows is the dummy root above the stacked trees of several folds.
+        damping = n_rows[above] / (n_rows[above] + shrinkage_rows) if n_rows[above] else 1.0
         for k in range(value.shape[1]):
-            shrunk[node, k] = shrunk[above, k] + share * (value[node, k] - value[above, k])
+            shrunk[node, k] = shrunk[above, k] + damping * (value[node, k] - value[above, k])

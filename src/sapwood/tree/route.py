@@ -1,6 +1,5 @@
 """Sending rows down a tree."""
 
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,13 +11,15 @@ from sapwood.base.kernel import flatten, inline, lean_kernel, signed, unsigned
 from sapwood.tree.fitted import LEAF, Tree
 
 _LANES = 24
-_LEVELS_PER_ROUND = 6
+_STEPS_PER_ROUND = 6
 _ROWS_PER_CALL = 1 << 16  # Keeps Ctrl-C prompt on very deep trees.
 
-# All that a plain two-way cut needs, in two words a node: its threshold, then its column and
-# first child. Here a node is known by its first word. Any other rule has a NaN threshold, and a
-# leaf leads to itself.
-_steps_of: WeakKeyDictionary[Tree, Floats] = WeakKeyDictionary()
+# Each tree's nodes, packed for routing. Node i takes two 64-bit words from offset 2i: its
+# threshold, then its column and its first child's offset. Any rule but a two-way cut has a NaN
+# threshold, and is looked up in the `_Rules`. A leaf is its own child.
+_packed_nodes: WeakKeyDictionary[Tree, Floats] = WeakKeyDictionary()
+# (is_category, rule_start, rule_value, rule_child, missing_child)
+_Rules = tuple[Flags, Ints, Floats, Ints, Ints]
 
 
 def route(tree: Tree, values: Floats, rows: NDArray[np.integer] | None = None) -> Ints:
@@ -27,31 +28,31 @@ def route(tree: Tree, values: Floats, rows: NDArray[np.integer] | None = None) -
     if tree.n_nodes == 1:
         return leaves
     rules = tree.schema.is_category, tree.rule_start, tree.rule_value, tree.rule_child
-    steps = _steps_of.get(tree)
-    if steps is None:
-        steps = np.empty(2 * tree.n_nodes)
-        _pack(steps, _links(steps), tree.feature, tree.first_child, *rules)
-        _steps_of[tree] = steps
+    packed = _packed_nodes.get(tree)
+    if packed is None:
+        packed = np.empty(2 * tree.n_nodes)
+        _pack(packed, _links(packed), tree.feature, tree.first_child, *rules)
+        _packed_nodes[tree] = packed
     (cells, row_step, column_step), lanes = flatten(values), np.empty((4, _LANES), np.int64)
-    n_levels = min(_LEVELS_PER_ROUND, tree.n_nodes.bit_length() - 1)
-    walk = steps, _links(steps), (*rules, tree.missing_child), n_levels, cells, column_step
+    n_steps = min(_STEPS_PER_ROUND, tree.n_nodes.bit_length() - 1)
+    arguments = packed, _links(packed), (*rules, tree.missing_child), n_steps, cells, column_step
     for start in range(0, len(leaves), _ROWS_PER_CALL):
         part = leaves[start : start + _ROWS_PER_CALL]
         stop = start + len(part)
-        origins = np.arange(start, stop) if rows is None else np.array(rows[start:stop], np.int64)
-        origins *= row_step
-        _route(*walk, origins, part, lanes)
+        starts = np.arange(start, stop) if rows is None else np.array(rows[start:stop], np.int64)
+        starts *= row_step
+        _route(*arguments, starts, part, lanes)
     return leaves
 
 
-def _links(steps: Floats) -> NDArray[np.uint32]:
-    """Node w has its column at 2w + 2, and its first child at 2w + 3."""
-    return steps.view(np.uint32)
+def _links(packed: Floats) -> NDArray[np.uint32]:
+    """In 32-bit halves: the node at offset w has its column at 2w + 2, and its child at 2w + 3."""
+    return packed.view(np.uint32)
 
 
 @lean_kernel
 def _pack(
-    steps: Floats,
+    packed: Floats,
     links: NDArray[np.uint32],
     feature: Ints,
     first_child: Ints,
@@ -73,12 +74,12 @@ def _pack(
         child = first_child[node]
         if column == LEAF:
             threshold, column, child = np.inf, 0, node
-        steps[2 * node], links[4 * node + 2], links[4 * node + 3] = threshold, column, 2 * child
+        packed[2 * node], links[4 * node + 2], links[4 * node + 3] = threshold, column, 2 * child
 
 
 @inline
 def first_at_least(ascending: Floats, start: int, stop: int, value: float) -> int:
-    """The first place in start..stop whose entry is >= `value`, or else the last place."""
+    """Binary search for the first index in start..stop with an entry >= `value`, or the last."""
     size = stop - start
     while size > 1:
         half = size >> 1
@@ -89,64 +90,65 @@ def first_at_least(ascending: Floats, start: int, stop: int, value: float) -> in
 
 @lean_kernel
 def _route(
-    steps: Floats,
+    packed: Floats,
     links: NDArray[np.uint32],
-    rules: Any,
-    n_levels: int,
+    rules: _Rules,
+    n_steps: int,
     cells: Floats,
     column_step: int,
-    origins: NDArray[np.int64],
+    starts: NDArray[np.int64],
     leaves: Ints,
     lanes: NDArray[np.int64],
 ) -> None:
     """Move many rows down side by side, and start the next row in each lane that reaches a leaf.
 
-    The rows do not wait for each other's memory, and no branch depends on the way they go.
+    A lane holds a row, the start of its cells and its node's offset. One lane's cache miss does
+    not delay the others, and no branch of the code depends on the way that a row goes.
     """
-    row, origin, word, finished = lanes[0], lanes[1], lanes[2], lanes[3]
-    n_lanes = following = fetched = min(_LANES, len(origins))
+    row, row_start, offset, finished = lanes[0], lanes[1], lanes[2], lanes[3]
+    n_lanes = next_row = n_fetched = min(_LANES, len(starts))
     for i in range(n_lanes):
-        row[i], origin[i], word[i] = i, origins[i], 0
+        row[i], row_start[i], offset[i] = i, starts[i], 0
     while n_lanes:
-        for _ in range(n_levels):
-            # A few rows at a time, since a burst would stall.
-            fetch_to = min(fetched + _LANES // n_levels + 1, following + 2 * _LANES, len(origins))
-            for upcoming in range(fetched, fetch_to):
-                _prefetch_row(cells, origins[unsigned(upcoming)], column_step)
-            fetched = fetch_to
+        for _ in range(n_steps):
+            # Prefetch a few rows at a time, since a burst would stall.
+            fetch_to = min(n_fetched + _LANES // n_steps + 1, next_row + 2 * _LANES, len(starts))
+            for upcoming in range(n_fetched, fetch_to):
+                _prefetch_row(cells, starts[unsigned(upcoming)], column_step)
+            n_fetched = fetch_to
             for i in range(n_lanes):
-                at = word[i]
-                cell = cells[unsigned(origin[i] + links[unsigned(2 * at + 2)] * column_step)]
-                threshold, child = steps[unsigned(at)], signed(links[unsigned(2 * at + 3)])
+                at = offset[i]
+                cell = cells[unsigned(row_start[i] + links[unsigned(2 * at + 2)] * column_step)]
+                threshold, child = packed[unsigned(at)], signed(links[unsigned(2 * at + 3)])
                 if (cell == cell) & (threshold == threshold):
-                    word[i] = child + 2 * (cell > threshold)
+                    offset[i] = child + 2 * (cell > threshold)
                 elif child != at:
-                    word[i] = child + 2 * _child_by_rule(rules, at >> 1, links[2 * at + 2], cell)
+                    offset[i] = child + 2 * _child_by_rule(rules, at >> 1, links[2 * at + 2], cell)
         n_finished = 0
         for i in range(n_lanes):
             finished[unsigned(n_finished)] = i
-            n_finished += links[unsigned(2 * word[i] + 3)] == word[i]
-        for place in range(n_finished - 1, -1, -1):
-            i = finished[unsigned(place)]
-            leaves[unsigned(row[unsigned(i)])] = word[unsigned(i)] >> 1
-            if following < len(origins):
-                row[unsigned(i)], origin[unsigned(i)] = following, origins[unsigned(following)]
-                word[unsigned(i)], following = 0, following + 1
+            n_finished += links[unsigned(2 * offset[i] + 3)] == offset[i]
+        for k in range(n_finished - 1, -1, -1):
+            i = finished[unsigned(k)]
+            leaves[unsigned(row[unsigned(i)])] = offset[unsigned(i)] >> 1
+            if next_row < len(starts):
+                row[unsigned(i)], row_start[unsigned(i)] = next_row, starts[unsigned(next_row)]
+                offset[unsigned(i)], next_row = 0, next_row + 1
             else:
                 n_lanes -= 1
-                row[i], origin[i], word[i] = row[n_lanes], origin[n_lanes], word[n_lanes]
+                row[i], row_start[i], offset[i] = row[n_lanes], row_start[n_lanes], offset[n_lanes]
 
 
 @inline
-def _prefetch_row(cells: Floats, origin: int, column_step: int) -> None:
-    """Start loading a row's first 24 cells. In a table of columns, eight rows share that."""
-    first, gap = (0, 8) if column_step == 1 else (3 * (origin & 7) * column_step, column_step)
-    for line in range(3):
-        prefetch(cells, origin + first + line * gap)
+def _prefetch_row(cells: Floats, row_start: int, column_step: int) -> None:
+    """Start loading a row's first 24 cells. In column-major order, eight rows load 3 each."""
+    first, stride = (0, 8) if column_step == 1 else (3 * (row_start & 7) * column_step, column_step)
+    for cache_line in range(3):
+        prefetch(cells, row_start + first + cache_line * stride)
 
 
 @inline
-def _child_by_rule(rules: Any, node: int, column: int, cell: float) -> int:
+def _child_by_rule(rules: _Rules, node: int, column: int, cell: float) -> int:
     is_category, rule_start, rule_value, rule_child, missing_child = rules
     entry = first_at_least(rule_value, signed(rule_start[node]), signed(rule_start[node + 1]), cell)
     known = rule_value[entry] == cell if is_category[column] else cell == cell

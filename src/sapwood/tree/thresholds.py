@@ -4,16 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, lean_kernel, subroutine
 from sapwood.data.schema import DAY, Column, Schema
 
-_DECIMAL, _WHOLE, _TIME, BITS = range(4)
-_SCALES = {
+# How a column's thresholds are rounded.
+_DECIMAL, _WHOLE, _TIME, LONG = range(4)
+_ROUNDINGS = {
     "number": _DECIMAL,
-    "long": BITS,
+    "long": LONG,
     "date": _TIME,
     "datetime": _TIME,
     "boolean": _WHOLE,
@@ -25,41 +26,42 @@ _TIME_UNITS = np.array([DAY, 3_600e6, 60e6, 1e6, 1e3, 1.0])
 _POWERS = np.array([float(10**digits) for digits in range(23)])
 
 
-def scales_of(schema: Schema) -> np.ndarray:
-    """What `threshold_in` needs to know of each column."""
-    return np.array([_SCALES[column.kind] for column in schema.columns], dtype=np.int8)
+def roundings_of(schema: Schema) -> NDArray[np.int8]:
+    """The `rounding` of each column, for `round_threshold`."""
+    return np.array([_ROUNDINGS[column.kind] for column in schema.columns], dtype=np.int8)
 
 
 def thresholds_between(column: Column, below: ArrayLike, above: ArrayLike) -> Floats:
-    """For each gap between two of a column's values, a plain t with below <= t < above."""
+    """For each gap between two of a column's values, a round number t with below <= t < above."""
     below, above = np.array(below, dtype=np.float64), np.array(above, dtype=np.float64)
     if column.kind == "long":
         gaps: Any = zip(map(column.decode, below), map(column.decode, above), strict=True)
         return np.array([_long_between(*gap) for gap in gaps])
-    chosen = np.empty(len(below))
-    _choose(_SCALES[column.kind], below, above, chosen)
-    return chosen
+    threshold = np.empty(len(below))
+    _round_each(_ROUNDINGS[column.kind], below, above, threshold)
+    return threshold
 
 
 def _long_between(below: int, above: int) -> float:
+    """The roundest integer in the middle quarter of the gap, encoded as a long."""
     middle, tolerance = (below + above) // 2, (above - below) // 8
-    roundings = (round(middle, -digits) for digits in range(19, -1, -1))
-    chosen = next(whole for whole in roundings if abs(whole - middle) <= tolerance)
-    return float(np.copysign(np.int64(abs(chosen)).view(np.float64), chosen))
+    candidates = (round(middle, -digits) for digits in range(19, -1, -1))
+    threshold = next(whole for whole in candidates if abs(whole - middle) <= tolerance)
+    return float(np.copysign(np.int64(abs(threshold)).view(np.float64), threshold))
 
 
 @lean_kernel
-def _choose(scale: int, below: Floats, above: Floats, chosen: Floats) -> None:
-    for gap in range(len(chosen)):
-        chosen[gap] = threshold_in(scale, below[gap], above[gap])
+def _round_each(rounding: int, below: Floats, above: Floats, threshold: Floats) -> None:
+    for gap in range(len(threshold)):
+        threshold[gap] = round_threshold(rounding, below[gap], above[gap])
 
 
 @subroutine
-def threshold_in(scale: int, low: float, high: float) -> float:
-    """Not for long integers, which need Python's."""
-    if scale == _DECIMAL:
+def round_threshold(rounding: int, low: float, high: float) -> float:
+    """A round t with low <= t < high. Long integers need `thresholds_between` instead."""
+    if rounding == _DECIMAL:
         return _short_decimal(low, high)
-    return _round_time(low, high) if scale == _TIME else np.floor((low + high) / 2)
+    return _round_time(low, high) if rounding == _TIME else np.floor((low + high) / 2)
 
 
 @inline
@@ -67,7 +69,7 @@ def _short_decimal(low: float, high: float) -> float:
     """The shortest decimal in the middle quarter of the gap: 2.5 for (2, 3), 16 for (1, 30)."""
     middle, tolerance = low / 2 + high / 2, high / 8 - low / 8  # Halved first, against overflow.
     if tolerance > 0:
-        # A step above twice the reach has at most one multiple in range: start there.
+        # A step above twice the tolerance has at most one multiple in range: start there.
         coarsest = ((_binary_exponent(tolerance) + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2).
         for exponent in range(coarsest, coarsest - 4, -1):
             digits = abs(exponent)
@@ -83,6 +85,7 @@ def _short_decimal(low: float, high: float) -> float:
 
 @inline
 def _binary_exponent(size: float) -> int:
+    """`frexp`'s exponent, read from the bits unless the number is subnormal."""
     field = np.float64(size).view(np.int64) >> 52
     return int(field) - 1022 if field else math.frexp(size)[1]
 

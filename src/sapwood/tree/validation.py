@@ -54,13 +54,8 @@ def _value_range(column: Column) -> tuple[float, float]:
 
 def _check_sizes(tree: Tree) -> None:
     n = tree.n_nodes
-    per_node: list[np.ndarray] = [
-        tree.first_child,
-        tree.n_children,
-        tree.missing_child,
-        tree.saw_missing,
-    ]
-    per_node += [tree.n_rows, tree.weight, tree.impurity, tree.rule_start[1:]]
+    per_node: list[np.ndarray] = [tree.first_child, tree.n_children, tree.missing_child]
+    per_node += [tree.saw_missing, tree.n_rows, tree.weight, tree.impurity, tree.rule_start[1:]]
     per_node += [array for array in (tree.statistic, tree.log_p) if array is not None]
     widths = (1, 4) if tree.classes is None else (len(tree.classes),) * 2
     _require(n > 0 and all(array.shape == (n,) for array in per_node), "its lists differ in length")

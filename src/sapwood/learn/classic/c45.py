@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Indices
 from sapwood.data.rows import Rows
-from sapwood.learn.assemble import assemble, level_order
+from sapwood.learn.assemble import assemble, breadth_first
 from sapwood.learn.classic.c45_nodes import Partition, Partitioner, SplitNode, WeightedRows
 from sapwood.learn.classic.c45_prune import ErrorPruner, collapse
 from sapwood.learn.classic.c45_scan import (
@@ -19,9 +19,13 @@ from sapwood.learn.classic.c45_scan import (
     score_columns,
 )
 from sapwood.learn.settings import Settings
-from sapwood.learn.sorting.columns import keep_rows, sort_columns
+from sapwood.learn.sorting.columns import (
+    for_column_blocks,
+    keep_rows,
+    partition_columns,
+    sort_columns,
+)
 from sapwood.learn.sorting.entries import ROW_MASK, Entries
-from sapwood.learn.sorting.regroup import for_column_blocks, regroup
 from sapwood.learn.splits import Split, build_split
 from sapwood.results.gains import ScoredSplit
 from sapwood.tree.fitted import Tree
@@ -156,7 +160,8 @@ class _C45Grower:
         node = self.split_node(feature, entries[feature, start : start + len(cases.rows)])
         partition = self.partitioner.assign(node, cases)
         if branches := self._splittable(node.class_weights):
-            regroup(entries, start, self.partitioner.branch_of, partition.starts, self.threads)
+            branch_of = self.partitioner.branch_of
+            partition_columns(entries, start, branch_of, partition.starts, self.threads)
             for branch in partition.largest_first(branches):
                 self.pending.append((node, partition, branch, entries, start))
         return node
@@ -193,7 +198,7 @@ def _as_tree(root: SplitNode, partitioner: Partitioner, training: Rows) -> Tree:
         for branch, child in node.children.items():
             split.children[branch] = splits[child]
     tree = assemble(splits[root], training, criterion="entropy")
-    below_root = [class_weights[split] for split in level_order(splits[root]) if split]
+    below_root = [class_weights[split] for split in breadth_first(splits[root]) if split]
     totals = np.vstack([below_root[0].sum(axis=0), *below_root])
     weight = totals.sum(axis=1)
     value = totals / np.where(weight > 0, weight, 1.0)[:, None]

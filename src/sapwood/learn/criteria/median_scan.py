@@ -15,8 +15,8 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, subroutine
-from sapwood.learn.sorting.entries import Entries, rank_at, row_at, weight_at
-from sapwood.learn.sorting.levels import WEIGHT, Levels, cut_order, sort_levels
+from sapwood.learn.sorting.entries import CutSpan, Entries, rank_at, row_at, weight_at
+from sapwood.learn.sorting.levels import WEIGHT, Levels, sort_levels, split_at_prefix
 
 # The rows of `numbers` and of `links`. Positions count from 1, so that the list has two ends.
 _VALUE, _WEIGHT, _LEFT_ERROR, _RIGHT_ERROR = range(4)
@@ -42,7 +42,7 @@ class MedianScanner(NamedTuple):
         return open_absolute(self, entries, signed(0), len(entries))
 
     def best_cut(
-        self, node: MedianNode, entries: Entries, span: Any, to_beat: float, tie: float
+        self, node: MedianNode, entries: Entries, span: CutSpan, to_beat: float, tie: float
     ) -> Any:
         cut, to_beat = cut_absolute(self, node, entries, span, to_beat, tie)
         return cut, max(to_beat - tie, 0.0), max(to_beat - tie, 0.0)
@@ -153,7 +153,7 @@ def cut_absolute(
     scanner: MedianScanner,
     node: MedianNode,
     entries: Entries,
-    span: Any,
+    span: CutSpan,
     to_beat: float,
     tie: float,
 ) -> Any:
@@ -220,5 +220,5 @@ def subset_absolute(
         if min_leaf <= rows <= n - min_leaf and _gain(scanner, loss, rows) > to_beat:
             n_left, to_beat = i + 1, _gain(scanner, loss, rows) + tie
     if n_left:
-        cut_order(order, n_levels, n_left, levels.goes_right)
+        split_at_prefix(order, n_levels, n_left, levels.goes_right)
     return n_left > 0, to_beat

@@ -22,10 +22,9 @@ from sapwood.learn.general.search import (
 from sapwood.learn.general.sum_scan import sum_scanner
 from sapwood.learn.limits import check_depth, limits_of, may_split, next_seed
 from sapwood.learn.settings import Settings
-from sapwood.learn.sorting.columns import sort_columns
+from sapwood.learn.sorting.columns import for_column_blocks, partition_columns, sort_columns
 from sapwood.learn.sorting.entries import ROW_MASK, TIE
 from sapwood.learn.sorting.levels import Levels, allocate_levels
-from sapwood.learn.sorting.regroup import for_column_blocks, regroup
 from sapwood.learn.splits import Split, build_split
 from sapwood.learn.weights import scaled_below_one
 from sapwood.tree.fitted import Tree
@@ -51,7 +50,7 @@ class _BestSplit(NamedTuple):
     query: SplitQuery
     node: _Node
     feature: int
-    n_children: int
+    n_children: int  # This and the next two are as in the column's row of `column_best`.
     n_below: int
     missing_child: int
 
@@ -73,7 +72,7 @@ class _GeneralGrower:
         labels = target.values if target.n_classes else None
         self.entries = sort_columns(training.data.values, labels, threads)[: n_columns + 1]
         self.is_category = training.data.schema.is_category
-        self.found, self.drawn = np.zeros((n_columns, 5)), np.empty(n_columns, np.int32)
+        self.column_best, self.drawn = np.zeros((n_columns, 5)), np.empty(n_columns, np.int32)
         self.branch_of, self.local = np.empty(n_rows, np.int32), threading.local()
         self.frontier: list[_BestSplit] = []
         if self.criterion.scanner(target.values, self.weights) is not None:
@@ -102,17 +101,17 @@ class _GeneralGrower:
         limits = self.limits
         if max_children < 2 or not _may_split(limits, node.n_rows, node.depth):
             return
-        max_children *= self.settings.multiway
+        max_children = max_children if self.settings.multiway else 0
         query = SplitQuery(node.start, node.n_rows, limits.min_leaf, max_children)
         seed = node.seed if limits.max_features < len(self.drawn) else -1
         count = varying_columns(self.entries, node.start, node.n_rows, seed, self.drawn)
         for first in range(0, count, limits.max_features):  # Draw again until one can split.
             columns = self.drawn[first : min(first + limits.max_features, count)]
             self._score(query, columns)
-            if (feature := choose_column(self.found, columns)) >= 0:
-                _, gain, *shape = self.found[feature].tolist()
+            if (feature := choose_column(self.column_best, columns)) >= 0:
+                _, gain, *counts = self.column_best[feature].tolist()
                 if gain * (1 + TIE) >= limits.min_gain:
-                    best = _BestSplit(-gain, query, node, feature, *map(int, shape))
+                    best = _BestSplit(-gain, query, node, feature, *map(int, counts))
                     heapq.heappush(self.frontier, best)
                 return
 
@@ -120,7 +119,7 @@ class _GeneralGrower:
         def score(first: int, last: int) -> None:
             scanner, levels = self._buffers()
             node = self.entries, self.is_category, query
-            score_columns(scanner, levels, *node, columns[first:last], self.found)
+            score_columns(scanner, levels, *node, columns[first:last], self.column_best)
 
         for_column_blocks(score, len(columns), query.n_rows, self.threads)
 
@@ -131,24 +130,18 @@ class _GeneralGrower:
             scanner = self.criterion.scanner(target.values, self.weights)
             self.local.buffers = (
                 scanner or sum_scanner(self.criterion, target, self.weights),
-                allocate_levels(schema.most_levels + 3, max(1, target.n_classes)),
+                allocate_levels(schema.max_levels + 3, max(1, target.n_classes)),
             )
         return self.local.buffers
 
     def _split(self, best: _BestSplit) -> list[_Node]:
         node, feature, levels = best.node, best.feature, self._buffers()[1]
-        if is_category := self.is_category[feature]:  # The frontier keeps no levels' children.
+        if is_category := self.is_category[feature]:  # Score it again, to fill `levels.order`.
             self._score(best.query, np.array([feature], np.int32))
         cells = self.entries[feature, node.start : node.start + node.n_rows]
         starts = np.zeros(best.n_children + 1, np.int32)
         n_runs, missing_child = mark_children(
-            cells,
-            best.n_below,
-            best.missing_child,
-            levels.start,
-            levels.order,
-            self.branch_of,
-            starts,
+            cells, best.n_below, best.missing_child, levels, self.branch_of, starts
         )
         bounds = [node.start + at for at in starts.tolist()]
         if self.weights is None:
@@ -157,16 +150,16 @@ class _GeneralGrower:
             rows = cells & ROW_MASK
             child_weights = np.bincount(self.branch_of[rows], self.weights[rows])
         # One cell of each level, or the cells on either side of the cut.
-        shown = cells[levels.start[:n_runs]] if is_category else cells[best.n_below - 1 :][:n_runs]
+        sample = cells[levels.start[:n_runs]] if is_category else cells[best.n_below - 1 :][:n_runs]
         split = node.siblings[node.branch] = build_split(
             self.training.data.schema,
             feature,
-            self.training.data.values[shown & ROW_MASK, feature],
+            self.training.data.values[sample & ROW_MASK, feature],
             levels.order[:n_runs].copy(),
             child_weights,
             missing_child=None if missing_child < 0 else missing_child,
         )
-        regroup(self.entries, node.start, self.branch_of, starts, self.threads)
+        partition_columns(self.entries, node.start, self.branch_of, starts, self.threads)
         return [
             _Node(low, high - low, node.depth + 1, _next_seed(node.seed, i + 1), split.children, i)
             for i, (low, high) in enumerate(pairwise(bounds))

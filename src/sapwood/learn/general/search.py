@@ -2,9 +2,9 @@
 
 A scanner is a named tuple with these methods, each given the node's entries of one column:
 
-- `open_node(entries)` returns the `node` that the others take. Its first item is the loss.
+- `open_node(entries)` returns the `node` that the others take. It has a `loss`.
 - `best_cut(node, entries, span, to_beat, tie)` returns (cut, score, gain) for the first best cut
-  of `cut_span`'s span that scores above `to_beat`. If there is none, the cut is -1.
+  of a `CutSpan` that scores above `to_beat`. If there is none, the cut is -1.
 - `best_subset(node, entries, levels, n_levels, min_leaf, tie)` returns (score, gain) for the best
   two groups of levels, which it leaves in `levels.goes_right`. If there are none, the score is -1.
 - `score_children(node, entries, levels, n_levels)` returns (score, gain) for sending each level
@@ -24,14 +24,14 @@ from sapwood.learn.sorting.entries import (
     Entries,
     cut_span,
     find_runs,
-    present_end,
+    missing_start,
     rank_at,
     row_at,
 )
 from sapwood.learn.sorting.levels import Levels, sort_levels
 
-# The fields of a column's row in `found`. The score is a share of the node's loss. N_BELOW counts
-# the present cells below a cut. A column that cannot split has 0 children.
+# The fields of a column's row in `column_best`. The score is a share of the node's loss. N_BELOW
+# counts the present cells below a cut. A column that cannot split has 0 children.
 SCORE, GAIN, N_CHILDREN, N_BELOW, MISSING_CHILD = range(5)
 
 _open_node, _best_cut = method("open_node"), method("best_cut")
@@ -55,14 +55,14 @@ def score_columns(
     is_category: Flags,
     query: SplitQuery,
     columns: Ints,
-    found: Floats,
+    column_best: Floats,
 ) -> None:
-    """Fill `found[columns]`. The last category column leaves its children in `levels.order`."""
+    """Fill `column_best[columns]`. A category column leaves its children in `levels.order`."""
     start, n_rows, min_leaf, max_children = query
     node = _open_node(scanner, entries[len(is_category)][start : start + n_rows])
-    loss, tie = node[0], TIE * node[0]
+    loss, tie = node.loss, TIE * node.loss
     for column in columns:
-        cells, best = entries[column][start : start + n_rows], found[column]
+        cells, best = entries[column][start : start + n_rows], column_best[column]
         best[N_CHILDREN] = 0
         if loss <= 0:
             continue
@@ -81,10 +81,10 @@ def score_columns(
                     levels.order[level] = levels.goes_right[level] != levels.goes_right[0]
             best[SCORE], best[N_CHILDREN] = score / loss, n_children * (score >= 0)
             continue
-        stop, to_beat = present_end(cells, signed(0), n_rows), -loss
+        stop, to_beat = missing_start(cells, signed(0), n_rows), -loss
         for missing_left in range(1 + (stop < n_rows)):
             span = cut_span(signed(0), stop, n_rows, missing_left, min_leaf)
-            if span[1] <= span[2]:
+            if span.first <= span.last:
                 cut, score, gain = _best_cut(scanner, node, cells, span, to_beat, tie)
                 if cut >= 0:
                     best[SCORE], best[GAIN], best[N_CHILDREN] = score / loss, gain, 2
@@ -135,11 +135,11 @@ def varying_columns(entries: Entries, start: int, n_rows: int, seed: int, drawn:
 
 
 @lean_kernel
-def choose_column(found: Floats, columns: Ints) -> int:
+def choose_column(column_best: Floats, columns: Ints) -> int:
     """The best score; of equals the fewest children, and then the first. -1 if there is none."""
     chosen, best, fewest = -1, -1.0, 0.0
     for column in columns:
-        score, n_children = found[column, SCORE], found[column, N_CHILDREN]
+        score, n_children = column_best[column, SCORE], column_best[column, N_CHILDREN]
         if n_children and score > (best - TIE if n_children < fewest else best + TIE):
             chosen, best, fewest = signed(column), score, n_children
     return chosen
@@ -150,19 +150,19 @@ def mark_children(
     cells: Entries,
     n_below: int,
     missing_child: int,
-    run_start: Ints,
-    child: Ints,
+    levels: Levels,
     branch_of: Ints,
     starts: Ints,
 ) -> tuple[int, int]:
     """Apply a split to its column. Return (runs of present cells, the child of the gaps or -1).
 
-    With `n_below` 0, `run_start` and `child` hold a category column's levels. For a cut, they are
+    With `n_below` 0, `levels` holds a category column's runs and their children. For a cut, it is
     set to the runs below it, above it and of gaps.
     """
+    run_start, child = levels.start, levels.order
     has_missing, n_runs = rank_at(cells, len(cells) - 1) == MISSING_RANK, 0
     if n_below:
-        stop = present_end(cells, signed(0), len(cells))
+        stop = missing_start(cells, signed(0), len(cells))
         n_runs = 1 + (n_below < stop) + has_missing
         run_start[0], run_start[1], run_start[2], child[0], child[1] = 0, n_below, stop, 0, 1
         run_start[n_runs], child[n_runs - 1] = len(cells), missing_child if has_missing else 1

@@ -8,15 +8,15 @@ from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, method, signed, subroutine, unsigned
 from sapwood.data.target import Target
 from sapwood.learn.criteria.contract import Criterion, NodeSums, x_log_x, x_log_x_table
-from sapwood.learn.sorting.entries import Entries, label_at, rank_at, row_at
+from sapwood.learn.sorting.entries import CutSpan, Entries, label_at, rank_at, row_at
 from sapwood.learn.sorting.levels import (
     EXHAUSTIVE_LEVELS,
     ROWS,
     SUMS,
     WEIGHT,
     Levels,
-    cut_order,
     sort_levels,
+    split_at_prefix,
 )
 
 # The rows of `SumScanner.sums`.
@@ -68,7 +68,7 @@ class SumScanner(NamedTuple):
         return NodeSums(loss, weight, totals, present, origin, offset, self.x_log_x)
 
     def best_cut(
-        self, node: NodeSums, entries: Entries, span: Any, to_beat: float, tie: float
+        self, node: NodeSums, entries: Entries, span: CutSpan, to_beat: float, tie: float
     ) -> Any:
         """Move one row at a time to the left, starting with the missing cells if they go there.
 
@@ -82,8 +82,8 @@ class SumScanner(NamedTuple):
             sums[_LEFT, k] = sums[_LEFT_TERM, k] = 0.0
             sums[_RIGHT_TERM, k] = _class_term(criterion, node, signed(k), node.totals[k])
             right_terms += sums[_RIGHT_TERM, k]
-        unsplit = _purity(criterion, node, right_terms, node.weight)
-        right_terms += 1e-10 * (abs(right_terms) + node.weight)  # More than they can drift.
+        node_purity = _purity(criterion, node, right_terms, node.weight)
+        right_terms += 1e-10 * (abs(right_terms) + node.weight)  # Covers their rounding error.
         best, best_score, best_gain = -1, 0.0, 0.0
         for cut in range(1 - (missing_end - missing), last + 1):
             at = cut - 1 if cut > 0 else missing_end + cut - 1
@@ -97,11 +97,11 @@ class SumScanner(NamedTuple):
             sums[_LEFT, k], sums[_LEFT_TERM, k], sums[_RIGHT_TERM, k] = total, on_left, on_right
             if cut < first or rank_at(entries, cut - 1) == rank_at(entries, cut):
                 continue
-            rest = max(node.weight - weight, 1e-15 * node.weight)
-            bound = _purity(criterion, node, left_terms, weight) - unsplit + tie
-            bound += _purity(criterion, node, right_terms, rest)
-            sizes = x_log_x(node.x_log_x, weight) + x_log_x(node.x_log_x, rest)
-            if not _score(criterion, node, bound, sizes) <= to_beat:  # NaN: there is no bound.
+            right_weight = max(node.weight - weight, 1e-15 * node.weight)
+            bound = _purity(criterion, node, left_terms, weight) - node_purity + tie
+            bound += _purity(criterion, node, right_terms, right_weight)
+            size_terms = x_log_x(node.x_log_x, weight) + x_log_x(node.x_log_x, right_weight)
+            if not _score(criterion, node, bound, size_terms) <= to_beat:  # NaN: there is no bound.
                 score, gain = _score_two_way(criterion, node, sums, weight)
                 if score > to_beat:
                     best, best_score, best_gain, to_beat = cut, score, gain, score + tie
@@ -110,12 +110,12 @@ class SumScanner(NamedTuple):
     def score_children(
         self, node: NodeSums, entries: Entries, levels: Levels, n_levels: int
     ) -> Any:
-        gain = sizes = 0.0
+        gain = size_terms = 0.0
         for child in range(_sum_by_child(self, node, entries, levels, n_levels)):
             sums = levels.table[child]
             gain += _branch_gain(self.criterion, node, sums[SUMS:], sums[WEIGHT])
-            sizes += x_log_x(node.x_log_x, sums[WEIGHT])
-        return _score(self.criterion, node, max(gain, 0.0), sizes), max(gain, 0.0)
+            size_terms += x_log_x(node.x_log_x, sums[WEIGHT])
+        return _score(self.criterion, node, max(gain, 0.0), size_terms), max(gain, 0.0)
 
     def best_subset(
         self,
@@ -162,17 +162,17 @@ class SumScanner(NamedTuple):
                 for level in range(n_levels):
                     levels.goes_right[level] = (best_move ^ best_move >> 1) >> level & 1
             elif best_move:
-                cut_order(order, n_levels, best_move, levels.goes_right)
+                split_at_prefix(order, n_levels, best_move, levels.goes_right)
         return best, best_gain
 
 
 def sum_scanner(criterion: type[Criterion], target: Target, weights: Floats | None) -> SumScanner:
-    n_sums, nothing = max(target.n_classes, 1), np.empty(0)
+    n_sums, empty = max(target.n_classes, 1), np.empty(0)
     return SumScanner(
         criterion(),
-        nothing if target.n_classes else target.values,
-        nothing if weights is None else weights,
-        x_log_x_table(len(target.values)) if weights is None else nothing,
+        empty if target.n_classes else target.values,
+        empty if weights is None else weights,
+        x_log_x_table(len(target.values)) if weights is None else empty,
         np.empty(n_sums, np.int32),
         np.empty((5, n_sums)),
     )
@@ -189,9 +189,9 @@ def _weight_and_amount(
 
 
 @inline
-def _score(criterion: Criterion, node: NodeSums, gain: float, sizes: float) -> float:
-    """`sizes` is Σ x·log x of the branches' weights."""
-    return _split_score(criterion, node, gain, x_log_x(node.x_log_x, node.weight) - sizes)
+def _score(criterion: Criterion, node: NodeSums, gain: float, size_terms: float) -> float:
+    """`size_terms` is Σ x·log x of the branches' weights."""
+    return _split_score(criterion, node, gain, x_log_x(node.x_log_x, node.weight) - size_terms)
 
 
 @subroutine
@@ -201,11 +201,11 @@ def _score_two_way(
     """The score and the gain of parting the _LEFT sums, which weigh `weight`, from the rest."""
     for k in node.present:
         sums[_RIGHT, unsigned(k)] = node.totals[unsigned(k)] - sums[_LEFT, unsigned(k)]
-    rest = node.weight - weight
+    right_weight = node.weight - weight
     gain = _branch_gain(criterion, node, sums[_LEFT], weight)
-    gain += _branch_gain(criterion, node, sums[_RIGHT], max(rest, 1e-15 * node.weight))
-    sizes = x_log_x(node.x_log_x, weight) + x_log_x(node.x_log_x, rest)
-    return _score(criterion, node, max(gain, 0.0), sizes), max(gain, 0.0)
+    gain += _branch_gain(criterion, node, sums[_RIGHT], max(right_weight, 1e-15 * node.weight))
+    size_terms = x_log_x(node.x_log_x, weight) + x_log_x(node.x_log_x, right_weight)
+    return _score(criterion, node, max(gain, 0.0), size_terms), max(gain, 0.0)
 
 
 @subroutine

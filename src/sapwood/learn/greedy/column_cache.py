@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.binned.bins import Bins, bin_columns
@@ -13,14 +14,17 @@ from sapwood.learn.sorting.entries import Entries
 
 
 class ColumnCache:
-    """Each is built when a tree first needs it. A tree gets a copy of its rows, to overwrite."""
+    """Each is built when a tree first needs it. A tree gets a copy of its rows, to overwrite.
+
+    A cache that is not `shared` serves one tree, and hands over the original.
+    """
 
     def __init__(self, training: Rows, threads: int = 1, shared: bool = True) -> None:
         self._training, self._threads, self._shared = training, threads, shared
         self._built: dict[Any, Any] = {}
         self._lock = threading.Lock()
 
-    def entries(self, rows: Any) -> Entries:
+    def entries(self, rows: NDArray[np.integer] | None) -> Entries:
         entries = self._get(sort_columns, self._training.data.values)
         if rows is None:
             return entries.copy() if self._shared else entries
@@ -28,11 +32,11 @@ class ColumnCache:
         keep[rows] = True
         return keep_rows(entries, keep)
 
-    def bins(self, rows: Any) -> Bins:
+    def bins(self, rows: NDArray[np.integer] | None) -> Bins:
         bins = self._get(bin_columns, self._training.data)
         if rows is None:
-            return bins._replace(records=bins.records.copy()) if self._shared else bins
-        return bins._replace(records=bins.records.take(rows, axis=0))
+            return bins._replace(packed=bins.packed.copy()) if self._shared else bins
+        return bins._replace(packed=bins.packed.take(rows, axis=0))
 
     def _get(self, build: Callable[..., Any], table: Any) -> Any:
         target = self._training.target

@@ -13,7 +13,7 @@ from sapwood.data.schema import Encoded
 from sapwood.learn.greedy.records import SPLIT, Nodes
 from sapwood.learn.sorting.entries import Entries
 from sapwood.tree.fitted import LEAF
-from sapwood.tree.thresholds import BITS, scales_of, threshold_in, thresholds_between
+from sapwood.tree.thresholds import LONG, round_threshold, roundings_of, thresholds_between
 
 _AHEAD = 12
 _SUBTREE = 1024
@@ -31,12 +31,12 @@ class TreeShape:
     leaf_at: Ints  # Each leaf, at its `start`.
 
 
-def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> TreeShape:
-    rules, pool_start = np.concatenate(pools), np.cumsum([0, *map(len, pools)])
+def shape_of(nodes: Nodes, worker_rules: list[Ints], n_nodes: int, data: Encoded) -> TreeShape:
+    rules, worker_starts = np.concatenate(worker_rules), np.cumsum([0, *map(len, worker_rules)])
     # One allocation: fresh pages cost a large tree more than filling them does.
     fields = np.empty((8, n_nodes + 1), np.int32)
     feature, first_child, n_children, missing_child, parent, start, depth = fields[:7, :-1]
-    rule_start, scales = fields[7], scales_of(data.schema)
+    rule_start, roundings = fields[7], roundings_of(data.schema)
     gain, saw_missing = np.zeros(n_nodes), np.zeros(n_nodes, np.bool_)
     leaf_at, splits = np.zeros(nodes[0]["size"], np.int32), np.empty((n_nodes // 2, 2), np.int32)
     stack = np.empty((min(n_nodes // 2, MAX_DEPTH) + 3, 3), np.int32)
@@ -44,16 +44,16 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Tr
     feature[:] = LEAF
     first_child[:] = n_children[:] = missing_child[:] = rule_start[:] = 0
     parent[0], start[0], depth[0] = -1, 0, 0
-    _renumber(nodes, pool_start, fields, gain, saw_missing, leaf_at, splits, stack)
+    _renumber(nodes, worker_starts, fields, gain, saw_missing, leaf_at, splits, stack)
     rule_child, rule_value = np.empty(rule_start[-1], np.int32), np.empty(rule_start[-1])
-    columns = *flatten(data.values), scales, data.schema.is_category
+    columns = *flatten(data.values), roundings, data.schema.is_category
     _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)
-    for j in np.flatnonzero(scales == BITS):
+    for j in np.flatnonzero(roundings == LONG):
         longs = np.flatnonzero(feature == j)
         at = rule_start[longs]
-        cut = rule_start[longs + 1] - at == 2
-        gaps = rule_value[at[cut]], rule_value[at[cut] + 1]
-        rule_value[at[cut]] = thresholds_between(data.schema.columns[j], *gaps)
+        cut = rule_start[longs + 1] - at == 2  # The others only test for a missing value.
+        beside_cut = rule_value[at[cut]], rule_value[at[cut] + 1]
+        rule_value[at[cut]] = thresholds_between(data.schema.columns[j], *beside_cut)
         rule_value[at + cut] = np.inf
     routing = {
         "feature": feature,
@@ -71,7 +71,7 @@ def shape_of(nodes: Nodes, pools: list[Ints], n_nodes: int, data: Encoded) -> Tr
 @lean_kernel
 def _renumber(
     nodes: Nodes,
-    pool_start: Entries,
+    worker_starts: Entries,
     fields: Ints,
     gain: Floats,
     saw_missing: Flags,
@@ -92,7 +92,7 @@ def _renumber(
         height -= 1
         top = stack[unsigned(height)]
         node, record, pair = unsigned(top[0]), nodes[unsigned(top[1])], top[2]
-        # A subtree's records lie together, but in another order: load on ahead of them all.
+        # A subtree's records lie together, but in another order: prefetch ahead of them all.
         ahead = min(ahead + 6, pair + _SUBTREE) if abs(pair - ahead) < 2 * _SUBTREE else pair
         for later in range(6):
             prefetch(nodes, ahead + later)
@@ -100,18 +100,15 @@ def _renumber(
         missing_child[node], saw_missing[node] = record["missing_child"], record["saw_missing"]
         gain[node], rule_start[node + unsigned(1)] = record["gain"], record["rule_size"]
         splits[unsigned(count >> 1), 0] = node
-        splits[unsigned(count >> 1), 1] = (
-            pool_start[unsigned(record["worker"])] + record["rule_start"]
-        )
+        worker_start = worker_starts[unsigned(record["worker"])]
+        splits[unsigned(count >> 1), 1] = worker_start + record["rule_start"]
         for side in (1, 0):
             source, child = pair + side, unsigned(count + side)
             child_record = nodes[unsigned(source)]
             parent[child] = node
             start[child] = child_record["start"]
             depth[child] = child_record["depth"]
-            leaf_at[unsigned(child_record["start"])] = (
-                child  # The deepest node is the last to write here.
-            )
+            leaf_at[unsigned(child_record["start"])] = child  # The deepest node writes last.
             top = stack[unsigned(height)]
             top[0], top[1], top[2] = child, source, child_record["first_child"]
             height += child_record["state"] == SPLIT
@@ -134,12 +131,12 @@ def _write_rules(
     rule_child: Ints,
 ) -> None:
     """Replace each row by its value, and a cut's two values by its threshold (not for longs)."""
-    cells, row_step, column_step, scales, is_category = columns
+    cells, row_step, column_step, roundings, is_category = columns
     for i in range(len(splits)):
-        soon = splits[unsigned(min(i + _AHEAD, len(splits) - 1))]
-        for item in (unsigned(soon[1]), unsigned(min(soon[1] + 1, len(rules) - 1))):
+        upcoming = splits[unsigned(min(i + _AHEAD, len(splits) - 1))]
+        for item in (unsigned(upcoming[1]), unsigned(min(upcoming[1] + 1, len(rules) - 1))):
             prefetch(
-                cells, (rules[item] >> 1) * row_step + feature[unsigned(soon[0])] * column_step
+                cells, (rules[item] >> 1) * row_step + feature[unsigned(upcoming[0])] * column_step
             )
         node, source = unsigned(splits[i, 0]), splits[i, 1]
         j, start, end = feature[node], rule_start[node], rule_start[node + unsigned(1)]
@@ -148,7 +145,7 @@ def _write_rules(
             item = rules[unsigned(source + at - start)]
             rule_value[unsigned(at)] = cells[unsigned((item >> 1) * row_step + j * column_step)]
             rule_child[unsigned(at)], at = item & 1, at + 1
-        if not is_category[unsigned(j)] and scales[unsigned(j)] != BITS:
+        if not is_category[unsigned(j)] and roundings[unsigned(j)] != LONG:
             below, above = rule_value[unsigned(start)], rule_value[unsigned(end - 1)]
-            rule_value[unsigned(start)] = threshold_in(scales[unsigned(j)], below, above)
+            rule_value[unsigned(start)] = round_threshold(roundings[unsigned(j)], below, above)
             rule_value[unsigned(end - 1)] = np.inf

@@ -21,8 +21,8 @@ from sapwood.learn.greedy.stages.binned import (
     is_worth_binning,
 )
 from sapwood.learn.greedy.stages.sorted import SortedStage
-from sapwood.learn.grown import GrownTree
 from sapwood.learn.limits import check_depth, limits_of
+from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import POST_PROCESSING, STOPPING_RULES, Settings, Support
 from sapwood.tree.fitted import Tree
 
@@ -82,4 +82,4 @@ def _grow_records(
     scheduler, all_rows = new_scheduler(), np.arange(len(training), dtype=np.int32)
     scheduler.nodes[0]["seed"] = settings.seed % 2**32
     stage = SortedStage(scheduler, training, scanned, cache.entries(rows), all_rows)
-    return scheduler.run(stage.hand_over(0))
+    return scheduler.run(stage.subtree_job(0))

@@ -25,7 +25,7 @@ NODE = np.dtype(
         ("depth", "i4"),
         ("seed", "u4"),  # Depends on the path alone, so that limits do not change the draws.
         ("feature", "i4"),
-        ("n_left", "i4"),  # On bins, the rows that go left. Else the cells before a threshold.
+        ("n_left", "i4"),  # On bins, the rows that go left. Else the present cells below a cut.
         ("first_child", "i4"),
         ("rule_start", "i4"),
         ("rule_size", "i4"),
@@ -38,8 +38,18 @@ NODE = np.dtype(
 )
 Nodes = NDArray[Any]
 
-# The indices of `GrowerState.counts`. The worker may fill the nodes from NEXT_NODE up to NODE_END.
-NEXT_NODE, NODE_END, N_RULES, N_SPLITS, N_WAITING, N_READY, N_DEFERRED, WORKER = range(8)
+COUNTS = np.dtype(
+    [
+        ("next_node", "i8"),  # The worker may fill the nodes from here...
+        ("node_end", "i8"),  # ...up to here.
+        ("rules", "i8"),
+        ("splits", "i8"),
+        ("waiting", "i8"),
+        ("ready", "i8"),
+        ("deferred", "i8"),
+        ("worker", "i8"),
+    ]
+)
 
 
 class GrowerState(NamedTuple):
@@ -51,7 +61,7 @@ class GrowerState(NamedTuple):
     waiting: Ints  # A stack of new nodes.
     ready: Ints  # With a leaf limit, a heap of the nodes whose split is known.
     deferred: Ints
-    counts: NDArray[np.int64]
+    counts: Any  # A record of COUNTS, which says how much of each of these is in use.
 
 
 @inline

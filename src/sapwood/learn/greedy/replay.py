@@ -8,9 +8,9 @@ import numpy as np
 
 from sapwood.base.arrays import Flags
 from sapwood.base.kernel import uncompiled
-from sapwood.learn.greedy.priority import priority
+from sapwood.learn.greedy.grower import priority
 from sapwood.learn.greedy.scanners.dispatch import SCANNED_CRITERIA
-from sapwood.learn.grown import GrownTree
+from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import POST_PROCESSING, STOPPING_RULES, Settings, Support
 from sapwood.tree.reshape import collapsed_into
 
@@ -19,17 +19,17 @@ REPLAY = Support(
 )
 
 
-def growth_only(settings: Settings) -> Settings:
+def without_post_processing(settings: Settings) -> Settings:
     return replace(settings, ccp_alpha=0.0, shrinkage_rows=0.0)
 
 
-def shared_part(settings: Settings) -> Settings:
-    """Settings with the same shared part differ only in where they stop growing."""
+def without_stopping_limits(settings: Settings) -> Settings:
+    """Settings that are equal after this form a family: they differ only in where growth stops."""
     return replace(settings, max_depth=None, max_leaves=None, min_split=2, min_gain=0.0)
 
 
-def loosest(family: Sequence[Settings]) -> Settings:
-    """The settings of the smallest tree that holds the trees of a family with one shared part."""
+def loosest_limits(family: Sequence[Settings]) -> Settings:
+    """The settings of the smallest tree that holds all the trees of a family."""
     depths, leaves = [each.max_depth for each in family], [each.max_leaves for each in family]
     # Another limit can spend the same leaves elsewhere, so a leaf limit is shared only alone.
     only_leaves_differ = len({replace(settings, max_leaves=None) for settings in family}) == 1

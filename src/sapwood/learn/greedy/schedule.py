@@ -11,20 +11,7 @@ import numpy as np
 from sapwood.base.arrays import Ints
 from sapwood.data.schema import Schema
 from sapwood.learn.greedy.grower import grow_nodes
-from sapwood.learn.greedy.records import (
-    BITSET_ROWS,
-    N_DEFERRED,
-    N_READY,
-    N_RULES,
-    N_SPLITS,
-    N_WAITING,
-    NEXT_NODE,
-    NODE,
-    NODE_END,
-    WORKER,
-    GrowerState,
-    Nodes,
-)
+from sapwood.learn.greedy.records import BITSET_ROWS, COUNTS, NODE, GrowerState, Nodes
 from sapwood.learn.limits import Limits
 
 CELLS_PER_CALL = 1 << 23
@@ -33,7 +20,7 @@ _MAX_DEFERRED = 1 << 11
 # The most nodes or rule items that a kernel needs for one step, other than for a category.
 _STEP_SPACE = 2 * BITSET_ROWS
 
-Task = Callable[[], None]
+Job = Callable[[], None]
 
 
 class Stage(Protocol):
@@ -42,8 +29,8 @@ class Stage(Protocol):
     def table(self) -> Any:
         """The calling thread's view of it."""
 
-    def hand_over(self, root: int) -> Task:
-        """A task that goes on from a node which the calling thread has begun."""
+    def subtree_job(self, root: int) -> Job:
+        """A job that lets any thread grow a node which the calling thread has begun."""
 
     def grow_deferred(self, roots: Ints) -> None:
         """Schedule the nodes that this table has left to another."""
@@ -69,18 +56,18 @@ class Scheduler:
         self.nodes[0]["size"] = n_rows
         self._blocks, self._workers = itertools.count(1, self._block), itertools.count()
         self._leaf_start, self._max_rules = leaf_start, max_nodes
-        self._rule_space = max(_STEP_SPACE, schema.most_levels + 3)
+        self._rule_space = max(_STEP_SPACE, schema.max_levels + 3)
         self._local = threading.local()
         self._states: dict[int, GrowerState] = {}
         self._pool = ThreadPoolExecutor(self.threads) if shared else None
-        self._pending: list[Callable[[], None]] = []
+        self._pending: list[Job] = []
         self.stopped = False
 
-    def add(self, task: Task) -> None:
-        self._pending.append(self._pool.submit(task).result if self._pool else task)
+    def add(self, job: Job) -> None:
+        self._pending.append(self._pool.submit(job).result if self._pool else job)
 
-    def run(self, first: Task) -> tuple[Nodes, list[Ints], int]:
-        """Return all records, each worker's rule pool, and the number of nodes in the tree."""
+    def run(self, first: Job) -> tuple[Nodes, list[Ints], int]:
+        """Return all records, each worker's rules, and the number of nodes in the tree."""
         try:
             self.add(first)
             while self._pending:
@@ -90,45 +77,45 @@ class Scheduler:
             if self._pool:
                 self._pool.shutdown(cancel_futures=True)
         states = [state for _, state in sorted(self._states.items())]
-        rules = [state.rules[: state.counts[N_RULES]] for state in states]
-        return self.nodes, rules, 1 + 2 * sum(int(state.counts[N_SPLITS]) for state in states)
+        rules = [state.rules[: state.counts["rules"]] for state in states]
+        return self.nodes, rules, 1 + 2 * sum(int(state.counts["splits"]) for state in states)
 
     def state(self) -> GrowerState:
-        """The calling thread's, with space for one more step."""
+        """The calling thread's state, with space for one more step."""
         if not hasattr(self._local, "worker"):
             self._local.worker = next(self._workers)
             self._states[self._local.worker] = self._new_state(self._local.worker)
         state = self._states[self._local.worker]
         counts = state.counts
-        if counts[NEXT_NODE] + _STEP_SPACE > counts[NODE_END]:
-            counts[NEXT_NODE] = next(self._blocks)
-            counts[NODE_END] = counts[NEXT_NODE] + self._block
-        if counts[N_RULES] + self._rule_space > len(state.rules):
+        if counts["next_node"] + _STEP_SPACE > counts["node_end"]:
+            counts["next_node"] = next(self._blocks)
+            counts["node_end"] = counts["next_node"] + self._block
+        if counts["rules"] + self._rule_space > len(state.rules):
             state = state._replace(rules=np.tile(state.rules, 2))
         self._states[self._local.worker] = state
         return state
 
     def _new_state(self, worker: int) -> GrowerState:
         sizes = self._max_rules + self._rule_space, 64, self.limits.max_leaves, _MAX_DEFERRED
-        counts = np.zeros(WORKER + 1, np.int64)
-        counts[WORKER] = worker
+        counts = np.zeros(1, COUNTS)[0]
+        counts["worker"] = worker
         rules, waiting, ready, deferred = (np.empty(size, np.int32) for size in sizes)
         return GrowerState(self.nodes, self._leaf_start, rules, waiting, ready, deferred, counts)
 
     def grow(self, stage: Stage, root: int) -> None:
-        """Grow all that lies below `root`, or leave tasks that do."""
+        """Grow all that lies below `root`, or schedule jobs that do."""
         table, state = stage.table(), self.state()
         counts, waiting = state.counts, state.waiting
-        waiting[0], counts[N_WAITING] = root, 1
+        waiting[0], counts["waiting"] = root, 1
         budget = self._budget
-        while counts[N_WAITING] + counts[N_READY] and not self.stopped:
+        while counts["waiting"] + counts["ready"] and not self.stopped:
             budget = grow_nodes(table, self.limits, self.state(), budget)
-            if budget <= 0 and self.threads > 1 and counts[N_WAITING] > 1:
+            if budget <= 0 and self.threads > 1 and counts["waiting"] > 1:
                 # The bottom of the stack is the largest node.
-                self.add(stage.hand_over(int(waiting[0])))
-                counts[N_WAITING] -= 1
-                waiting[: counts[N_WAITING]] = waiting[1 : counts[N_WAITING] + 1]
+                self.add(stage.subtree_job(int(waiting[0])))
+                counts["waiting"] -= 1
+                waiting[: counts["waiting"]] = waiting[1 : counts["waiting"] + 1]
             budget = self._budget if budget <= 0 else budget
-            if counts[N_DEFERRED]:
-                stage.grow_deferred(state.deferred[: counts[N_DEFERRED]].copy())
-                counts[N_DEFERRED] = 0
+            if counts["deferred"]:
+                stage.grow_deferred(state.deferred[: counts["deferred"]].copy())
+                counts["deferred"] = 0

@@ -11,16 +11,16 @@ from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.greedy.records import NODE
 from sapwood.learn.greedy.scanners.dispatch import scan_target
 from sapwood.learn.greedy.sorted.search import sorted_table
-from sapwood.learn.leave_one_out.alone import follow_alone
-from sapwood.learn.leave_one_out.together import ALONE, choose_together, unpack
+from sapwood.learn.leave_one_out.shared_search import UNDECIDED, search_without_each, unpack
+from sapwood.learn.leave_one_out.single_row import grow_paths
 from sapwood.learn.limits import limits_of
 from sapwood.learn.settings import STOPPING_RULES, Settings, Support
 from sapwood.learn.sorting.columns import keep_rows
 from sapwood.learn.sorting.entries import MISSING_RANK, RANK_SHIFT, ROW_MASK, Entries
-from sapwood.tree.thresholds import scales_of
+from sapwood.tree.thresholds import roundings_of
 
-# Fewer rows than this are quicker alone.
-_LEAST_TOGETHER = 12
+# For fewer rows than this, a search for each is quicker than the shared search.
+_MIN_SHARED_ROWS = 12
 _CELLS_PER_CALL = 1 << 23
 
 
@@ -31,7 +31,7 @@ class _Group:
     entries: Entries
     rows: Entries
     depth: int
-    kept_share: float  # The share of its step that shrinkage keeps at the parent.
+    parent_damping: float  # As `grow_paths` defines it.
 
 
 # A row's prediction must depend on its own path alone, which rules out a leaf limit and pruning.
@@ -39,7 +39,7 @@ _PATH_BY_PATH = Support(
     ("gini", "entropy", "chi_square", "squared_error"),
     {*STOPPING_RULES, "max_features", "shrinkage_rows"},
 )
-_TOGETHER = Support(("gini", "squared_error"), {*STOPPING_RULES, "shrinkage_rows"})
+_SHARED_SEARCH = Support(("gini", "squared_error"), {*STOPPING_RULES, "shrinkage_rows"})
 
 
 def can_leave_one_out(training: Rows, settings: Settings) -> bool:
@@ -75,9 +75,9 @@ class _LeaveOneOutWalk:
         scanned = scan_target(training, settings.criterion, n_rows - 1, None)
         self._limits = limits_of(settings, training, scanned.gain_unit)
         self._shrinkage_rows, self._seed = float(settings.shrinkage_rows), settings.seed % 2**32
-        self._can_share = _TOGETHER.covers(settings, training)
+        self._can_share = _SHARED_SEARCH.covers(settings, training)
         self._categories = np.flatnonzero(schema.is_category)
-        self._table = *flatten(training.data.values), schema.is_category, scales_of(schema)
+        self._table = *flatten(training.data.values), schema.is_category, roundings_of(schema)
         entries = np.empty((n_columns + 2, n_rows), np.int64)
         rows = np.arange(n_rows, dtype=np.int32)
         self._sorted = sorted_table(scanned.scanner(n_rows), entries, training, rows)
@@ -88,27 +88,29 @@ class _LeaveOneOutWalk:
         self._to_beat, self._choice = np.empty(n_rows), np.empty(n_rows, np.int64)
 
     def advance(self, group: _Group) -> list[_Group]:
-        """Finish the rows that must go alone, and return the groups that the others form."""
+        """Finish the rows that need their own search, and return the groups of the others."""
         members, limits = group.entries[-2] & ROW_MASK, self._limits
         n_others = len(members) - 1
         is_small = n_others < max(limits.min_split, 2 * limits.min_leaf)
         is_pure = (self._y[members] == self._y[members[0]]).all()
         if is_small or is_pure or group.depth >= limits.max_depth:
-            self._add_means(members, group.rows, group.kept_share)
+            self._add_means(members, group.rows, group.parent_damping)
             return []
-        if not self._is_shared(group):
-            self._finish(group, group.rows)
+        if not self._can_search_together(group):
+            self._finish_singly(group, group.rows)
             return []
-        choices = self._choose(group, members)
-        kept = n_others / (n_others + self._shrinkage_rows)
+        choices = self._shared_choices(group, members)
+        damping = n_others / (n_others + self._shrinkage_rows)
         distinct, sizes = np.unique(choices, return_counts=True)
-        shared = distinct[(sizes > 2) & (distinct != ALONE)]
+        shared = distinct[(sizes > 2) & (distinct != UNDECIDED)]
         together = np.isin(choices, shared)
-        self._finish(group, group.rows[~together])
-        if kept != group.kept_share:
-            self._add_means(members, group.rows[together], group.kept_share - kept)
+        self._finish_singly(group, group.rows[~together])
+        if damping != group.parent_damping:
+            self._add_means(members, group.rows[together], group.parent_damping - damping)
         return [
-            _Group(self._child(group, choice), group.rows[choices == choice], group.depth + 1, kept)
+            _Group(
+                self._child(group, choice), group.rows[choices == choice], group.depth + 1, damping
+            )
             for choice in shared.tolist()
         ]
 
@@ -122,18 +124,18 @@ class _LeaveOneOutWalk:
         others = centred.cumsum(axis=0)[position] + centred[::-1].cumsum(axis=0)[::-1][position + 2]
         self.predicted[rows] += factor * (origin + others / (len(members) - 1))
 
-    def _is_shared(self, group: _Group) -> bool:
-        if not self._can_share or len(group.rows) < _LEAST_TOGETHER:
+    def _can_search_together(self, group: _Group) -> bool:
+        if not self._can_share or len(group.rows) < _MIN_SHARED_ROWS:
             return False
         ends = group.entries[self._categories][:, [0, -1]] >> RANK_SHIFT
         return bool((ends[:, 0] == ends[:, 1]).all())
 
-    def _choose(self, group: _Group, members: Entries) -> Entries:
+    def _shared_choices(self, group: _Group, members: Entries) -> Entries:
         centred = self._scanned[members] - self._scanned[members[0]]
         self._residual[members] = centred - centred.mean(axis=0)
         self._marked[group.rows] = True
         limits, columns = self._limits, group.entries[:-1]
-        choose_together(
+        search_without_each(
             columns.ravel(),
             len(columns) - 1,
             self._residual,
@@ -159,17 +161,17 @@ class _LeaveOneOutWalk:
         self._marked[rows] = False
         return entries
 
-    def _finish(self, group: _Group, rows: Entries) -> None:
+    def _finish_singly(self, group: _Group, rows: Entries) -> None:
         columns = group.entries[:-1].ravel()
         step = max(1, _CELLS_PER_CALL // len(columns))
         for at in range(0, len(rows), step):
-            follow_alone(
+            grow_paths(
                 self._sorted._replace(stride=group.entries.shape[1] - 1),
                 columns,
                 rows[at : at + step],
                 group.depth,
                 self._seed,
-                group.kept_share,
+                group.parent_damping,
                 self._shrinkage_rows,
                 self._limits,
                 self._table,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded
-from sapwood.learn.grown import GrownTree
+from sapwood.learn.pruning import GrownTree
 from sapwood.learn.weights import relative_weights
 
 MAX_LEVELS = 255

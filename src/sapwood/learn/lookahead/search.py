@@ -6,16 +6,14 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.data.rows import Rows
-from sapwood.learn.assemble import assemble, level_order
-from sapwood.learn.grown import GrownTree
+from sapwood.learn.assemble import assemble, breadth_first
 from sapwood.learn.lookahead.bins import GreedyThresholds, bin_columns, row_stats_of
 from sapwood.learn.lookahead.effort import Effort
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, TOLERANCE, Rollout
 from sapwood.learn.lookahead.smoothing import smoothed
-from sapwood.learn.pruning import collapse_alphas
-from sapwood.learn.row_splits import split_of_rows
+from sapwood.learn.pruning import GrownTree, collapse_alphas
 from sapwood.learn.settings import Settings
-from sapwood.learn.splits import Split
+from sapwood.learn.splits import Split, split_of_rows
 
 # A split's penalty, as a multiple of what its column would gain on pure noise.
 _CLASS_BIAS_PENALTY, _NUMBER_BIAS_PENALTY = 1.5, 0.5
@@ -43,7 +41,7 @@ def look_ahead(
     max_depth = int(min(settings.max_depth or effort.max_leaves, effort.max_leaves))
     root = search.subtree(np.arange(len(training), dtype=np.int32), max_depth, effort.max_leaves)
     tree = assemble(root, training)
-    gain = np.array([search.gains[split] if split else 0.0 for split in level_order(root)])
+    gain = np.array([search.gains[split] if split else 0.0 for split in breadth_first(root)])
     return LookAheadTree(tree, np.zeros(tree.n_nodes, np.int32), gain, 1.0)
 
 

@@ -34,6 +34,8 @@ FEATURE, LAST_CODE, LEFT_LEAVES, RIGHT_LEAVES = range(4)
 NO_SPLIT, NOT_FOUND = -1, -2  # In place of a feature: a leaf is best, or nothing beat the bound.
 # The cost vectors of an interval of cuts: each side's at the cut before it, and at the one after.
 LEFT_BEFORE, RIGHT_BEFORE, LEFT_AFTER, RIGHT_AFTER = range(4)
+# The cuts that describe an interval: the one before it, its first, its last and the one after it.
+_BEFORE, _FIRST, _LAST, _AFTER = range(4)
 
 
 class RootSearch(NamedTuple):
@@ -41,7 +43,7 @@ class RootSearch(NamedTuple):
 
     parent_costs: Floats  # The cost vector of all the node's rows.
     costs: Floats  # A stack: four cost vectors for each interval, or two for each category placed.
-    intervals: Ints  # A stack of (the cut before, first cut, last cut, the cut after).
+    intervals: Ints  # A stack of the intervals of cuts that are left to try.
     placements: Ints  # The categories by falling size, and how many sides each has tried.
     n_left: Ints  # For each cut of the root's feature, how many rows lie before it...
     left_totals: Floats  # ...and their total BASE_LOSS and MAX_LOSS.
@@ -71,15 +73,16 @@ def search_thresholds(
     stack, left_base_loss = state.intervals, state.left_totals[:, 0]
     for feature in range(len(state.n_left_filled)):
         state.n_left_filled[feature] = -1
-    stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 1, n_cuts - 1, n_cuts
+    stack[0, _BEFORE], stack[0, _FIRST] = 0, 1
+    stack[0, _LAST], stack[0, _AFTER] = n_cuts - 1, n_cuts
     top = 0
     while top >= 0 and budget[SPENT] <= budget[LIMIT]:
         costs, interval = state.costs[top], stack[top]
-        budget[SPENT] += 40 + 8 * costs.shape[1] + interval[2] - interval[1]
+        budget[SPENT] += 40 + 8 * costs.shape[1] + interval[_LAST] - interval[_FIRST]
         if not _prune(costs, interval, state.left_totals[:, 1], best - params.tolerance):
             top -= 1
             continue
-        cut, next_costs = (interval[1] + interval[2]) // 2, state.costs[top + 1]
+        cut, next_costs = (interval[_FIRST] + interval[_LAST]) // 2, state.costs[top + 1]
         for side in range(2):
             copy(costs[LEFT_AFTER + side], next_costs[LEFT_AFTER + side])
         budget[SPENT] += _move_cut(hists, state.n_left_filled, rows, state.n_left[cut], costs, loss)
@@ -95,9 +98,9 @@ def search_thresholds(
         if cost < best - params.tolerance:
             best, state.incumbent[LAST_CODE] = cost, codes[rows[state.n_left[cut] - 1]]
         top += 1
-        stack[top, 0], stack[top, 1] = cut, cut + 1
-        stack[top, 2], stack[top, 3] = interval[2], interval[3]
-        interval[2], interval[3] = cut - 1, cut
+        stack[top, _BEFORE], stack[top, _FIRST] = cut, cut + 1
+        stack[top, _LAST], stack[top, _AFTER] = interval[_LAST], interval[_AFTER]
+        interval[_LAST], interval[_AFTER] = cut - 1, cut
     return best, lower_bound
 
 
@@ -114,7 +117,8 @@ def _prune(costs: Floats, interval: Ints, max_loss: Floats, to_beat: float) -> b
 
     This holds for each feature's stump, and so for the best of them.
     """
-    before, first, last, after = interval[0], interval[1], interval[2], interval[3]
+    before, after = interval[_BEFORE], interval[_AFTER]
+    first, last = interval[_FIRST], interval[_LAST]
     if first > last:
         return False
     for feature in range(costs.shape[1]):  # What is pruned at one end is pruned at both.
@@ -132,7 +136,7 @@ def _prune(costs: Floats, interval: Ints, max_loss: Floats, to_beat: float) -> b
             return False
     while max(left, left_0 + max_loss[last]) + max(right, right_0 - max_loss[last]) >= to_beat:
         last -= 1
-    interval[1], interval[2] = first, last
+    interval[_FIRST], interval[_LAST] = first, last
     left, right = max(left, left_0 + max_loss[first]), max(right, right_0 - max_loss[last])
     for feature in range(costs.shape[1]):
         by_similarity = costs[LEFT_AFTER, feature] - max_loss[after] + max_loss[first]

@@ -9,8 +9,7 @@ from sapwood.base.arrays import Flags, Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.optimal.features import Features
 from sapwood.learn.optimal.losses import Loss, leaf_loss
-from sapwood.learn.row_splits import split_of_rows
-from sapwood.learn.splits import Split
+from sapwood.learn.splits import Split, split_of_rows
 from sapwood.tree.fitted import LEAF, Tree
 
 

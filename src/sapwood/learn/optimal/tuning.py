@@ -10,13 +10,11 @@ from dataclasses import replace
 from sapwood.base.arrays import Indices
 from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
-from sapwood.learn.grown import as_grown
 from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
-from sapwood.learn.tuning.fold_trees import as_fold_trees, stack_folds
-from sapwood.learn.tuning.folds import hold_out
+from sapwood.learn.pruning import as_grown
+from sapwood.learn.tuning.fold_trees import FoldTrees, as_fold_trees, hold_out, stack_folds
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.learn.tuning.selection import TuningResult
-from sapwood.learn.tuning.tune import choose
+from sapwood.learn.tuning.selection import TreeSelector, TuningResult
 
 TRIAL_EFFORT = 0.7  # Shared by all the searches of the cross-validation.
 FINAL_EFFORT = 0.5  # For the chosen size alone.
@@ -34,7 +32,7 @@ def tune_optimal(
     effort = TRIAL_EFFORT / (len(pairs) + 1) / max(len(sizes) - 1, 1)  # A stump is nearly free.
     trials = [replace(settings, max_depth=d, max_leaves=n, effort=effort) for d, n in sizes]
 
-    def on_fold(pair: tuple[Indices, Indices]) -> list:
+    def on_fold(pair: tuple[Indices, Indices]) -> list[FoldTrees]:
         train, test = pair
         search = AnytimeSearch(training.take(train), settings)
         trees = [as_grown(search.fit(trial).tree) for trial in trials]
@@ -46,7 +44,10 @@ def tune_optimal(
     fold_trees = [stack_folds(trees) for trees in by_size]
 
     def choose_size() -> TuningResult:
-        return choose(trials, [as_grown(fit.tree) for fit in fits], fold_trees, objective, None)
+        selector = TreeSelector(objective, max_leaves=None)
+        for trial, fit, folds in zip(trials, fits, fold_trees, strict=True):
+            selector.add(trial, as_grown(fit.tree), folds)
+        return selector.result()
 
     tuned = choose_size()
     if not fits[at := tuned.choice.setting].proved and tuned.tree.n_leaves > 1:

@@ -4,7 +4,7 @@ From the top, the bits are 27 of rank, 10 of class and 26 of row. Equal values h
 A scan then reads one array from left to right, and never needs the values themselves.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,16 @@ MISSING_RANK = (1 << (63 - RANK_SHIFT)) - 1
 # Gains closer than this share of the node's impurity are tied, and the earlier split wins.
 # Unless weights are very uneven, it is far above rounding, so the order of summing decides no tie.
 TIE = 1e-11
+
+
+class CutSpan(NamedTuple):
+    """The cuts `first` to `last` of a column. A cut sends the entries start..cut left."""
+
+    start: int
+    first: int
+    last: int
+    missing: int  # The missing cells missing..missing_end go left too.
+    missing_end: int
 
 
 @inline
@@ -49,7 +59,7 @@ def weight_at(weights: Floats | None, entries: Entries, at: int) -> Any:
 
 @inline
 def weight_product(left: float, total: float) -> float:
-    """Left weight × right weight, kept positive where rounding has swallowed a tiny side."""
+    """Left weight × right weight, kept positive where one side's weight is lost in rounding."""
     product, least = left * (total - left), 1e-15 * total * total
     return product if product > least else least
 
@@ -61,7 +71,7 @@ def heavier_child(left: float, total: float) -> int:
 
 
 @inline
-def present_end(entries: Entries, start: int, end: int) -> int:
+def missing_start(entries: Entries, start: int, end: int) -> int:
     """Where the missing cells of a range begin."""
     while end - 16 >= start and rank_at(entries, end - 16) == MISSING_RANK:
         end -= 16
@@ -93,18 +103,9 @@ def find_runs(entries: Entries, start: int, end: int, run_start: Ints) -> int:
 
 
 @inline
-def cut_span(start: int, stop: int, end: int, missing_left: int, min_leaf: int) -> Any:
-    """The cuts that leave `min_leaf` rows on each side of start..end, whose gaps begin at `stop`.
-
-    The span is (start, first, last, missing, missing_end). A cut in first..last sends the entries
-    start..cut left, along with the missing cells missing..missing_end.
-    """
+def cut_span(start: int, stop: int, end: int, missing_left: int, min_leaf: int) -> CutSpan:
+    """The cuts that leave `min_leaf` rows on each side of start..end, with gaps from `stop` on."""
     n_missing = (end - stop) * missing_left
     first = start + max(1, min_leaf - n_missing)
-    return (
-        start,
-        first,
-        min(stop - missing_left, end - n_missing - min_leaf),
-        stop,
-        stop + n_missing,
-    )
+    last = min(stop - missing_left, end - n_missing - min_leaf)
+    return CutSpan(start, first, last, stop, stop + n_missing)

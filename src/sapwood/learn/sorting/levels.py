@@ -16,12 +16,12 @@ EXHAUSTIVE_LEVELS = 16
 class Levels(NamedTuple):
     """Buffers for the levels present in a node. Missing cells count as a level, the last."""
 
-    table: Floats
+    table: Floats  # Each level's statistics.
     start: Ints  # Where each level's run of entries begins; one more ends the last run.
-    key: Floats
+    key: Floats  # What the levels are sorted by.
     order: Ints
     goes_right: Flags  # The best subset so far.
-    trial: Flags
+    trial: Flags  # The subset that is being tried.
 
 
 def allocate_levels(max_levels: int, n_sums: int) -> Levels:
@@ -63,6 +63,7 @@ def sort_levels(key: Floats, order: Ints, n_levels: int) -> None:
 
 
 @subroutine
-def cut_order(order: Ints, n_levels: int, n_left: int, goes_right: Flags) -> None:
+def split_at_prefix(order: Ints, n_levels: int, n_left: int, goes_right: Flags) -> None:
+    """Send the first `n_left` levels of `order` left, and the others right."""
     for i in range(n_levels):
         goes_right[order[i]] = i >= n_left

@@ -57,7 +57,7 @@ def sort_cells(sorter: Sorter, rows: Entries, out: Entries) -> None:
 
 @inline
 def _rank(values: Floats, keyed: Entries, start: int, end: int, out: Entries) -> int:
-    """Go on ranking from `start`, and return the place of the first value out of order."""
+    """Go on ranking from `start`, and return the index of the first value out of order."""
     rank, previous = -1, -np.inf
     if start:
         rank, previous = rank_at(out, start - 1), values[row_at(out, start - 1)]
@@ -74,9 +74,10 @@ def _rank(values: Floats, keyed: Entries, start: int, end: int, out: Entries) ->
 def _sort_by_key(
     sorter: Sorter, rows: Entries, keyed: Entries, buffer: Entries, depth: int
 ) -> None:
-    """Keys first follow the values evenly. A run that shares one gets keys from the values' bits.
+    """Sort by keys that are linear in the values or, for a run that shared a key, in their bits.
 
-    Those part it however skewed it is. They start with `depth`, which tells it from its neighbours.
+    Bits separate even very skewed values. Such keys have `depth` on top, so that they differ from
+    the keys of the neighbouring runs.
     """
     values, keys, _, counts = sorter
     n_cells = len(rows)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.learn.grown import GrownTree
-from sapwood.learn.tuning.fold_trees import FoldTrees, pruning_ladder
+from sapwood.learn.pruning import GrownTree
+from sapwood.learn.tuning.fold_trees import FoldTrees, alphas_to_try
 from sapwood.learn.tuning.objectives import Objective
 
 # Classes always get some, so that no leaf claims certainty.
@@ -40,11 +40,9 @@ def pruned_trees(
     max_leaves: int | None,
 ) -> list[PrunedTree]:
     """Each size of one tree, with its best shrinkage. An undefined loss is infinite."""
-    alphas, sizes = pruning_ladder(full_tree.alphas, max_leaves)
+    alphas, sizes = alphas_to_try(full_tree.alphas, max_leaves)
     shrinkages = NUMBER_SHRINKAGE if full_tree.tree.classes is None else CLASS_SHRINKAGE
-    losses = np.array(
-        [objective.losses(folds, shrinkage_rows, alphas) for shrinkage_rows in shrinkages]
-    )
+    losses = np.array([objective.losses(folds, shrinkage, alphas) for shrinkage in shrinkages])
     losses[np.isnan(losses)] = np.inf
     columns = sizes, losses.min(axis=0), losses.argmin(axis=0), alphas
     return [
@@ -65,11 +63,11 @@ def best_of_each_size(
     return list(best.values())[::-1]
 
 
-def best_after_leaf_cost(frontier: Sequence[PrunedTree], classify: bool) -> PrunedTree:
-    """The least loss once leaves are paid for. On a large table any gain is significant."""
-    scored = [tree for tree in frontier if tree.loss < np.inf]
+def best_after_leaf_cost(by_size: Sequence[PrunedTree], classify: bool) -> PrunedTree:
+    """The least loss plus a cost for leaves, since on a large table any gain is significant."""
+    scored = [tree for tree in by_size if tree.loss < np.inf]
     if not scored:
-        return frontier[0]
+        return by_size[0]
     gained = scored[0].loss - min(tree.loss for tree in scored)
     leaf_cost = gained * (CLASS_LEAF_COST if classify else NUMBER_LEAF_COST)
     return min(scored, key=lambda tree: tree.loss + leaf_cost * np.log2(tree.leaves))
@@ -83,9 +81,9 @@ class PairedComparison:
     objective: Objective
     classify: bool
 
-    def smallest_near_best(self, frontier: Sequence[PrunedTree]) -> PrunedTree:
-        best = best_after_leaf_cost(frontier, self.classify)
-        smaller = (tree for tree in frontier if tree.leaves < best.leaves)
+    def smallest_near_best(self, by_size: Sequence[PrunedTree]) -> PrunedTree:
+        best = best_after_leaf_cost(by_size, self.classify)
+        smaller = (tree for tree in by_size if tree.leaves < best.leaves)
         return self._first_within(STANDARD_ERRORS, smaller, best)
 
     def look_ahead_or_greedy(self, look_ahead: PrunedTree, greedy: PrunedTree) -> PrunedTree:
@@ -95,23 +93,20 @@ class PairedComparison:
         return self._first_within(GREEDY_LEAD, [look_ahead], greedy)
 
     def _first_within(
-        self, errors: float, challengers: Iterable[PrunedTree], incumbent: PrunedTree
+        self, n_errors: float, challengers: Iterable[PrunedTree], incumbent: PrunedTree
     ) -> PrunedTree:
-        """The first challenger within `errors` standard errors of the incumbent, or that one."""
+        """The first challenger within `n_errors` standard errors of the incumbent, or that one."""
         scored = (challenger for challenger in challengers if challenger.loss < np.inf)
         if incumbent.loss == np.inf:
             return next(scored, incumbent)
         loss_parts, weights = self._loss_parts(incumbent)
-        share = (
-            np.full(len(loss_parts), 1 / len(loss_parts))
-            if weights is None
-            else weights / weights.sum()
-        )
+        weights = np.ones(len(loss_parts)) if weights is None else weights
+        share = weights / weights.sum()
         for challenger in scored:
             differences = self._loss_parts(challenger)[0] - loss_parts
             scale = np.abs(differences).max() or 1.0  # Squares of huge losses would overflow.
             error = scale * np.linalg.norm(share * (differences - differences @ share) / scale)
-            if challenger.loss - incumbent.loss <= errors * error + 1e-12 * abs(incumbent.loss):
+            if challenger.loss - incumbent.loss <= n_errors * error + 1e-12 * abs(incumbent.loss):
                 return challenger
         return incumbent
 

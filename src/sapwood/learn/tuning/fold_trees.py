@@ -1,24 +1,52 @@
-"""The sizes that one growth setting offers, and its held-out predictions at each of them."""
+"""The trees that one setting grows on the folds, and their held-out rows at every size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from sapwood.base.arrays import Flags, Floats, Ints
-from sapwood.learn.grown import GrownTree
-from sapwood.learn.pruning import pruning_level
-from sapwood.learn.tuning.folds import ValidatedTree
+from sapwood.base.arrays import Flags, Floats, Indices, Ints
+from sapwood.data.rows import Rows
+from sapwood.learn.pruning import GrownTree, pruning_level
 from sapwood.tree.fitted import DEVIATION, MEAN
+from sapwood.tree.node_sums import class_totals, node_moments
 from sapwood.tree.reshape import collapsed_into, shrunk_values
+from sapwood.tree.route import route
 
 # Every size is tried up to this many leaves, and beyond it sizes about a tenth apart.
 _ALL_SIZES = 32
 _SIZE_STEP = 1.1
 
 
-def pruning_ladder(alphas: Floats, max_leaves: int | None) -> tuple[Floats, Ints]:
+@dataclass(frozen=True)
+class ValidatedTree:
+    """A tree that was grown on a fold's training rows, with the fold's held-out rows."""
+
+    grown: GrownTree
+    leaves: Ints  # Of the held-out rows.
+    truth: np.ndarray
+    weights: Floats | None
+
+    @cached_property
+    def sums(self) -> Floats:
+        """Of the held-out rows in each node: each class's weight, or (weight, mean, squares)."""
+        tree = self.grown.tree
+        if tree.classes:
+            return class_totals(
+                tree.parent, self.leaves, self.truth, len(tree.classes), self.weights
+            )
+        weight, moments = node_moments(tree.parent, self.leaves, self.truth, self.weights)
+        return np.column_stack([weight, moments[:, MEAN], weight * moments[:, DEVIATION] ** 2])
+
+
+def hold_out(grown: GrownTree, training: Rows, rows: Indices) -> ValidatedTree:
+    weights = None if training.weights is None else training.weights[rows]
+    leaves = route(grown.tree, training.data.values, rows)
+    return ValidatedTree(grown, leaves, training.target.values[rows], weights)
+
+
+def alphas_to_try(alphas: Floats, max_leaves: int | None) -> tuple[Floats, Ints]:
     """Ascending values of `ccp_alpha` along a tree's pruning path, and the leaves left at each.
 
     Each is the geometric middle of the range that gives its size, as in Breiman et al. (1984).
@@ -29,10 +57,9 @@ def pruning_ladder(alphas: Floats, max_leaves: int | None) -> tuple[Floats, Ints
     above = np.append(descending[0] * 4, descending)
     below = np.append(descending, descending[-1] / 4)
     sizes = np.flatnonzero(above > below * (1 + 1e-6)) + 1
+    # Of the sizes in one band, only the largest is tried.
     band = np.where(sizes <= _ALL_SIZES, -sizes, np.ceil(np.log(sizes) / np.log(_SIZE_STEP)))
-    band = 2 * band + (
-        sizes > (max_leaves or 0)
-    )  # The largest size within the cap is always tried.
+    band = 2 * band + (sizes > (max_leaves or 0))  # Always try the largest size within the limit.
     sizes = sizes[np.append(band[1:] != band[:-1], True)][::-1]
     return np.sqrt(above[sizes - 1]) * np.sqrt(below[sizes - 1]), sizes.astype(np.int32)
 
@@ -47,21 +74,17 @@ class FoldTrees:
     n_rows: Ints
     value: Floats
     weight: Floats  # In training.
-    sums: Floats  # Of the scoring rows, as `held_out_sums` gives them.
+    sums: Floats  # Of the scoring rows, as `ValidatedTree.sums` gives them.
     leaves: Ints  # Of each scoring row, as are the next two.
     truth: np.ndarray
     weights: Floats | None
-
-    @cached_property
-    def _values(self) -> dict[float, Floats]:
-        return {}
+    _shrunk: dict[float, Floats] = field(default_factory=dict)
 
     def shrunk(self, shrinkage_rows: float) -> Floats:
-        if shrinkage_rows not in self._values:
-            self._values[shrinkage_rows] = shrunk_values(
-                self.parent, self.n_rows, self.value, shrinkage_rows
-            )
-        return self._values[shrinkage_rows]
+        if shrinkage_rows not in self._shrunk:
+            value = shrunk_values(self.parent, self.n_rows, self.value, shrinkage_rows)
+            self._shrunk[shrinkage_rows] = value
+        return self._shrunk[shrinkage_rows]
 
     def is_leaf(self, ccp_alpha: float) -> Flags:
         level = pruning_level(ccp_alpha)
@@ -89,7 +112,7 @@ def as_fold_trees(fold: ValidatedTree, reached_only: bool) -> FoldTrees:
     grown, tree = fold.grown, fold.grown.tree
     kept = fold.sums.any(axis=1) if reached_only else np.ones(tree.n_nodes, np.bool_)
     number, nodes = np.cumsum(kept, dtype=np.int32), np.flatnonzero(kept)
-    parent = number[grown.tree.parent[nodes]]
+    parent = number[tree.parent[nodes]]
     parent[0] = 0
     return FoldTrees(
         parent=parent,
@@ -138,4 +161,4 @@ def scored_on_training(grown: GrownTree) -> FoldTrees:
         mean, deviation = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
         sums = np.column_stack([tree.n_rows, mean, tree.n_rows * deviation**2])
     fields = grown.alphas, no_rows, tree.n_rows, tree.value, tree.weight, sums
-    return stack_folds([FoldTrees(grown.tree.parent + 1, *fields, no_rows, no_rows, None)])
+    return stack_folds([FoldTrees(tree.parent + 1, *fields, no_rows, no_rows, None)])

@@ -61,21 +61,18 @@ class GoalLoss:
         return 1 if self.goal.kind in ("min_recall", "cost_ratio") else -1
 
     def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
-        pooled = (
-            self._confusion_by_fold(folds, shrinkage_rows, alpha)[1].sum(axis=1)
-            for alpha in ccp_alphas
-        )
-        return self._loss(np.array(list(pooled)).T, _row_weight(folds))
+        by_alpha = (self._confusion_by_fold(folds, shrinkage_rows, alpha) for alpha in ccp_alphas)
+        pooled = np.array([confusion.sum(axis=1) for _, confusion in by_alpha])
+        return self._loss(pooled.T, _row_weight(folds))
 
     def loss_parts(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
-        cells = self._confusion_by_fold(folds, shrinkage_rows, ccp_alpha)[1]
-        pooled, n_folds = cells.sum(axis=1, keepdims=True), cells.shape[1]
+        _, confusion = self._confusion_by_fold(folds, shrinkage_rows, ccp_alpha)
+        pooled, n_folds = confusion.sum(axis=1, keepdims=True), confusion.shape[1]
         # Jackknife values: they stay defined for a fold without a positive row.
-        return n_folds * self._goal_loss(pooled) - (n_folds - 1) * self._goal_loss(
-            pooled - cells
-        ), None
+        without_fold = self._goal_loss(pooled - confusion)
+        return n_folds * self._goal_loss(pooled) - (n_folds - 1) * without_fold, None
 
     def cut(self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float) -> OperatingPoint:
         return self._confusion_by_fold(folds, shrinkage_rows, ccp_alpha)[0]
@@ -98,55 +95,61 @@ class GoalLoss:
         if flagged.all() or not flagged.any():
             return 0.0 if flagged.all() else math.inf
         low, high = risk[~flagged].max(keepdims=True), risk[flagged].min(keepdims=True)
-        # The gap is closed at the top here, so mirror it.
+        # A threshold here needs low < t <= high, so negate the interval.
         return float(-thresholds_between(_RISK, -high, -low)[0])
 
     def _confusion_by_fold(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[OperatingPoint, Floats]:
-        """The best cut, and by fold the weight caught, missed, flagged in vain and cleared."""
+        """The best cut, and by fold the weights of the TP, FN, FP and TN rows, in that order."""
         leaves = np.flatnonzero(folds.is_leaf(ccp_alpha))
         fold, sums = folds.fold[leaves], folds.sums[leaves]
         trained = folds.value[leaves, self.positive] * folds.weight[leaves]
         scores = self._scores(folds.shrunk(shrinkage_rows)[leaves, self.positive], trained, fold)
-        hits = sums[:, self.positive]
-        others = sums @ (np.arange(sums.shape[1]) != self.positive)
-        point = _best_cut(self.goal, scores, hits, others)
+        positives = sums[:, self.positive]
+        negatives = sums @ (np.arange(sums.shape[1]) != self.positive)
+        point = _best_cut(self.goal, scores, positives, negatives)
         if self.goal.kind == "min_precision" and point.met:
-            point = self._with_margin(point, scores, hits, others, _row_weight(folds))
+            point = self._with_margin(point, scores, positives, negatives, _row_weight(folds))
         flagged = scores >= point.threshold
         sides = flagged, ~flagged
-        cells = [np.bincount(fold, part * side) for part in (hits, others) for side in sides]
-        return point, np.array(cells)
+        cells = [part * side for part in (positives, negatives) for side in sides]
+        return point, np.array([np.bincount(fold, cell) for cell in cells])
 
     def _with_margin(
-        self, point: OperatingPoint, scores: Floats, hits: Floats, others: Floats, row_weight: float
+        self,
+        point: OperatingPoint,
+        scores: Floats,
+        positives: Floats,
+        negatives: Floats,
+        row_weight: float,
     ) -> OperatingPoint:
         """The cut that catches most while its precision clears the margin, or else `point`."""
-        descending, hits, others = _by_score(scores, hits, others)
-        caught, alarms = hits.cumsum(), others.cumsum()
-        catch = caught * self._clears(caught, alarms, row_weight)
-        if not catch[at := catch.argmax()]:
+        descending, positives, negatives = _by_score(scores, positives, negatives)
+        caught, alarms = positives.cumsum(), negatives.cumsum()
+        eligible = caught * self._has_margin(caught, alarms, row_weight)
+        if not eligible[at := eligible.argmax()]:
             return point
         flagged, everyone = caught[at] + alarms[at], caught[-1] + alarms[-1]
         rates = caught[at] / caught[-1], caught[at] / flagged, flagged / everyone
         return OperatingPoint(float(descending[at]), *rates, True)
 
-    def _clears(self, caught: Floats, alarms: Floats, row_weight: float) -> np.ndarray:
+    def _has_margin(self, caught: Floats, alarms: Floats, row_weight: float) -> np.ndarray:
         """Whether Wilson's lower bound on the precision, corrected for continuity, is enough."""
         level, n_rows = self.goal.level, (caught + alarms) / row_weight
         margin = PRECISION_MARGIN * np.sqrt(n_rows * level * (1 - level))
         return caught / row_weight >= level * n_rows + margin + 0.5
 
     def _scores(self, risk: Floats, trained_positives: Floats, fold: Ints) -> Floats:
+        """What the cut is applied to, for each leaf. The higher are flagged first."""
         if self.goal.kind == "min_recall":
             return -_recall_above(risk, trained_positives, fold)
         return risk
 
-    def _goal_loss(self, cells: Floats) -> Floats:
+    def _goal_loss(self, confusion: Floats) -> Floats:
         """What the goal minimises, if its condition holds."""
-        (caught, missed, alarms, _), level = cells, self.goal.level
-        rows, positives = cells.sum(axis=0) + _TINY, caught + missed + _TINY
+        (caught, missed, alarms, _), level = confusion, self.goal.level
+        rows, positives = confusion.sum(axis=0) + _TINY, caught + missed + _TINY
         match self.goal.kind:
             case "min_recall":
                 return (caught + alarms) / rows
@@ -156,22 +159,22 @@ class GoalLoss:
                 return -(1 + level**2) * caught / (level**2 * positives + caught + alarms)
         return -caught / positives
 
-    def _loss(self, cells: Floats, row_weight: float) -> Floats:
+    def _loss(self, confusion: Floats, row_weight: float) -> Floats:
         if self.goal.kind != "min_precision":
-            return self._goal_loss(cells)
+            return self._goal_loss(confusion)
         # A tree that only just reaches the precision counts part of its recall, enough to beat
         # a lucky handful of rows that clears the margin. The rest trail, by their shortfall.
-        caught, _, alarms, _ = cells
+        caught, _, alarms, _ = confusion
         shortfall = self.goal.level - caught / (caught + alarms + _TINY)
-        credit = np.where(self._clears(caught, alarms, row_weight), 1.0, _CREDIT_WITHOUT_MARGIN)
-        return np.where(shortfall > 1e-9, 1 + shortfall, credit * self._goal_loss(cells))
+        credit = np.where(self._has_margin(caught, alarms, row_weight), 1.0, _CREDIT_WITHOUT_MARGIN)
+        return np.where(shortfall > 1e-9, 1 + shortfall, credit * self._goal_loss(confusion))
 
 
-def _by_score(scores: Floats, hits: Floats, others: Floats) -> tuple[np.ndarray, ...]:
+def _by_score(scores: Floats, positives: Floats, negatives: Floats) -> tuple[np.ndarray, ...]:
     """The distinct scores, highest first, with each one's positive and other weight."""
     negated, place = np.unique(-scores, return_inverse=True)
-    return -negated, np.bincount(place, hits), np.bincount(place, others)
+    return -negated, np.bincount(place, positives), np.bincount(place, negatives)
 
 
-def _best_cut(goal: Goal, scores: Floats, hits: Floats, others: Floats) -> OperatingPoint:
-    return operating_point(goal, *_by_score(scores, hits, others))
+def _best_cut(goal: Goal, scores: Floats, positives: Floats, negatives: Floats) -> OperatingPoint:
+    return operating_point(goal, *_by_score(scores, positives, negatives))

@@ -37,14 +37,11 @@ def squared_losses(folds: FoldTrees, value: Floats, classify: bool) -> Floats:
     """Each node's Brier or squared loss, summed over its scoring rows."""
     sums = folds.sums
     if not classify:
-        return sums[:, 2] + sums[:, 0] * (sums[:, 1] - value[:, 0]) ** 2
+        weight, mean, squares = sums.T
+        return squares + weight * (mean - value[:, 0]) ** 2
     ones = np.ones(value.shape[1])
     losses = (sums @ ones) * (1 + (value * value) @ ones) - 2 * (sums * value) @ ones
     return losses / 2 if len(ones) == 2 else losses
-
-
-def total_weight(folds: FoldTrees) -> float:
-    return len(folds.truth) if folds.weights is None else float(folds.weights.sum())
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +57,8 @@ class SquaredLoss:
 
     def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
         by_node = squared_losses(folds, folds.shrunk(shrinkage_rows), self.classify)
-        return folds.leaf_totals(by_node, ccp_alphas) / total_weight(folds)
+        weight = len(folds.truth) if folds.weights is None else float(folds.weights.sum())
+        return folds.leaf_totals(by_node, ccp_alphas) / weight
 
     def loss_parts(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float

@@ -1,13 +1,15 @@
 """From the cross-validated trees of several settings to the one final tree."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sapwood.learn.grown import GrownTree
+from sapwood.base.arrays import Floats
 from sapwood.learn.lookahead.search import LookAheadTree
-from sapwood.learn.pruning import is_pruned
+from sapwood.learn.pruning import GrownTree, is_pruned
 from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import (
     PairedComparison,
@@ -15,13 +17,12 @@ from sapwood.learn.tuning.choice import (
     best_of_each_size,
     pruned_trees,
 )
-from sapwood.learn.tuning.fold_trees import FoldTrees
+from sapwood.learn.tuning.fold_trees import FoldTrees, scored_on_training
 from sapwood.learn.tuning.goals import GoalLoss
-from sapwood.learn.tuning.objectives import Objective, SquaredLoss
-from sapwood.learn.tuning.sizes import size_scores
+from sapwood.learn.tuning.objectives import Objective, SquaredLoss, squared_losses
 from sapwood.metrics.thresholds import OperatingPoint
 from sapwood.tree.fitted import Decision, Tree
-from sapwood.tree.node_sums import summed_upward
+from sapwood.tree.node_sums import add_to_ancestors
 from sapwood.tree.reshape import collapse, collapsed_into, shrink
 
 # A final tree may flag this much more of the rows than its folds' trees did.
@@ -38,14 +39,14 @@ class TuningResult:
     looked_ahead: bool
 
 
-def _flagged(tree: Tree) -> float:
+def _flagged_share(tree: Tree) -> float:
     """The share of the training weight that the tree's threshold flags."""
     assert tree.decision is not None
     flags = tree.is_leaf & (tree.decided_class == tree.decision.positive)
     return float(tree.weight[flags].sum() / tree.weight[0])
 
 
-class Selection:
+class TreeSelector:
     """The settings added so far, each with its tree on all rows and its folds' trees."""
 
     def __init__(self, objective: Objective, max_leaves: int | None) -> None:
@@ -69,16 +70,16 @@ class Selection:
             # The final tree is not the folds' trees. Where a recall takes one of its large leaves
             # too, it flags far more than they did, and has to compete on what it really flags.
             is_recall = objective.goal.kind == "min_recall"
-            while is_recall and _flagged(tree) > choice.loss + _FLAGGED_SLACK:
+            while is_recall and _flagged_share(tree) > choice.loss + _FLAGGED_SLACK:
                 self.candidates.remove(choice)
-                self.candidates.append(choice._replace(loss=_flagged(tree)))
+                self.candidates.append(choice._replace(loss=_flagged_share(tree)))
                 choice = self._choice()
                 tree, cut = self._final(choice)
-            tree = self._without_idle_splits(tree, choice)
+            tree = self._without_redundant_splits(tree, choice)
             choice = choice._replace(leaves=tree.n_leaves)
         others = (other for other in self.candidates if other.leaves != choice.leaves)
-        frontier = best_of_each_size([choice, *others])
-        scores = size_scores(frontier, self._full_trees, self._folds, objective.sign)
+        by_size = best_of_each_size([choice, *others])
+        scores = self._size_scores(by_size)
         if cut is not None:  # A tree that misses its precision flags nobody, and so recalls nobody.
             scores["score"] = [max(score, 0.0) for score in scores["score"]]
         settings = self._settings[choice.setting]
@@ -90,8 +91,8 @@ class Selection:
         greedy = (tree for tree in self.candidates if not self._is_look_ahead(tree))
         choice = comparison.smallest_near_best(best_of_each_size(greedy, self._max_leaves))
         look_ahead = filter(self._is_look_ahead, self.candidates)
-        if frontier := best_of_each_size(look_ahead, self._max_leaves):
-            return comparison.look_ahead_or_greedy(comparison.smallest_near_best(frontier), choice)
+        if by_size := best_of_each_size(look_ahead, self._max_leaves):
+            return comparison.look_ahead_or_greedy(comparison.smallest_near_best(by_size), choice)
         return choice
 
     def _is_look_ahead(self, candidate: PrunedTree) -> bool:
@@ -107,7 +108,7 @@ class Selection:
         threshold = objective.threshold(tree, pruned.value[:, objective.positive], cut)
         return replace(tree, decision=Decision(objective.positive, threshold)), cut
 
-    def _without_idle_splits(self, tree: Tree, choice: PrunedTree) -> Tree:
+    def _without_redundant_splits(self, tree: Tree, choice: PrunedTree) -> Tree:
         """Drop the splits that change no decision, and that tuning for the Brier score would prune.
 
         A goal may prune lightly to keep one weak split that matters, and much noise stays with it.
@@ -120,5 +121,40 @@ class Selection:
         in_tree = collapsed_into(full_tree.tree.parent, is_leaf) == np.arange(len(is_leaf))
         decisions = np.zeros(tree.value.shape)
         decisions[np.arange(tree.n_nodes), tree.decided_class] = tree.is_leaf
-        unanimous = np.count_nonzero(summed_upward(tree.parent, decisions), axis=1) == 1
+        add_to_ancestors(tree.parent, decisions)
+        unanimous = np.count_nonzero(decisions, axis=1) == 1
         return collapse(tree, unanimous & is_pruned(full_tree.alphas[in_tree], brier_alpha))
+
+    def _size_scores(self, by_size: Sequence[PrunedTree]) -> dict[str, list[Any]]:
+        """For each size: the tuned score, and accuracy or R² on held-out and on training rows."""
+        by_setting = defaultdict(list)
+        for index, candidate in sorted(enumerate(by_size), key=lambda pair: pair[1].ccp_alpha):
+            by_setting[candidate.setting, candidate.shrinkage_rows].append(index)
+        classify = self._full_trees[0].tree.classes is not None
+        on_training = [scored_on_training(full_tree) for full_tree in self._full_trees]
+        validation, training = np.empty((2, len(by_size)))
+        for (setting, shrinkage), group in by_setting.items():
+            alphas = np.array([by_size[index].ccp_alpha for index in group])
+            validation[group] = _accuracy_or_r2(self._folds[setting], shrinkage, alphas, classify)
+            training[group] = _accuracy_or_r2(on_training[setting], shrinkage, alphas, classify)
+        return {
+            "leaves": [candidate.leaves for candidate in by_size],
+            "score": [
+                self._objective.sign * c.loss if c.loss < np.inf else np.nan for c in by_size
+            ],
+            "validation": validation.tolist(),
+            "training": training.tolist(),
+        }
+
+
+def _accuracy_or_r2(
+    folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats, classify: bool
+) -> Floats:
+    value, roots = folds.shrunk(shrinkage_rows), folds.sums[1:][folds.parent[1:] == 0]
+    if classify:
+        correct = folds.sums[np.arange(len(value)), value.argmax(axis=1)]
+        return folds.leaf_totals(correct, ccp_alphas) / roots.sum()
+    weight, mean, squares = roots.T
+    total_squares = squares.sum() + weight @ (mean - weight @ mean / weight.sum()) ** 2
+    errors = folds.leaf_totals(squared_losses(folds, value, classify), ccp_alphas)
+    return 1 - errors / (total_squares or np.nan)

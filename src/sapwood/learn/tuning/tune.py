@@ -9,20 +9,16 @@ from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.growing import grow_tree
-from sapwood.learn.grown import GrownTree
 from sapwood.learn.lookahead.bins import GreedyThresholds, greedy_thresholds
 from sapwood.learn.lookahead.effort import Effort, effort_for
 from sapwood.learn.lookahead.search import look_ahead
+from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import Settings, Support
-from sapwood.learn.tuning.choice import (
-    best_after_leaf_cost,
-    best_of_each_size,
-)
-from sapwood.learn.tuning.fold_trees import FoldTrees, as_fold_trees, stack_folds
-from sapwood.learn.tuning.folds import hold_out
+from sapwood.learn.tuning.choice import best_after_leaf_cost, best_of_each_size
+from sapwood.learn.tuning.fold_trees import as_fold_trees, hold_out, stack_folds
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.learn.tuning.selection import Selection, TuningResult
+from sapwood.learn.tuning.selection import TreeSelector, TuningResult
 
 # Stands for the fold whose training rows are all rows.
 _ALL_ROWS = -1
@@ -34,15 +30,14 @@ def tune(
     greedy_settings: Sequence[Settings],
     pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
-    *,
-    look_ahead_settings: Settings | None = None,
-    max_leaves: int | None = None,
-    threads: int = 1,
+    look_ahead_settings: Settings | None,
+    max_leaves: int | None,
+    threads: int,
 ) -> TuningResult:
     """Grow each setting once on all rows and once a fold, and choose among their pruned trees."""
     if look_ahead_settings and not _LOOK_AHEAD.covers(look_ahead_settings, training):
         look_ahead_settings = None
-    cache, selection = ColumnCache(training, threads), Selection(objective, max_leaves)
+    cache, selector = ColumnCache(training, threads), TreeSelector(objective, max_leaves)
     # A cut for a recall is placed by all of a tree's leaves, also those that no row reaches.
     reached_only = not isinstance(objective, GoalLoss) or objective.goal.kind != "min_recall"
     thresholds: dict[int, GreedyThresholds] = {}
@@ -64,31 +59,16 @@ def tune(
             if fold == _ALL_ROWS:
                 return grow(settings, fold, None)
             train, test = pairs[fold]
-            return as_fold_trees(
-                hold_out(grow(settings, fold, train), training, test), reached_only
-            )
+            validated = hold_out(grow(settings, fold, train), training, test)
+            return as_fold_trees(validated, reached_only)
 
         full_tree, *folds = thread_map(grow_fold, range(_ALL_ROWS, len(pairs)), threads)
-        selection.add(settings, full_tree, stack_folds(folds))
+        selector.add(settings, full_tree, stack_folds(folds))
 
     for settings in greedy_settings:
         cross_validate(settings, greedy)
-    frontier = best_of_each_size(selection.candidates, max_leaves)
-    greedy_leaves = best_after_leaf_cost(frontier, training.target.classes is not None).leaves
+    by_size = best_of_each_size(selector.candidates, max_leaves)
+    greedy_leaves = best_after_leaf_cost(by_size, training.target.classes is not None).leaves
     if look_ahead_settings and (effort := effort_for(training, greedy_leaves, max_leaves)):
         cross_validate(look_ahead_settings, partial(looking_ahead, effort))
-    return selection.result()
-
-
-def choose(
-    settings: Sequence[Settings],
-    full_trees: Sequence[GrownTree],
-    fold_trees: Sequence[FoldTrees],
-    objective: Objective,
-    max_leaves: int | None,
-) -> TuningResult:
-    """Choose among the settings, given each one's tree on all rows and its folds' trees."""
-    selection = Selection(objective, max_leaves)
-    for entry in zip(settings, full_trees, fold_trees, strict=True):
-        selection.add(*entry)
-    return selection.result()
+    return selector.result()

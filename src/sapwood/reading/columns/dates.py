@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from sapwood.data.schema import DAY
+
 DATETIME = pl.Datetime("us")
 
 _MONTH_NAMES = (
@@ -30,7 +32,6 @@ _ISO = {
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%d %H:%M:%S",
     r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}$": "%Y-%m-%dT%H:%M:%S",
 }
-_MICROSECONDS_A_DAY = 86_400_000_000
 _SERIAL_OF_1970 = 25_569  # A spreadsheet's day number for 1970-01-01.
 
 
@@ -93,7 +94,7 @@ def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     )
     month = month.replace({name: str(number) for name, number in _MONTHS.items()})
     iso = full_year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
-    return iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) * _MICROSECONDS_A_DAY
+    return iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) * DAY
 
 
 def _time_of_day() -> pl.Expr:
@@ -137,4 +138,4 @@ def dates_if_possible(dates: pl.Series) -> pl.Series:
     """Drop the time of day if it is always midnight."""
     if dates.dtype == pl.Date:
         return dates
-    return dates.cast(pl.Date) if (dates.to_physical() % _MICROSECONDS_A_DAY == 0).all() else dates
+    return dates.cast(pl.Date) if (dates.to_physical() % DAY == 0).all() else dates

@@ -23,12 +23,13 @@ from sapwood.learn.greedy.binned.bins import MAX_BINS
 from sapwood.learn.greedy.binned.histograms import missing_part, read_side
 from sapwood.learn.greedy.binned.scanners import bound_deviations, range_bound
 from sapwood.learn.greedy.binned.table import (
+    BIN_LOSS,
     BOUND,
+    FACTOR,
     GAIN,
-    IMPURITY,
-    INVERSE,
     BinnedRows,
     BinnedTable,
+    BinRange,
 )
 from sapwood.learn.sorting.entries import weight_product
 from sapwood.learn.sorting.levels import ROWS, WEIGHT
@@ -39,19 +40,18 @@ ANY_CUT = -0.5
 
 
 @inline
-def n_missing_sides(records: BinnedRows, sums: Floats, j: int) -> int:
+def n_missing_sides(binned: BinnedRows, sums: Floats, j: int) -> int:
     """2 if the column has missing cells to send either way."""
-    end = records.first[j + 1]
+    end = binned.first_bin[j + 1]
     return 1 + (sums[ROWS, end - 1] > sums[ROWS, end - 2])
 
 
 @inline
-def occupied_bins(records: BinnedRows, sums: Floats, j: int, missing_left: int) -> Any:
-    """(The first bin with rows, the bins up to the last such, the missing cells' bin, its side)."""
-    rows, missing = sums[ROWS], records.first[j + 1] - 2
-    first = first_at_least(rows, records.first[j] + 1, missing + 1, 1.0) - 1
+def occupied_bins(binned: BinnedRows, sums: Floats, j: int, missing_left: int) -> BinRange:
+    rows, missing = sums[ROWS], binned.first_bin[j + 1] - 2
+    first = first_at_least(rows, binned.first_bin[j] + 1, missing + 1, 1.0) - 1
     end = first_at_least(rows, first, missing + 1, rows[missing])
-    return first, end - first, missing, missing_left
+    return BinRange(first, end - first, missing, missing_left)
 
 
 @subroutine
@@ -60,12 +60,13 @@ def screen_column(
     node: Any,
     sums: Floats,
     is_single: Flags,
-    column: Any,
-    allowed: Any,
+    column: BinRange,
+    allowed: tuple[float, float],
     screen: Floats,
 ) -> Any:
     """Give GAIN the cut before each bin, and BOUND the best inside it; -1 where there is none.
 
+    `allowed` is the least and the most rows that may go left.
     Return the bin of the best of those cuts, and an upper bound for the whole column.
     """
     first, n_bins, missing, missing_left = column
@@ -75,23 +76,20 @@ def screen_column(
     rows, weight, single = sums[ROWS, first:], sums[WEIGHT, first:], is_single[first:]
     missing_rows = missing_part(sums[ROWS], missing, missing_left)
     missing_weight = missing_part(sums[WEIGHT], missing, missing_left)
-    max_inverse = np.inf if scanner.weights is not None else node_weight / (min_left * max_left)
+    max_factor = np.inf if scanner.weights is not None else node_weight / (min_left * max_left)
     min_left, max_left = max(min_left - missing_rows, 1.0), max_left - missing_rows
     for at in range(n_bins + 1):
-        screen[INVERSE, at] = node_weight / weight_product(weight[at] + missing_weight, node_weight)
-        screen[GAIN, at] *= screen[INVERSE, at]
+        screen[FACTOR, at] = node_weight / weight_product(weight[at] + missing_weight, node_weight)
+        screen[GAIN, at] *= screen[FACTOR, at]
     top_bound = best = 0
     per_loss = 1 / node.loss  # Keeps a product of two gains within range.
     for at in range(n_bins):
         edge_gain = _larger(screen[GAIN, at], screen[GAIN, at + 1])
-        inverse = _smaller(_larger(screen[INVERSE, at], screen[INVERSE, at + 1]), max_inverse)
-        deviation_gain = _smaller(screen[IMPURITY, at], screen[BOUND, at] * inverse)
+        factor = _smaller(_larger(screen[FACTOR, at], screen[FACTOR, at + 1]), max_factor)
+        deviation_gain = _smaller(screen[BIN_LOSS, at], screen[BOUND, at] * factor)
         has_cuts = (rows[at + 1] - rows[at] > 1) & (rows[at + 1] > min_left) & (rows[at] < max_left)
-        bound = (
-            edge_gain
-            + deviation_gain
-            + 2 * node.loss * np.sqrt(edge_gain * per_loss * (deviation_gain * per_loss))
-        )
+        cross_term = 2 * node.loss * np.sqrt(edge_gain * per_loss * (deviation_gain * per_loss))
+        bound = edge_gain + deviation_gain + cross_term
         screen[BOUND, at] = bound if has_cuts & (not single[at]) else -1.0
         top_bound = max(top_bound, _bits(screen[BOUND, at]))
     for at in range(n_bins + 1):
@@ -118,7 +116,9 @@ def _bits(gain: float) -> Any:
 
 
 @inline
-def choose_bins(table: BinnedTable, node: Any, sums: Floats, column: Any, to_beat: float) -> int:
+def choose_bins(
+    table: BinnedTable, node: Any, sums: Floats, column: BinRange, to_beat: float
+) -> int:
     """Choose the bins in which a cut could beat `to_beat`, and count their rows."""
     (first, n_bins, missing, missing_left), n_rows = column, 0.0
     left, upto = table.sides[0], table.sides[1]

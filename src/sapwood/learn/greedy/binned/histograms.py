@@ -16,19 +16,19 @@ _AHEAD = 12
 
 @subroutine
 def count_classes(
-    weights: Floats | None, records: BinnedRows, start: int, end: int, scratch: Any, sums: Floats
+    weights: Floats | None, binned: BinnedRows, start: int, end: int, scratch: Any, sums: Floats
 ) -> None:
-    first, n_bins = records.first, sums.shape[1]
+    first, n_bins = binned.first_bin, sums.shape[1]
     for panel in range(0, len(first) - 1, PANEL):
         rows, stop = scratch[first[panel] :], min(panel + PANEL, len(first) - 1)
         for position in range(start, end):
-            at = entry_index(records, position)
-            class_bins = rows[unsigned((SUMS + label_at(records.words, at)) * n_bins) :]
-            w = scratch.dtype.type(weight_at(weights, records.words, at))
+            at = entry_index(binned, position)
+            class_bins = rows[unsigned((SUMS + label_at(binned.words, at)) * n_bins) :]
+            w = scratch.dtype.type(weight_at(weights, binned.words, at))
             for j in range(panel, stop):
-                class_bins[code_at(records, position, j)] += w
+                class_bins[code_at(binned, position, j)] += w
                 if weights is not None:
-                    rows[code_at(records, position, j)] += 1.0
+                    rows[code_at(binned, position, j)] += 1.0
     for statistic in range(len(sums)):
         if statistic >= SUMS or (statistic == ROWS and weights is not None):
             _accumulate(first, scratch[statistic * n_bins :], sums[statistic])
@@ -57,22 +57,22 @@ def sum_moments(
     y: Floats,
     weights: Floats | None,
     origin: float,
-    records: BinnedRows,
+    binned: BinnedRows,
     start: int,
     end: int,
     scratch: Floats,
     sums: Floats,
 ) -> None:
-    first, words = records.first, records.words
+    first, words = binned.first_bin, binned.words
     for panel in range(0, len(first) - 1, PANEL):
         panel_bins, stop = scratch[4 * first[panel] :], min(panel + PANEL, len(first) - 1)
         for position in range(start, end):
-            prefetch(y, row_at(words, entry_index(records, min(position + _AHEAD, end - 1))))
-            at = entry_index(records, position)
+            prefetch(y, row_at(words, entry_index(binned, min(position + _AHEAD, end - 1))))
+            at = entry_index(binned, position)
             w, centred = weight_at(weights, words, at), y[row_at(words, at)] - origin
             moments = 1.0, w, w * centred, w * centred * centred
             for j in range(panel, stop):
-                add_four(panel_bins, 4 * signed(code_at(records, position, j)), moments)
+                add_four(panel_bins, 4 * signed(code_at(binned, position, j)), moments)
     for j in range(len(first) - 1):
         rows = weight = total = squares = 0.0
         for at in range(unsigned(first[j]), unsigned(first[j + 1])):
@@ -87,13 +87,13 @@ def sum_moments(
 
 
 @subroutine
-def mean_of(y: Floats, weights: Floats | None, records: BinnedRows, start: int, end: int) -> float:
+def mean_of(y: Floats, weights: Floats | None, binned: BinnedRows, start: int, end: int) -> float:
     """Exact for a constant."""
-    origin, total, weight = y[row_at(records.words, entry_index(records, start))], 0.0, 0.0
+    origin, total, weight = y[row_at(binned.words, entry_index(binned, start))], 0.0, 0.0
     for position in range(start, end):
-        at = entry_index(records, position)
-        w = weight_at(weights, records.words, at)
-        total, weight = total + w * (y[row_at(records.words, at)] - origin), weight + w
+        at = entry_index(binned, position)
+        w = weight_at(weights, binned.words, at)
+        total, weight = total + w * (y[row_at(binned.words, at)] - origin), weight + w
     return origin + total / weight
 
 

@@ -1,6 +1,9 @@
-"""Partitioning a node's records between its children, and giving the children histograms."""
+"""Partitioning a node's packed rows between its children, and giving the children histograms."""
 
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.base.arrays import Ints
 from sapwood.base.kernel import inline, signed, subroutine, unsigned
@@ -22,29 +25,31 @@ from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import Entries, row_at
 
 _BLOCK = 256
-_BY_VALUE = 2
+_BY_VALUE = 2  # In place of a child, for the bin that the threshold lies inside.
+# A split's column, the child of each of its bins, and the highest value that goes left.
+_Test = tuple[int, NDArray[np.uint8], float]
 
 
 @inline
 def split_binned(
     table: BinnedTable, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
 ) -> None:
-    records, pool, j = table.records, table.pool, signed(record["feature"])
-    rule, base = rules[record["rule_start"] :][: record["rule_size"]], panel_base(records, j)
-    goes_right, missing = table.chosen[base:], records.first[j + 1] - 2 - base
-    cut, threshold = signed(code_at(records, rule[0] >> 1, j)), value_at(records, rule[0] >> 1, j)
-    for code in range(records.first[j] - base, missing):
+    binned, pool, j = table.binned, table.pool, signed(record["feature"])
+    rule, base = rules[record["rule_start"] :][: record["rule_size"]], panel_base(binned, j)
+    goes_right, missing = table.chosen[base:], binned.first_bin[j + 1] - 2 - base
+    cut, threshold = signed(code_at(binned, rule[0] >> 1, j)), value_at(binned, rule[0] >> 1, j)
+    for code in range(binned.first_bin[j] - base, missing):
         goes_right[unsigned(code)] = code > cut
     for i in range(len(rule)):
         if table.is_category[j]:
-            goes_right[code_at(records, rule[i] >> 1, j)] = rule[i] & 1
-        rule[i] = 2 * row_at(records.words, entry_index(records, rule[i] >> 1)) + (rule[i] & 1)
+            goes_right[code_at(binned, rule[i] >> 1, j)] = rule[i] & 1
+        rule[i] = 2 * row_at(binned.words, entry_index(binned, rule[i] >> 1)) + (rule[i] & 1)
     goes_right[missing] = record["missing_child"]
-    if not records.is_single[base + cut]:
+    if not binned.is_single[base + cut]:
         goes_right[cut] = _BY_VALUE
-    rule_test = j, goes_right, threshold
+    test = j, goes_right, threshold
     start, n_left = signed(record["start"]), signed(record["n_left"])
-    _partition(records, rule_test, start, start + n_left, start + record["size"], table.candidates)
+    _partition(binned, test, start, start + n_left, start + record["size"], table.candidates)
     begin_children(record, left, right, n_left)
 
     # Only the smaller child is summed. Weights are not subtracted: a light row would be lost.
@@ -55,9 +60,7 @@ def split_binned(
     )
     if may_split_again and table.scanner.weights is None:
         small_slot, start = take_slot(pool), signed(small["start"])
-        build_histogram(
-            table.scanner, records, start, start + small["size"], pool, small_slot, slot
-        )
+        build_histogram(table.scanner, binned, start, start + small["size"], pool, small_slot, slot)
         subtract_histogram(pool.sums[slot], pool.sums[small_slot])
         small["location"], large["location"] = small_slot, slot
     else:
@@ -68,27 +71,26 @@ def split_binned(
 def make_leaf_binned(table: BinnedTable, record: Any, leaf_start: Ints) -> None:
     free_slot(table.pool, signed(record["location"]))
     for position in range(record["start"], record["start"] + record["size"]):
-        leaf_start[row_at(table.records.words, entry_index(table.records, position))] = record[
-            "start"
-        ]
+        row = row_at(table.binned.words, entry_index(table.binned, position))
+        leaf_start[row] = record["start"]
 
 
 @subroutine
 def _partition(
-    records: BinnedRows, rule_test: Any, start: int, middle: int, end: int, misplaced: Entries
+    binned: BinnedRows, test: _Test, start: int, middle: int, end: int, misplaced: Entries
 ) -> None:
-    """Swap only the records that lie on the wrong side, a block from each side at a time."""
-    words, width, at = records.words, records.width, middle
+    """Swap only the rows that lie on the wrong side, a block from each side at a time."""
+    words, width, at = binned.words, binned.width, middle
     n_left = n_right = 0
     while (n_left or start < middle) and (n_right or at < end):
         if not n_left:
             n_left = _find_misplaced(
-                records, rule_test, start, min(start + _BLOCK, middle), signed(0), misplaced[0]
+                binned, test, start, min(start + _BLOCK, middle), signed(0), misplaced[0]
             )
             start += _BLOCK
         if not n_right:
             n_right = _find_misplaced(
-                records, rule_test, at, min(at + _BLOCK, end), signed(1), misplaced[1]
+                binned, test, at, min(at + _BLOCK, end), signed(1), misplaced[1]
             )
             at += _BLOCK
         while n_left and n_right:
@@ -101,14 +103,14 @@ def _partition(
 
 @subroutine
 def _find_misplaced(
-    records: BinnedRows, rule_test: Any, start: int, end: int, child: int, out: Entries
+    binned: BinnedRows, test: _Test, start: int, end: int, child: int, out: Entries
 ) -> int:
-    j, goes_right, threshold = rule_test
+    j, goes_right, threshold = test
     found = 0
     for position in range(start, end):
-        side = signed(goes_right[code_at(records, position, j)])
+        side = signed(goes_right[code_at(binned, position, j)])
         if side == _BY_VALUE:
-            side = signed(value_at(records, position, j) > threshold)
+            side = signed(value_at(binned, position, j) > threshold)
         out[unsigned(found)] = position
         found += side ^ child
     return found

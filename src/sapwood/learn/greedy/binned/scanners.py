@@ -2,7 +2,7 @@
 
 A `side` is one number for each of a histogram's statistics: ROWS, WEIGHT and the SUMS.
 
-- `build_histogram(scanner, records, start, end, pool, slot, source)` sums a range of records into a
+- `build_histogram(scanner, records, start, end, pool, slot, source)` sums a range of rows into a
   slot. Targets are measured from the origin of slot `source`, or with NO_SLOT from their mean.
 - `open_histogram(scanner, records, pool, slot)` returns the node, as `open_node` does. Its loss is
   negative if subtraction has cancelled too many digits, and then it must be built anew.
@@ -10,7 +10,7 @@ A `side` is one number for each of a histogram's statistics: ROWS, WEIGHT and th
 - `gain_of(scanner, node, side, to_beat)` is the gain of sending a side left. A result that is not
   above `to_beat` may overstate it.
 - `bound_deviations(scanner, node, sums, column, screen)` fills, in the terms of `bounds.py`, GAIN
-  with s² before each bin, IMPURITY with each bin's own loss, and BOUND with the largest d² in it.
+  with s² before each bin, BIN_LOSS with each bin's own loss, and BOUND with the largest d² in it.
 - `range_bound(scanner, node, left, upto)` is a second upper bound, for all cuts between two sides.
 - `best_grouping` is `best_subset` for a `levels.table` that is already filled, and whose rows have
   been through `to_level_sums(scanner, node, sums)`.
@@ -30,15 +30,15 @@ from sapwood.learn.greedy.binned.histograms import (
     sum_moments,
 )
 from sapwood.learn.greedy.binned.table import (
+    BIN_LOSS,
     BOUND,
+    FACTOR,
     GAIN,
-    IMPURITY,
-    INVERSE,
     NO_SLOT,
     BinnedRows,
+    BinRange,
     HistogramPool,
 )
-from sapwood.learn.greedy.scanners.class_subsets import group_classes
 from sapwood.learn.greedy.scanners.classes import (
     ENTROPY,
     SCALE,
@@ -47,6 +47,7 @@ from sapwood.learn.greedy.scanners.classes import (
     ClassNode,
     ClassScanner,
     class_gain,
+    group_classes,
     information_gain,
     open_totals,
 )
@@ -59,29 +60,30 @@ from sapwood.learn.greedy.scanners.squares import (
 from sapwood.learn.sorting.entries import Entries, label_at, weight_at, weight_product
 from sapwood.learn.sorting.levels import SUMS, WEIGHT
 
-ORIGIN, FIRST_SQUARES = range(2)
-# Sums are trusted while the loss is this share of the squares that they started from.
+# The columns of `HistogramPool.origins`.
+ORIGIN, BUILT_SQUARES = range(2)
+# Subtracted sums are trusted while the loss is this share of the squares when last built.
 _MIN_LOSS_SHARE = 1e-3
 
 
 @inline
 def _build_squares(
     scanner: SquaresScanner,
-    records: BinnedRows,
+    binned: BinnedRows,
     start: int,
     end: int,
     pool: HistogramPool,
     slot: int,
     source: int,
 ) -> None:
-    _build(scanner.y, scanner.weights, records, start, end, pool, slot, source)
+    _build_moments_or_counts(scanner.y, scanner.weights, binned, start, end, pool, slot, source)
 
 
 @inline
-def _build(
+def _build_moments_or_counts(
     y: Floats | None,
     weights: Floats | None,
-    records: BinnedRows,
+    binned: BinnedRows,
     start: int,
     end: int,
     pool: HistogramPool,
@@ -90,13 +92,13 @@ def _build(
 ) -> None:
     sums, origins = pool.sums[slot], pool.origins
     if y is None:
-        count_classes(None, records, start, end, pool.scratch, sums)
+        count_classes(None, binned, start, end, pool.scratch, sums)
     else:
         from_mean = source == NO_SLOT
-        origin = mean_of(y, weights, records, start, end) if from_mean else origins[source, ORIGIN]
-        sum_moments(y, weights, origin, records, start, end, pool.scratch, sums)
+        origin = mean_of(y, weights, binned, start, end) if from_mean else origins[source, ORIGIN]
+        sum_moments(y, weights, origin, binned, start, end, pool.scratch, sums)
         origins[slot, ORIGIN] = origin
-        origins[slot, FIRST_SQUARES] = sums[SQUARES, records.first[1] - 1]
+        origins[slot, BUILT_SQUARES] = sums[SQUARES, binned.first_bin[1] - 1]
 
 
 @inline
@@ -109,15 +111,15 @@ def _target_sum(y: Floats | None) -> int:
 
 @inline
 def _open_squares(
-    scanner: SquaresScanner, records: BinnedRows, pool: HistogramPool, slot: int
+    scanner: SquaresScanner, binned: BinnedRows, pool: HistogramPool, slot: int
 ) -> Any:
     # With a 0/1 target, the count of ones is also the sum of squares.
-    sums, last = pool.sums[slot], records.first[1] - 1
+    sums, last = pool.sums[slot], binned.first_bin[1] - 1
     weight, total = sums[WEIGHT, last], sums[_target_sum(scanner.y), last]
     loss = sums[SQUARES, last] - total * (total / weight)
     has_cancelled = (
         _target_sum(scanner.y) == SUMS
-        and loss < _MIN_LOSS_SHARE * pool.origins[slot, FIRST_SQUARES]
+        and loss < _MIN_LOSS_SHARE * pool.origins[slot, BUILT_SQUARES]
     )
     return SquaresNode(-1.0 if has_cancelled else loss, weight, total / weight)
 
@@ -142,7 +144,7 @@ def _gain_squares(
 
 @inline
 def _deviations_squares(
-    scanner: SquaresScanner, node: SquaresNode, sums: Floats, column: Any, screen: Floats
+    scanner: SquaresScanner, node: SquaresNode, sums: Floats, column: BinRange, screen: Floats
 ) -> None:
     loss, _, mean = node
     first, n_bins, missing, missing_left = column
@@ -156,9 +158,9 @@ def _deviations_squares(
     for at in range(n_bins):
         w, bin_total = weight[at + 1] - weight[at], total[at + 1] - total[at]
         explained = bin_total * bin_total / w if w > 0 else 0.0
-        impurity = abs(squares[at + 1] - squares[at] - explained) + 1e-11 * loss
-        screen[IMPURITY, at] = impurity
-        screen[BOUND, at] = impurity * (impurity if is_zero_one else w / 4)
+        bin_loss = abs(squares[at + 1] - squares[at] - explained) + 1e-11 * loss
+        screen[BIN_LOSS, at] = bin_loss
+        screen[BOUND, at] = bin_loss * (bin_loss if is_zero_one else w / 4)
 
 
 @inline
@@ -176,21 +178,19 @@ def _level_squares(scanner: SquaresScanner, node: SquaresNode, sums: Floats) -> 
 @inline
 def _build_classes(
     scanner: ClassScanner,
-    records: BinnedRows,
+    binned: BinnedRows,
     start: int,
     end: int,
     pool: HistogramPool,
     slot: int,
     source: int,
 ) -> None:
-    count_classes(scanner.weights, records, start, end, pool.scratch, pool.sums[slot])
+    count_classes(scanner.weights, binned, start, end, pool.scratch, pool.sums[slot])
 
 
 @inline
-def _open_classes(
-    scanner: ClassScanner, records: BinnedRows, pool: HistogramPool, slot: int
-) -> Any:
-    sums, last = pool.sums[slot], records.first[1] - 1
+def _open_classes(scanner: ClassScanner, binned: BinnedRows, pool: HistogramPool, slot: int) -> Any:
+    sums, last = pool.sums[slot], binned.first_bin[1] - 1
     for k in range(len(scanner.present)):
         scanner.sums[TOTAL, k] = sums[SUMS + k, last]
     return open_totals(scanner, sums[WEIGHT, last])
@@ -212,15 +212,15 @@ def _gain_classes(scanner: ClassScanner, node: ClassNode, side: Floats, to_beat:
 
 @inline
 def _deviations_classes(
-    scanner: ClassScanner, node: ClassNode, sums: Floats, column: Any, screen: Floats
+    scanner: ClassScanner, node: ClassNode, sums: Floats, column: BinRange, screen: Floats
 ) -> None:
     first, n_bins, missing, missing_left = column
     weight = sums[WEIGHT, first:]
     for at in range(n_bins + 1):
-        screen[GAIN, at] = screen[IMPURITY, at] = screen[BOUND, at] = 0.0
-    inverse = screen[INVERSE]
+        screen[GAIN, at] = screen[BIN_LOSS, at] = screen[BOUND, at] = 0.0
+    per_weight = screen[FACTOR]
     for at in range(n_bins):
-        inverse[at] = 1 / (weight[at + 1] - weight[at] + 1e-300)
+        per_weight[at] = 1 / (weight[at + 1] - weight[at] + 1e-300)
     for i in range(node.n_present):
         k = signed(scanner.present[i])
         share, scale, count = scanner.sums[SHARE, k], scanner.sums[SCALE, k], sums[SUMS + k, first:]
@@ -232,9 +232,9 @@ def _deviations_classes(
         for at in range(n_bins):
             # The deviation is largest if the class comes first or last in the bin.
             inside = count[at + 1] - count[at]
-            rest = 1 - inside * inverse[at]
+            rest = 1 - inside * per_weight[at]
             deviation = inside * (rest if rest > 0 else 0.0)
-            screen[IMPURITY, at] += scale * deviation
+            screen[BIN_LOSS, at] += scale * deviation
             screen[BOUND, at] += scale * deviation * deviation
 
 
@@ -263,9 +263,9 @@ best_grouping = per_type(SquaresScanner=group_squares, ClassScanner=group_classe
 
 
 @lean_kernel
-def sum_records(
-    scanner: Any, records: BinnedRows, pool: HistogramPool, origin: float, start: int, end: int
+def sum_rows(
+    scanner: Any, binned: BinnedRows, pool: HistogramPool, origin: float, start: int, end: int
 ) -> None:
     """Build slot 0 from a given origin, so that the sums of several ranges add up."""
-    pool.origins[0, ORIGIN], pool.origins[0, FIRST_SQUARES] = origin, 0.0
-    build_histogram(scanner, records, start, end, pool, signed(0), signed(0))
+    pool.origins[0, ORIGIN], pool.origins[0, BUILT_SQUARES] = origin, 0.0
+    build_histogram(scanner, binned, start, end, pool, signed(0), signed(0))

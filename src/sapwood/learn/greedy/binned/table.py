@@ -18,20 +18,29 @@ from sapwood.learn.sorting.radix import Sorter, allocate_sorter
 NO_SLOT = -1
 # The rows of `BinnedTable.screen`, with a number for each bin of a column: the gain of the cut
 # before it, the upper bound inside it, W / (W_left · W_right) before it, and its own loss.
-GAIN, BOUND, INVERSE, IMPURITY = range(4)
+GAIN, BOUND, FACTOR, BIN_LOSS = range(4)
 
 
 class BinnedRows(NamedTuple):
-    """`Bins`, with the table's true values. A node is a range of the records."""
+    """`Bins`, with the table's true values. A node is a range of the packed rows."""
 
     words: Entries
     codes: Codes  # The same memory.
     width: int  # In words.
-    first: Ints
+    first_bin: Ints
     is_single: Flags
     cells: Floats
     row_step: int
     column_step: int
+
+
+class BinRange(NamedTuple):
+    """A column's bins in one node, from the first that holds rows to the last."""
+
+    first: int
+    n_bins: int
+    missing: int  # The bin of its missing cells.
+    missing_left: int  # 1 if those go left.
 
 
 class HistogramPool(NamedTuple):
@@ -49,13 +58,13 @@ class HistogramPool(NamedTuple):
 
 class BinnedTable(NamedTuple):
     scanner: SquaresScanner | ClassScanner
-    records: BinnedRows
+    binned: BinnedRows
     pool: HistogramPool
     is_category: Flags
     small_rows: int  # Up to this size, a node is deferred to sorted columns.
-    assumed_rows: int  # A node may sort as many cells as one of this size before it is deferred.
+    budget_rows: int  # A node may sort as many cells as one of this size before it is deferred.
     levels: Levels
-    upper_bounds: Floats
+    upper_bounds: Floats  # Of each column's gain.
     screen: Floats
     sides: Floats  # The statistics of two left sides.
     chosen: NDArray[np.uint8]  # By bin: whether to sort it, and later which child it goes to.
@@ -64,24 +73,24 @@ class BinnedTable(NamedTuple):
 
 
 def binned_rows(bins: Bins, values: Floats) -> BinnedRows:
-    words, width = bins.records.ravel(), bins.records.shape[1]
+    words, width = bins.packed.ravel(), bins.packed.shape[1]
     return BinnedRows(
-        words, words.view(np.uint16), width, bins.first, bins.is_single, *flatten(values)
+        words, words.view(np.uint16), width, bins.first_bin, bins.is_single, *flatten(values)
     )
 
 
 def binned_table(
     scanner: SquaresScanner | ClassScanner,
-    records: BinnedRows,
+    binned: BinnedRows,
     training: Rows,
     *,
     n_slots: int,
     small_rows: int,
-    assumed_rows: int,
+    budget_rows: int,
 ) -> BinnedTable:
-    first, n_rows = records.first, len(records.words) // records.width
+    first, n_rows = binned.first_bin, len(binned.words) // binned.width
     is_category = training.data.schema.is_category
-    most_levels = max(2, training.data.schema.most_levels + 1)
+    max_levels = max(2, training.data.schema.max_levels + 1)
     n_sums = len(scanner.present) if isinstance(scanner, ClassScanner) else 2
     counted = scanner.weights is None and training.target.n_classes > 0
     pool = HistogramPool(
@@ -91,43 +100,43 @@ def binned_table(
         np.zeros((SUMS + n_sums) * int(first[-1]), np.int32 if counted else np.float64),
     )
     return BinnedTable(
-        scanner,
-        records,
-        pool,
-        is_category,
-        small_rows,
-        assumed_rows,
-        allocate_levels(most_levels + 1, n_sums),
-        np.empty(len(is_category)),
-        np.empty((4, MAX_BINS + 8)),
-        np.zeros((2, SUMS + n_sums)),
-        np.empty(first[-1], np.uint8),
-        allocate_sorter(n_rows),
-        np.empty((3, n_rows + 1), np.int64),
+        scanner=scanner,
+        binned=binned,
+        pool=pool,
+        is_category=is_category,
+        small_rows=small_rows,
+        budget_rows=budget_rows,
+        levels=allocate_levels(max_levels + 1, n_sums),
+        upper_bounds=np.empty(len(is_category)),
+        screen=np.empty((4, MAX_BINS + 8)),
+        sides=np.zeros((2, SUMS + n_sums)),
+        chosen=np.empty(first[-1], np.uint8),
+        sorter=allocate_sorter(n_rows),
+        candidates=np.empty((3, n_rows + 1), np.int64),
     )
 
 
 @inline
-def entry_index(records: BinnedRows, position: int) -> int:
-    """Where in `words` a record's entry is."""
-    return (position + 1) * records.width - 1
+def entry_index(binned: BinnedRows, position: int) -> int:
+    """Where in `words` a packed row's entry is."""
+    return (position + 1) * binned.width - 1
 
 
 @inline
-def code_at(records: BinnedRows, position: int, j: int) -> int:
+def code_at(binned: BinnedRows, position: int, j: int) -> int:
     """The cell's bin, counted from its column's `panel_base`."""
-    return unsigned(records.codes[unsigned(4 * position * records.width + j)])
+    return unsigned(binned.codes[unsigned(4 * position * binned.width + j)])
 
 
 @inline
-def panel_base(records: BinnedRows, j: int) -> int:
-    return signed(records.first[j & -PANEL])
+def panel_base(binned: BinnedRows, j: int) -> int:
+    return signed(binned.first_bin[j & -PANEL])
 
 
 @inline
-def value_at(records: BinnedRows, position: int, j: int) -> float:
-    row = row_at(records.words, entry_index(records, position))
-    return records.cells[unsigned(row * records.row_step + j * records.column_step)]
+def value_at(binned: BinnedRows, position: int, j: int) -> float:
+    row = row_at(binned.words, entry_index(binned, position))
+    return binned.cells[unsigned(row * binned.row_step + j * binned.column_step)]
 
 
 @inline

@@ -17,21 +17,41 @@ import numpy as np
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, subroutine, uncompiled, unsigned
 from sapwood.learn.criteria.contract import x_log_x, x_log_x_table
-from sapwood.learn.sorting.entries import Entries, label_at, rank_at, weight_at, weight_product
+from sapwood.learn.sorting.entries import (
+    CutSpan,
+    Entries,
+    label_at,
+    rank_at,
+    weight_at,
+    weight_product,
+)
+from sapwood.learn.sorting.levels import (
+    EXHAUSTIVE_LEVELS,
+    ROWS,
+    SUMS,
+    WEIGHT,
+    Levels,
+    level_key,
+    sort_levels,
+    split_at_prefix,
+)
 
 GINI, ENTROPY, CHI_SQUARE = range(3)
 # The rows of `ClassScanner.sums`, each with one number a class. SHARE is p_k, and SCALE is c_k.
 TOTAL, SHARE, SCALE, _LEFT, _AFTER = range(5)
+# The columns of `ClassScanner.blocks`. The weight and the sums are those left of the block.
+_START, _WEIGHT, _BOUND, _SUMS = range(4)
 _BLOCK = 32
+_MAX_PASSES = 8
 
 
 class ClassScanner(NamedTuple):
     kind: int
     weights: Floats | None
-    x_log_x: Floats  # For whole counts, so empty with weights.
+    x_log_x: Floats  # A table for whole counts. It is empty with weights.
     present: Ints  # The classes in the node at hand.
     sums: Floats
-    blocks: Floats  # For each block to look into: its start, left weight, bound and left sums.
+    blocks: Floats  # The blocks of rows that their upper bound has not ruled out.
 
 
 class ClassNode(NamedTuple):
@@ -48,7 +68,7 @@ def class_scanner(kind: int, n_classes: int, weights: Floats | None, n_rows: int
         x_log_x_table(n_rows) if tabulated else np.empty(0),
         np.empty(n_classes, np.int32),
         np.empty((5, n_classes)),
-        np.empty((n_rows // uncompiled(_block_size)(n_classes) + 2, 3 + n_classes)),
+        np.empty((n_rows // uncompiled(_block_size)(n_classes) + 2, _SUMS + n_classes)),
     )
 
 
@@ -59,7 +79,7 @@ def _block_size(n_classes: int) -> int:
 
 
 @inline
-def add_classes(
+def _add_classes(
     weights: Floats | None, entries: Entries, at: int, stop: int, sums: Floats
 ) -> float:
     """Add the entries at..stop to their classes' sums, and return their weight."""
@@ -70,8 +90,8 @@ def add_classes(
             for lowest in range(0, len(sums), 8):
                 packed = 0
                 for i in range(_BLOCK):
-                    place = label_at(entries, at + i) - lowest
-                    packed += signed(0 <= place < 8) << (8 * (place & 7))
+                    byte = label_at(entries, at + i) - lowest
+                    packed += signed(0 <= byte < 8) << (8 * (byte & 7))
                 for k in range(lowest, min(lowest + 8, len(sums))):
                     sums[unsigned(k)] += packed & 255
                     packed >>= 8
@@ -92,7 +112,7 @@ def open_classes(scanner: ClassScanner, entries: Entries, start: int, end: int) 
     sums = scanner.sums
     for k in range(sums.shape[1]):
         sums[TOTAL, k] = 0.0
-    return open_totals(scanner, add_classes(scanner.weights, entries, start, end, sums[TOTAL]))
+    return open_totals(scanner, _add_classes(scanner.weights, entries, start, end, sums[TOTAL]))
 
 
 @inline
@@ -153,7 +173,7 @@ def _screen_blocks(
     scanner: ClassScanner,
     node: ClassNode,
     entries: Entries,
-    span: Any,
+    span: CutSpan,
     weight: float,
     to_beat: float,
     tie: float,
@@ -171,36 +191,30 @@ def _screen_blocks(
         after[k] = left[k]
     while at + size <= last:
         stop = at + size
-        added = add_classes(scanner.weights, entries, at, stop, after)
+        added = _add_classes(scanner.weights, entries, at, stop, after)
         weight_after = weight + added
         if rank_at(entries, at) != rank_at(entries, stop):
             squares = 0.0
             for i in range(n_present):
                 k = unsigned(scanner.present[i])
                 # The surplus is highest if the class comes first, and lowest if it comes last.
-                share, class_rows = sums[SHARE, k], after[k] - left[k]
+                share, class_weight = sums[SHARE, k], after[k] - left[k]
                 surplus = left[k] - weight * share
                 max_surplus = max(
-                    surplus + class_rows * (1 - share), (added - class_rows) * share - surplus
+                    surplus + class_weight * (1 - share), (added - class_weight) * share - surplus
                 )
                 squares += sums[SCALE, k] * max_surplus * max_surplus
-            bound = (
-                squares
-                * node_weight
-                / min(
-                    weight_product(weight, node_weight), weight_product(weight_after, node_weight)
-                )
-            )
+            product = weight_product(weight, node_weight)
+            bound = squares * node_weight / min(product, weight_product(weight_after, node_weight))
             if bound > to_beat and scanner.kind == ENTROPY:
                 # Adding rows to a side never lowers its entropy, so leave the block out.
-                bound = min(
-                    bound, information_gain(scanner, node, left, weight, after, weight_after) + tie
-                )
+                without_block = information_gain(scanner, node, left, weight, after, weight_after)
+                bound = min(bound, without_block + tie)
             if bound > to_beat:
                 kept = scanner.blocks[n_kept]
-                kept[0], kept[1], kept[2] = at, weight, bound
+                kept[_START], kept[_WEIGHT], kept[_BOUND] = at, weight, bound
                 for i in range(n_present):
-                    kept[3 + i] = left[scanner.present[i]]
+                    kept[_SUMS + i] = left[scanner.present[i]]
                 n_kept += 1
                 if stop >= first and rank_at(entries, stop - 1) != rank_at(entries, stop):
                     gain = class_gain(scanner, node, after, weight_after, to_beat) - 2 * tie
@@ -214,7 +228,12 @@ def _screen_blocks(
 
 @inline
 def cut_classes(
-    scanner: ClassScanner, node: ClassNode, entries: Entries, span: Any, to_beat: float, tie: float
+    scanner: ClassScanner,
+    node: ClassNode,
+    entries: Entries,
+    span: CutSpan,
+    to_beat: float,
+    tie: float,
 ) -> Any:
     _, node_weight, n_present = node
     at, first, last, missing, missing_end = span
@@ -231,20 +250,20 @@ def cut_classes(
             scanner, node, entries, span, weight, to_beat, tie
         )
     tail = scanner.blocks[n_kept]
-    tail[0], tail[1], tail[2] = at, weight, np.inf
+    tail[_START], tail[_WEIGHT], tail[_BOUND] = at, weight, np.inf
     for i in range(n_present):
-        tail[3 + i] = left[unsigned(scanner.present[i])]
+        tail[_SUMS + i] = left[unsigned(scanner.present[i])]
 
     for block in range(n_kept + 1):
         kept = scanner.blocks[block]
-        if kept[2] <= to_beat:
+        if kept[_BOUND] <= to_beat:
             continue
-        at, weight = int(kept[0]), kept[1]
+        at, weight = int(kept[_START]), kept[_WEIGHT]
         # Σ c·s² expands into three sums that move in O(1). They cancel, so they give only a bound.
         squares, cross, shares = 1e-13 * node_weight * node_weight, 0.0, 0.0
         for i in range(n_present):
             k = unsigned(scanner.present[i])
-            left[k] = kept[3 + i]
+            left[k] = kept[_SUMS + i]
             squares += sums[SCALE, k] * left[k] * left[k]
             cross += sums[SCALE, k] * left[k] * sums[SHARE, k]
             shares += sums[SCALE, k] * sums[SHARE, k] * sums[SHARE, k]
@@ -261,3 +280,120 @@ def cut_classes(
                     if gain > to_beat:
                         best, to_beat = cut, gain + tie
     return best, to_beat
+
+
+@subroutine
+def subset_classes(
+    scanner: ClassScanner,
+    node: ClassNode,
+    entries: Entries,
+    levels: Levels,
+    n_levels: int,
+    min_leaf: int,
+    to_beat: float,
+    tie: float,
+) -> Any:
+    for level in range(n_levels):
+        sums = levels.table[level]
+        for k in range(len(sums)):
+            sums[k] = 0.0
+        at, stop = signed(levels.start[level]), signed(levels.start[level + 1])
+        sums[WEIGHT] = _add_classes(scanner.weights, entries, at, stop, sums[SUMS:])
+        sums[ROWS] = stop - at
+    return group_classes(
+        scanner, node, levels, n_levels, min_leaf, len(entries) - min_leaf, to_beat, tie
+    )
+
+
+@inline
+def group_classes(
+    scanner: ClassScanner,
+    node: ClassNode,
+    levels: Levels,
+    n_levels: int,
+    min_leaf: int,
+    max_left: int,
+    to_beat: float,
+    tie: float,
+) -> Any:
+    """Try every subset of a few levels; else orderings by each class's share, then single moves."""
+    n_present, table = node.n_present, levels.table
+    if _upper_bound(scanner, node, levels, n_levels) + tie <= to_beat:
+        return False, to_beat
+    # With two classes one order holds the best subset, unless a leaf minimum rules that out.
+    ordering_is_enough = n_present == 2 and (min_leaf == 1 or len(scanner.present) == 2)
+    exhaustive = not ordering_is_enough and n_levels <= EXHAUSTIVE_LEVELS
+    left, side, chosen = table[n_levels], levels.trial, levels.goes_right
+    # Hill climbing starts from the best ordering, even one below the gain to beat.
+    best = to_beat if exhaustive or ordering_is_enough else -np.inf
+    found = False
+
+    # Every kind of search moves one level at a time, so they share one loop.
+    n_orders = 0 if exhaustive else 1 if ordering_is_enough else n_present
+    for search in range(n_orders + (not ordering_is_enough)):
+        n_moves, climbing = n_levels - 1, search == n_orders and not exhaustive
+        for k in range(len(left)):
+            left[k] = 0.0
+        for level in range(n_levels):
+            side[level] = True
+            if climbing and found and not chosen[level]:
+                _move(table, level, side, left)
+        if exhaustive:
+            n_moves = (1 << (n_levels - 1)) - 1
+        elif climbing:
+            n_moves = _MAX_PASSES * n_levels
+        else:
+            for level in range(n_levels):
+                share = table[level, SUMS + scanner.present[search]] / table[level, WEIGHT]
+                levels.key[level] = level_key(share / scanner.sums[SHARE, scanner.present[search]])
+            sort_levels(levels.key, levels.order, n_levels)
+        best_move = -1
+        for move in range(n_moves):
+            if exhaustive:  # A Gray code: flip the lowest set bit's level.
+                level = 0
+                while not (move + 1) >> level & 1:
+                    level += 1
+            else:
+                level = move % n_levels if climbing else signed(levels.order[move])
+            _move(table, level, side, left)
+            gain = -np.inf
+            if min_leaf <= left[ROWS] <= max_left:
+                gain = class_gain(scanner, node, left[SUMS:], left[WEIGHT], best)
+            if gain > best:
+                best, best_move, found = gain + tie, move, True
+            elif climbing:
+                _move(table, level, side, left)
+                if move - best_move >= n_levels:
+                    break
+        if best_move >= 0 and search < n_orders:
+            split_at_prefix(levels.order, n_levels, best_move + 1, chosen)
+        elif best_move >= 0:
+            gray = (best_move + 1) ^ (best_move + 1) >> 1
+            for level in range(n_levels):
+                chosen[level] = side[level] if climbing else not gray >> level & 1
+    return (True, best) if found and best - tie > to_beat else (False, to_beat)
+
+
+@inline
+def _move(table: Floats, level: int, goes_right: Any, left: Floats) -> None:
+    sign = 1.0 if goes_right[level] else -1.0
+    goes_right[level] = not goes_right[level]
+    for k in range(len(left)):
+        left[k] += sign * table[unsigned(level), k]
+
+
+@inline
+def _upper_bound(scanner: ClassScanner, node: ClassNode, levels: Levels, n_levels: int) -> float:
+    """A gain that no subset beats: that of one branch for each level."""
+    bound = 0.0
+    for level in range(n_levels):
+        sums = levels.table[level]
+        weight = sums[WEIGHT]
+        for i in range(node.n_present):
+            k = scanner.present[i]
+            count, expected = sums[SUMS + k], weight * scanner.sums[SHARE, k]
+            if scanner.kind != ENTROPY:
+                bound += scanner.sums[SCALE, k] * (count - expected) ** 2 / weight
+            elif count > 0:
+                bound += count * np.log(count / expected)
+    return bound

@@ -5,10 +5,10 @@ A scanner is a named tuple of one thread's buffers. Only the one in use is compi
 - `open_node(scanner, entries, start, end)` sums a node's rows. It returns the `node` that the
   others take, with the node's `loss` and `weight`. A loss of 0 makes a leaf.
 - `tie_tolerance(scanner, node)` is the `tie`, the difference within which two gains are equal.
-- `bound_columns(scanner, node, entries, columns, min_leaf, upper_bounds)` may take a quick look at
-  all columns, given as (start, stride, rows, is_category). It fills `upper_bounds`, and returns a
-  gain that some split attains. It returns 0 if it did not look.
-- `best_cut(scanner, node, entries, span, to_beat, tie)` tries the cuts of `cut_span`'s span. It
+- `bound_columns(scanner, node, entries, columns, min_leaf, upper_bounds)` may bound the gain of
+  each of a node's `NodeColumns`. It fills `upper_bounds`, and returns a
+  gain that some split attains. It returns 0 if it gave no bounds.
+- `best_cut(scanner, node, entries, span, to_beat, tie)` tries the cuts of a `CutSpan`. It
   returns (cut, new gain to beat), with a cut of -1 if no gain is above `to_beat`. The new gain to
   beat is the winner's plus `tie`.
 - `best_subset(scanner, node, entries, levels, n_levels, min_leaf, to_beat, tie)` does the same for
@@ -31,7 +31,6 @@ from sapwood.learn.criteria.median_scan import (
     subset_absolute,
 )
 from sapwood.learn.criteria.registry import CRITERIA
-from sapwood.learn.greedy.scanners.class_subsets import subset_classes
 from sapwood.learn.greedy.scanners.classes import (
     CHI_SQUARE,
     ENTROPY,
@@ -40,8 +39,10 @@ from sapwood.learn.greedy.scanners.classes import (
     class_scanner,
     cut_classes,
     open_classes,
+    subset_classes,
 )
 from sapwood.learn.greedy.scanners.squares import (
+    NodeColumns,
     SquaresScanner,
     bound_columns_squares,
     cut_squares,
@@ -107,7 +108,7 @@ def scan_target(
 
 @inline
 def _no_column_bounds(
-    scanner: Any, node: Any, entries: Any, columns: Any, min_leaf: int, upper_bounds: Any
+    scanner: Any, node: Any, entries: Any, columns: NodeColumns, min_leaf: int, upper_bounds: Any
 ) -> float:
     return 0.0
 

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.base.arrays import Floats
+from sapwood.base.arrays import Flags, Floats
 from sapwood.base.kernel import inline, signed, subroutine, unsigned
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     TIE,
+    CutSpan,
     Entries,
     label_at,
     rank_at,
@@ -29,11 +30,13 @@ from sapwood.learn.sorting.levels import (
     SUMS,
     WEIGHT,
     Levels,
-    cut_order,
     level_key,
     sort_levels,
+    split_at_prefix,
 )
 
+# The columns of `SquaresScanner.blocks`. The sum and the weight are those left of the block.
+_START, _LEFT_SUM, _LEFT_WEIGHT, _BOUND = range(4)
 _BLOCK = 16
 _SMALL_NODE = 128
 _RECIPROCAL = 1 / np.maximum(np.arange(_SMALL_NODE), 1)
@@ -45,8 +48,8 @@ class SquaresScanner(NamedTuple):
     y: Floats | None
     weights: Floats | None
     residual: Floats | None  # By row, for the node at hand.
-    blocks: Floats  # For each block to look into: its start, left sum, left weight and bound.
-    inverse: Floats  # W / (W_left · W_right) by rows on the left, so empty with weights.
+    blocks: Floats  # The blocks of rows that their upper bound has not ruled out.
+    factors: Floats  # W / (W_left · W_right) by rows on the left. It is empty with weights.
 
 
 class SquaresNode(NamedTuple):
@@ -55,10 +58,19 @@ class SquaresNode(NamedTuple):
     mean: float  # Measured from the same origin as the targets that were summed.
 
 
+class NodeColumns(NamedTuple):
+    """A node's range of each sorted column. The ranges are `stride` apart."""
+
+    start: int
+    stride: int
+    n_rows: int
+    is_category: Flags
+
+
 def squares_scanner(y: Floats | None, weights: Floats | None, n_rows: int) -> SquaresScanner:
     residual = None if y is None else np.empty(len(y))
-    inverse = np.zeros(_SMALL_NODE if weights is None else 0)
-    return SquaresScanner(y, weights, residual, np.empty((n_rows // _BLOCK + 2, 4)), inverse)
+    factors = np.zeros(_SMALL_NODE if weights is None else 0)
+    return SquaresScanner(y, weights, residual, np.empty((n_rows // _BLOCK + 2, 4)), factors)
 
 
 @inline
@@ -84,19 +96,19 @@ def _residual_at(residual: Floats | None, entries: Entries, at: int, mean: float
 
 @inline
 def _block_sums(residual: Floats | None, entries: Entries, at: int, mean: float) -> Any:
-    """The sum of a block's residuals, and of their sizes."""
+    """The sum of a block's residuals, and of their absolute values."""
     if residual is None:
         ones = 0
         for i in range(_BLOCK):
             ones += label_at(entries, at + i)
         return ones - _BLOCK * mean, ones * (1 - 2 * mean) + _BLOCK * mean
-    total = size = 0.0
+    total = absolute = 0.0
     for i in range(0, _BLOCK, 4):  # By fours, so that the additions overlap.
         a, b = residual[row_at(entries, at + i)], residual[row_at(entries, at + i + 1)]
         c, d = residual[row_at(entries, at + i + 2)], residual[row_at(entries, at + i + 3)]
         total += (a + b) + (c + d)
-        size += (abs(a) + abs(b)) + (abs(c) + abs(d))
-    return total, size
+        absolute += (abs(a) + abs(b)) + (abs(c) + abs(d))
+    return total, absolute
 
 
 @inline
@@ -143,16 +155,16 @@ def bound_columns_squares(
     scanner: SquaresScanner,
     node: SquaresNode,
     entries: Entries,
-    columns: Any,
+    columns: NodeColumns,
     min_leaf: int,
     upper_bounds: Floats,
 ) -> float:
     loss, _, mean = node
-    if columns[2] > len(scanner.inverse):
+    if columns.n_rows > len(scanner.factors):
         return 0.0
     perfect = loss * (1 - TIE)
     return _best_gains(
-        scanner.residual, mean, perfect, entries, columns, min_leaf, scanner.inverse, upper_bounds
+        scanner.residual, mean, perfect, entries, columns, min_leaf, scanner.factors, upper_bounds
     )
 
 
@@ -162,9 +174,9 @@ def _best_gains(
     mean: float,
     perfect: float,
     entries: Entries,
-    columns: Any,
+    columns: NodeColumns,
     min_leaf: int,
-    inverse: Floats,
+    factors: Floats,
     upper_bounds: Floats,
 ) -> float:
     """In a small node, branches cost more than arithmetic: compute every cut's gain.
@@ -175,25 +187,25 @@ def _best_gains(
     start, stride, n_rows, is_category = columns
     for n_left in range(1, n_rows):
         allowed = (min_leaf <= n_left) & (n_left <= n_rows - min_leaf)
-        both = _RECIPROCAL[unsigned(n_left)] + _RECIPROCAL[unsigned(n_rows - n_left)]
-        inverse[unsigned(n_left)] = both if allowed else 0.0
-    floor = 0.0
+        factor = _RECIPROCAL[unsigned(n_left)] + _RECIPROCAL[unsigned(n_rows - n_left)]
+        factors[unsigned(n_left)] = factor if allowed else 0.0
+    attained = 0.0
     for j in range(len(is_category)):
-        rank, top = rank_at(entries, start), rank_at(entries, start + n_rows - 1)
+        rank, last_rank = rank_at(entries, start), rank_at(entries, start + n_rows - 1)
         best = total = 0.0
-        if is_category[j] or top == MISSING_RANK or floor > perfect:
+        if is_category[j] or last_rank == MISSING_RANK or attained > perfect:
             best = np.inf
-        elif rank != top:
+        elif rank != last_rank:
             for n_left in range(1, n_rows):
                 total += _residual_at(residual, entries, start + n_left - 1, mean)
-                following = rank_at(entries, start + n_left)
-                # Within a run of equal values this reads inverse[0], which is 0.
-                gain = total * total * inverse[unsigned(n_left & (rank - following) >> 63)]
-                best, rank = gain if gain > best else best, following
-            floor = best if best > floor else floor
+                next_rank = rank_at(entries, start + n_left)
+                # Within a run of equal values this reads factors[0], which is 0.
+                gain = total * total * factors[unsigned(n_left & (rank - next_rank) >> 63)]
+                best, rank = gain if gain > best else best, next_rank
+            attained = best if best > attained else attained
         upper_bounds[j] = best
         start += stride
-    return floor
+    return attained
 
 
 @subroutine
@@ -203,7 +215,7 @@ def _screen_blocks(
     blocks: Floats,
     node: SquaresNode,
     entries: Entries,
-    span: Any,
+    span: CutSpan,
     total: float,
     weight: float,
     to_beat: float,
@@ -218,27 +230,23 @@ def _screen_blocks(
     at, first, last, _, _ = span
     n_kept, best, product, needed = 0, -1, weight * (node_weight - weight), to_beat / node_weight
     while at + _BLOCK <= last:
-        change, size = _block_sums(residual, entries, at, mean)
+        change, absolute = _block_sums(residual, entries, at, mean)
         weight_after, stop = weight + _block_weight(weights, entries, at), at + _BLOCK
         # Within the block, s lies between having added only its negative residuals and only its
         # positive ones.
-        max_surplus = abs(total + change / 2) + size / 2
+        max_surplus = abs(total + change / 2) + absolute / 2
         next_product = weight_after * (node_weight - weight_after)
         min_product = next_product if next_product < product else product
-        if not max_surplus * max_surplus <= needed * min_product and rank_at(
-            entries, at
-        ) != rank_at(entries, stop):
+        highest = max_surplus * max_surplus
+        if not highest <= needed * min_product and rank_at(entries, at) != rank_at(entries, stop):
             kept = blocks[unsigned(n_kept)]
-            kept[0], kept[1], kept[2] = at, total, weight
-            kept[3] = (
-                max_surplus * max_surplus * node_weight / min_product if min_product > 0 else np.inf
-            )
+            kept[_START], kept[_LEFT_SUM], kept[_LEFT_WEIGHT] = at, total, weight
+            kept[_BOUND] = highest * node_weight / min_product if min_product > 0 else np.inf
             n_kept += 1
             if stop >= first and rank_at(entries, stop - 1) != rank_at(entries, stop):
                 # A real cut at the block's end: the best is at least as good.
-                gain = (total + change) ** 2 * node_weight / weight_product(
-                    weight_after, node_weight
-                ) - 2 * tie
+                end_product = weight_product(weight_after, node_weight)
+                gain = (total + change) ** 2 * node_weight / end_product - 2 * tie
                 if gain > to_beat:
                     best, to_beat, needed = stop, gain, gain / node_weight
         total, weight, product, at = total + change, weight_after, next_product, stop
@@ -250,7 +258,7 @@ def cut_squares(
     scanner: SquaresScanner,
     node: SquaresNode,
     entries: Entries,
-    span: Any,
+    span: CutSpan,
     to_beat: float,
     tie: float,
 ) -> Any:
@@ -271,9 +279,10 @@ def cut_squares(
         at, stop, total, weight = tail
         if block < n_kept:
             kept = blocks[unsigned(block)]
-            if kept[3] <= to_beat:
+            if kept[_BOUND] <= to_beat:
                 continue
-            at, stop, total, weight = int(kept[0]), int(kept[0]) + _BLOCK, kept[1], kept[2]
+            at, stop = int(kept[_START]), int(kept[_START]) + _BLOCK
+            total, weight = kept[_LEFT_SUM], kept[_LEFT_WEIGHT]
         for cut in range(at + 1, stop + 1):
             total += _residual_at(residual, entries, cut - 1, mean)
             weight += weight_at(weights, entries, cut - 1)
@@ -338,5 +347,5 @@ def group_squares(
         if gain > to_beat and min_leaf <= rows <= max_left:
             n_left, to_beat = i + 1, gain + tie
     if n_left:
-        cut_order(order, n_levels, n_left, levels.goes_right)
+        split_at_prefix(order, n_levels, n_left, levels.goes_right)
     return n_left > 0, to_beat

@@ -20,7 +20,7 @@ from sapwood.learn.sorting.entries import (
     Entries,
     end_of_run,
     heavier_child,
-    present_end,
+    missing_start,
     rank_at,
     row_at,
 )
@@ -36,15 +36,15 @@ def split_sorted(
 ) -> None:
     entries, stride, side, j = table.entries, table.stride, table.side, record["feature"]
     n_rows = signed(record["size"])
-    origin = signed(record["location"])
+    location = signed(record["location"])
     is_category = table.is_category[j]
     weights = table.scanner.weights
-    n_left = _mark_sides(entries, origin + j * stride, is_category, weights, record, rules, side)
-    last = not may_split(limits, max(n_left, n_rows - n_left), record["depth"] + 1)
-    move = stride if origin < stride else -stride
-    _partition(entries, len(table.is_category), origin, move, n_rows, n_left, side, last)
+    n_left = _mark_sides(entries, location + j * stride, is_category, weights, record, rules, side)
+    rows_only = not may_split(limits, max(n_left, n_rows - n_left), record["depth"] + 1)
+    offset = stride if location < stride else -stride
+    _partition(entries, len(table.is_category), location, offset, n_rows, n_left, side, rows_only)
     begin_children(record, left, right, n_left)
-    left["location"], right["location"] = origin + move, origin + move + n_left
+    left["location"], right["location"] = location + offset, location + offset + n_left
     for at in range(record["rule_start"], record["rule_start"] + record["rule_size"]):
         rules[at] = 2 * table.rows[unsigned(rules[at] >> 1)] + (rules[at] & 1)
 
@@ -73,7 +73,7 @@ def _mark_sides(
     n_rows = n_left = signed(record["size"])
     end = stop = start + n_rows
     if record["saw_missing"]:
-        stop = present_end(entries, start, end)
+        stop = missing_start(entries, start, end)
         n_left -= _mark(entries, stop, end, signed(record["missing_child"]), side)
     at, rule = start, record["rule_start"]
     while at < stop:  # One run of cells for each item of the rule.
@@ -107,24 +107,24 @@ def _mark(entries: Entries, start: int, stop: int, child: int, side: Sides) -> i
 def _partition(
     entries: Entries,
     n_columns: int,
-    origin: int,
-    move: int,
+    location: int,
+    offset: int,
     n_rows: int,
     n_left: int,
     side: Sides,
     rows_only: bool,
 ) -> None:
-    """Stable, and without a branch on the side."""
+    """A stable, branchless partition. Children that will be leaves need only their list of rows."""
     # Moving up starts with the last column, which lists the rows, and moving down ends with it.
-    rows = origin + n_columns * abs(move)
-    source = origin if move < 0 and not rows_only else rows
+    rows = location + n_columns * abs(offset)
+    source = location if offset < 0 and not rows_only else rows
     for _ in range(1 if rows_only else n_columns + 1):
-        left, last = source + move, source + n_rows - 1
+        left, last = source + offset, source + n_rows - 1
         right = left + n_left
         if rank_at(entries, source) == rank_at(entries, last) and source != rows:
             # A constant column stays so, and only the ends of a range are read to tell.
             entries[unsigned(left)] = entries[unsigned(right - 1)] = 0
-            entries[unsigned(right)] = entries[unsigned(last + move)] = 0
+            entries[unsigned(right)] = entries[unsigned(last + offset)] = 0
         else:
             # The left child's cursor is the low half of a word, and the right child's the high
             # half. A row's side, 0 or 32, is the shift that reaches its child's cursor.
@@ -134,4 +134,4 @@ def _partition(
                 shift = unsigned(side[entry & ROW_MASK] & 63)
                 target[(cursors >> shift) & unsigned(0xFFFF_FFFF)] = entry
                 cursors += unsigned(1) << shift
-        source -= move
+        source -= offset

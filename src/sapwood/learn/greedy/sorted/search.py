@@ -17,13 +17,14 @@ from sapwood.learn.greedy.scanners.dispatch import (
     open_node,
     tie_tolerance,
 )
+from sapwood.learn.greedy.scanners.squares import NodeColumns
 from sapwood.learn.limits import Limits, draw_column
 from sapwood.learn.sorting.entries import (
     MISSING_RANK,
     Entries,
     cut_span,
     find_runs,
-    present_end,
+    missing_start,
     rank_at,
     row_at,
 )
@@ -53,16 +54,16 @@ def sorted_table(
 ) -> SortedTable:
     schema, n_columns = training.data.schema, len(entries) - 2
     return SortedTable(
-        scanner,
-        entries.ravel(),
-        entries.shape[1],
-        schema.is_category,
-        rows,
-        bitset_rows,
-        allocate_levels(max(2, schema.most_levels + 1), max(1, training.target.n_classes)),
-        np.empty(n_columns, np.int32),
-        np.empty(n_columns),
-        np.empty(len(rows), np.uint8),
+        scanner=scanner,
+        entries=entries.ravel(),
+        stride=entries.shape[1],
+        is_category=schema.is_category,
+        rows=rows,
+        bitset_rows=bitset_rows,
+        levels=allocate_levels(max(2, schema.max_levels + 1), max(1, training.target.n_classes)),
+        drawn=np.empty(n_columns, np.int32),
+        upper_bounds=np.empty(n_columns),
+        side=np.empty(len(rows), np.uint8),
     )
 
 
@@ -81,11 +82,12 @@ def _is_ordered_and_complete(table: SortedTable, start: int, n_rows: int) -> boo
 def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) -> int:
     """Ties go to the first column, then to missing values on the right, then to the lowest cut."""
     scanner, entries, stride, is_category, _, bitset_rows, levels, drawn, upper_bounds, _ = table
-    n_columns, n_rows, origin = len(is_category), signed(record["size"]), signed(record["location"])
-    if n_rows <= bitset_rows and _is_ordered_and_complete(table, origin, n_rows):
+    n_columns = len(is_category)
+    n_rows, location = signed(record["size"]), signed(record["location"])
+    if n_rows <= bitset_rows and _is_ordered_and_complete(table, location, n_rows):
         return DEFERRED
-    rows = origin + n_columns * stride
-    node = open_node(scanner, entries, rows, rows + n_rows)
+    row_list = location + n_columns * stride
+    node = open_node(scanner, entries, row_list, row_list + n_rows)
     loss, min_leaf = node.loss, limits.min_leaf
     if loss <= 0:
         return TERMINAL
@@ -96,7 +98,7 @@ def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) 
         for j in range(n_columns):
             drawn[j] = j
     elif n_rows > 2:
-        columns = origin, stride, n_rows, is_category
+        columns = NodeColumns(location, stride, n_rows, is_category)
         attained = bound_columns(scanner, node, entries, columns, min_leaf, upper_bounds)
         to_beat = attained - 2 * tie if attained > 0 else to_beat
     has_bounds = to_beat > -np.inf
@@ -106,7 +108,7 @@ def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) 
         if to_beat > loss or (n_tried >= limits.max_features and found):
             break
         j = draw_column(drawn, turn, signed(record["seed"])) if sampling else turn
-        start = origin + j * stride
+        start = location + j * stride
         end = start + n_rows
         if rank_at(entries, start) == rank_at(entries, end - 1):
             continue
@@ -121,10 +123,10 @@ def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) 
                 found, record["feature"] = True, j
                 _record_subset(runs, levels.start, levels.goes_right, n_levels, record, rules)
             continue
-        stop = present_end(entries, start, end)
+        stop = missing_start(entries, start, end)
         for missing_left in range(1 + (stop < end)):
             span = cut_span(start, stop, end, missing_left, min_leaf)
-            if span[1] > span[2]:
+            if span.first > span.last:
                 continue
             cut, to_beat = best_cut(scanner, node, entries, span, to_beat, tie)
             if cut >= 0:

@@ -15,7 +15,7 @@ from sapwood.base.kernel import uncompiled
 from sapwood.base.threads import thread_map
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.binned.bins import MAX_BINNED_LEVELS, Bins
-from sapwood.learn.greedy.binned.scanners import FIRST_SQUARES, sum_records
+from sapwood.learn.greedy.binned.scanners import BUILT_SQUARES, sum_rows
 from sapwood.learn.greedy.binned.table import (
     NO_SLOT,
     BinnedTable,
@@ -24,9 +24,9 @@ from sapwood.learn.greedy.binned.table import (
     free_slot,
     take_slot,
 )
-from sapwood.learn.greedy.records import BITSET_ROWS, N_DEFERRED, N_WAITING, NEW
+from sapwood.learn.greedy.records import BITSET_ROWS, NEW
 from sapwood.learn.greedy.scanners.dispatch import ScanTarget
-from sapwood.learn.greedy.schedule import CELLS_PER_CALL, Scheduler, Task
+from sapwood.learn.greedy.schedule import CELLS_PER_CALL, Job, Scheduler
 from sapwood.learn.greedy.sorted.search import sorted_table
 from sapwood.learn.greedy.stages.bitsets import allocate_bitsets
 from sapwood.learn.greedy.stages.small_nodes import grow_small
@@ -48,13 +48,13 @@ _LARGE_TABLE = 1 << 14
 _ROWS_PER_BIN = 2.5
 _CELLS_PER_BATCH = 1 << 19
 _BUFFER_CELLS = 1 << 20
-# A node's sums take about the memory of two small nodes' cells. The table must have the rows of
-# this many for each node that waits its turn under a leaf limit.
+# Under a leaf limit each open node keeps its histogram, which is about as large as the cells of two
+# small nodes. To bound that memory, the table needs the rows of this many small nodes for each.
 _ROWS_PER_SLOT = 4
 
 
 class BinsFailedError(Exception):
-    """The bins are too many, or rule out too little for a growth that cannot leave them midway."""
+    """Start again on sorted columns: the bins are too many, or under a leaf limit too coarse."""
 
 
 def _small_rows(n_classes: int, bins_per_column: float = 128) -> int:
@@ -62,13 +62,13 @@ def _small_rows(n_classes: int, bins_per_column: float = 128) -> int:
     return math.ceil(_ROWS_PER_BIN * max(96, bins_per_column) * max(4, 2 + n_classes) / 4)
 
 
-def _least_rows(small_rows: int, limits: Limits) -> int:
+def _min_table_rows(small_rows: int, limits: Limits) -> int:
     return _ROWS_PER_SLOT * small_rows * max(2, limits.max_leaves)
 
 
 def is_worth_binning(training: Rows, limits: Limits, n_rows: int) -> bool:
-    least_rows = max(_LARGE_TABLE, _least_rows(_small_rows(training.target.n_classes), limits))
-    return n_rows >= least_rows and training.data.schema.most_levels <= MAX_BINNED_LEVELS
+    min_rows = max(_LARGE_TABLE, _min_table_rows(_small_rows(training.target.n_classes), limits))
+    return n_rows >= min_rows and training.data.schema.max_levels <= MAX_BINNED_LEVELS
 
 
 class BinnedStage:
@@ -81,10 +81,10 @@ class BinnedStage:
         settings: Settings,
     ) -> None:
         self._scheduler, self._training, self._target = scheduler, training, target
-        self._bins, self._local, n_rows = bins, threading.local(), len(bins.records)
-        self._records = binned_rows(bins, training.data.values)
-        small_rows = _small_rows(target.n_classes, bins.first[-1] / training.data.shape[1])
-        if n_rows < _least_rows(small_rows, scheduler.limits):
+        self._bins, self._local, n_rows = bins, threading.local(), len(bins.packed)
+        self._binned = binned_rows(bins, training.data.values)
+        small_rows = _small_rows(target.n_classes, bins.first_bin[-1] / training.data.shape[1])
+        if n_rows < _min_table_rows(small_rows, scheduler.limits):
             raise BinsFailedError
         self._small_rows = small_rows
         self._uses_bitsets = target.is_squares and BITSETS.covers(settings, training)
@@ -93,35 +93,35 @@ class BinnedStage:
 
     def table(self) -> BinnedTable:
         if not hasattr(self._local, "table"):
-            n_rows, max_leaves = len(self._bins.records), self._scheduler.limits.max_leaves
+            n_rows, max_leaves = len(self._bins.packed), self._scheduler.limits.max_leaves
             self._local.table = binned_table(
                 self._target.scanner(min(n_rows, 1 << 15)),
-                self._records,
+                self._binned,
                 self._training,
                 n_slots=2 + (max_leaves or (n_rows // self._small_rows).bit_length()),
                 small_rows=0 if max_leaves else self._small_rows,
-                assumed_rows=n_rows if max_leaves else 0,
+                budget_rows=n_rows if max_leaves else 0,
             )
         return self._local.table
 
     def grow_root(self) -> None:
-        """The threads share the root's sums, having nothing else to do yet."""
+        """Grow from the root. The threads have no subtrees yet, so they share its histogram."""
         threads, y = self._scheduler.threads, self._target.numbers
         if threads == 1:
-            return self._start(0)
-        ends = np.linspace(0, len(self._bins.records), threads + 1).astype(int).tolist()
+            return self._grow_from(0)
+        ends = np.linspace(0, len(self._bins.packed), threads + 1).astype(int).tolist()
         # A poor origin is noticed, and then the root is summed again.
         origin = 0.0 if y is None else float(np.median(y[:: len(y) // 64 + 1]))
 
         def sum_part(part: int) -> tuple[Floats, Floats]:
             table = self.table()
-            sum_records(table.scanner, table.records, table.pool, origin, *ends[part : part + 2])
+            sum_rows(table.scanner, table.binned, table.pool, origin, *ends[part : part + 2])
             return table.pool.sums[0].copy(), table.pool.origins[0].copy()
 
         sums, origins = map(sum, zip(*thread_map(sum_part, range(threads), threads), strict=True))
-        return self._start(0, sums, (origin, np.take(origins, FIRST_SQUARES)))
+        return self._grow_from(0, sums, (origin, np.take(origins, BUILT_SQUARES)))
 
-    def _start(self, root: int, sums: Any = None, origins: Any = None) -> None:
+    def _grow_from(self, root: int, sums: Any = None, origins: Any = None) -> None:
         pool, slot = self.table().pool, NO_SLOT
         if sums is not None:
             slot = uncompiled(take_slot)(pool)
@@ -129,12 +129,12 @@ class BinnedStage:
         self._scheduler.nodes[root]["location"] = slot
         self._scheduler.grow(self, root)
 
-    def hand_over(self, root: int) -> Task:
+    def subtree_job(self, root: int) -> Job:
         pool, slot = self.table().pool, self._scheduler.nodes[root]["location"]
         if slot == NO_SLOT:
-            return partial(self._start, root)
+            return partial(self._grow_from, root)
         uncompiled(free_slot)(pool, slot)
-        return partial(self._start, root, pool.sums[slot].copy(), pool.origins[slot].copy())
+        return partial(self._grow_from, root, pool.sums[slot].copy(), pool.origins[slot].copy())
 
     def grow_deferred(self, roots: Ints) -> None:
         if self._scheduler.limits.max_leaves:
@@ -151,32 +151,29 @@ class BinnedStage:
         if not hasattr(self._local, "buffers"):
             self._local.buffers = self._small_node_buffers()
         scheduler, counts = self._scheduler, self._scheduler.state().counts
-        while (len(roots) or counts[N_WAITING] or counts[N_DEFERRED]) and not scheduler.stopped:
-            arguments: Any = (
-                *self._local.buffers,
-                scheduler.limits,
-                scheduler.state(),
-                roots,
-                CELLS_PER_CALL,
+        while (len(roots) or counts["waiting"] or counts["deferred"]) and not scheduler.stopped:
+            state = scheduler.state()
+            n_begun = grow_small(
+                scheduler.limits, state, roots, CELLS_PER_CALL, *self._local.buffers
             )
-            roots = roots[grow_small(*arguments) :]
+            roots = roots[n_begun:]
 
     def _small_node_buffers(self) -> tuple[Any, ...]:
-        """The first arguments of `grow_small`."""
-        full, n_rows, n_columns = self._target, self._buffer_rows, self._training.data.shape[1]
+        """The last arguments of `grow_small`."""
+        whole, n_rows, n_columns = self._target, self._buffer_rows, self._training.data.shape[1]
         rows, entries = np.zeros(n_rows, np.int32), np.empty((n_columns + 2, n_rows), np.int64)
-        buffered, bitset_rows, bitsets = full.take(rows), 0, None
+        buffered, bitset_rows, bitsets = whole.take(rows), 0, None
         if self._uses_bitsets:
             bitset_rows = BITSET_ROWS
             bitsets = allocate_bitsets(n_columns, self._scheduler.limits.min_leaf)
         buffers = sorted_table(buffered.scanner(n_rows), entries, self._training, rows, bitset_rows)
-        targets = full.numbers, buffered.numbers, full.weights, buffered.weights
-        return buffers, bitsets, allocate_sorter(n_rows), self._records, targets
+        targets = whole.numbers, buffered.numbers, whole.weights, buffered.weights
+        return buffers, bitsets, allocate_sorter(n_rows), self._binned, targets
 
     def _grow_large(self, root: int) -> None:
         scheduler, values = self._scheduler, self._training.data.values
         record = scheduler.nodes[root]
-        row_entries = self._bins.records[record["start"] : record["start"] + record["size"], -1]
+        row_entries = self._bins.packed[record["start"] : record["start"] + record["size"], -1]
         rows = (row_entries & ROW_MASK).astype(np.int32)
         threads = scheduler.threads if len(rows) > len(values) // 2 else 1
         entries = sort_columns(values, (row_entries >> LABEL_SHIFT).astype(np.int32), threads, rows)

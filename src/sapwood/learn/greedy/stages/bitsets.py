@@ -14,18 +14,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.instructions import count_bits, lowest_bit
 from sapwood.base.kernel import inline, signed, subroutine, unsigned
-from sapwood.learn.greedy.records import (
-    BITSET_ROWS,
-    N_DEFERRED,
-    N_RULES,
-    N_SPLITS,
-    NEXT_NODE,
-    NODE_END,
-    SPLIT,
-    TERMINAL,
-    WORKER,
-    GrowerState,
-)
+from sapwood.learn.greedy.records import BITSET_ROWS, SPLIT, TERMINAL, GrowerState
 from sapwood.learn.greedy.scanners.squares import target_at
 from sapwood.learn.greedy.sorted.search import SortedTable
 from sapwood.learn.limits import Limits, may_split
@@ -39,28 +28,30 @@ _NO_CUT = 0, 0, 0.0, 0, 0
 
 
 class Bitsets(NamedTuple):
-    upto: NDArray[np.uint16]  # For each column that varies, by row.
-    columns: Ints
+    at_most: NDArray[
+        np.uint16
+    ]  # By column that varies and by row: the rows with at most its value.
+    columns: Ints  # The table's number for each of those columns.
     rows: Ints  # The table's number for each row.
     y: Floats
     sums: Floats  # For each byte of a set, the sum of its targets.
     expected: Floats  # By rows on the left: their sum at the node's mean.
-    inverse: Floats  # By rows and rows on the left: a gain over its squared surplus, or NaN.
+    factors: Floats  # By rows and rows on the left: a gain over its squared surplus, or NaN.
     stack: NDArray[np.int64]  # Open nodes: the node's number, then 16 bits for its rows.
 
 
 def allocate_bitsets(n_columns: int, min_leaf: int) -> Bitsets:
     rows, left = np.indices((BITSET_ROWS + 1, BITSET_ROWS + 1))
-    spread = np.where(np.minimum(left, rows - left) >= min_leaf, left * (rows - left), np.nan)
+    product = np.where(np.minimum(left, rows - left) >= min_leaf, left * (rows - left), np.nan)
     return Bitsets(
-        np.empty(n_columns * BITSET_ROWS, np.uint16),
-        np.empty(n_columns, np.int32),
-        np.empty(BITSET_ROWS, np.int32),
-        np.zeros(BITSET_ROWS),
-        np.zeros(512),
-        np.empty(BITSET_ROWS + 1),
-        rows / spread,
-        np.empty(BITSET_ROWS + 1, np.int64),
+        at_most=np.empty(n_columns * BITSET_ROWS, np.uint16),
+        columns=np.empty(n_columns, np.int32),
+        rows=np.empty(BITSET_ROWS, np.int32),
+        y=np.zeros(BITSET_ROWS),
+        sums=np.zeros(512),
+        expected=np.empty(BITSET_ROWS + 1),
+        factors=rows / product,
+        stack=np.empty(BITSET_ROWS + 1, np.int64),
     )
 
 
@@ -73,12 +64,12 @@ def grow_on_bitsets(
         return
     counts = state.counts
     while (
-        counts[N_DEFERRED]
-        and counts[NEXT_NODE] + 2 * BITSET_ROWS <= counts[NODE_END]
-        and counts[N_RULES] + 2 * BITSET_ROWS <= len(state.rules)
+        counts["deferred"]
+        and counts["next_node"] + 2 * BITSET_ROWS <= counts["node_end"]
+        and counts["rules"] + 2 * BITSET_ROWS <= len(state.rules)
     ):
-        counts[N_DEFERRED] -= 1
-        root = signed(state.deferred[counts[N_DEFERRED]])
+        counts["deferred"] -= 1
+        root = signed(state.deferred[counts["deferred"]])
         record = state.nodes[root]
         n_columns = _build_bitsets(
             table, signed(record["location"]), signed(record["size"]), bitsets
@@ -88,7 +79,7 @@ def grow_on_bitsets(
 
 @inline
 def _bit_of(row: int) -> int:
-    """Rows take the two bytes by turns, which keeps both tables of sums short."""
+    """Rows alternate between the two bytes, which keeps both tables of sums short."""
     return (row >> 1) + 8 * (row & 1)
 
 
@@ -108,12 +99,12 @@ def _build_bitsets(table: Any, start: int, n_rows: int, bitsets: Bitsets) -> int
         bitsets.y[bit] = target_at(table.scanner.y, entries, row_list + i, 0.0)
     for j in range(len(table.is_category)):
         if rank_at(entries, start) != rank_at(entries, start + n_rows - 1):
-            rest = upto = members
+            rest = at_most = members
             above = -1
             for at in range(start + n_rows - 1, start - 1, -1):
                 i, rank = signed(bit_of_row[row_at(entries, at)]), rank_at(entries, at)
-                upto = upto if rank == above else rest
-                bitsets.upto[unsigned(n_columns * BITSET_ROWS + i)] = upto
+                at_most = at_most if rank == above else rest
+                bitsets.at_most[unsigned(n_columns * BITSET_ROWS + i)] = at_most
                 rest, above = rest ^ 1 << i, rank
             bitsets.columns[n_columns] = j
             n_columns += 1
@@ -126,9 +117,9 @@ def _grow_subtree(
     bitsets: Bitsets, n_columns: int, limits: Limits, state: GrowerState, root: int
 ) -> None:
     nodes, leaf_start, rules, _, _, _, counts = state
-    all_rows, stack, origin = signed(nodes[root]["size"]), bitsets.stack, np.nan
-    stack[0], height = root << BITSET_ROWS | _full_set(all_rows), 1
-    child, rule = counts[NEXT_NODE], counts[N_RULES]
+    root_rows, stack, origin = signed(nodes[root]["size"]), bitsets.stack, np.nan
+    stack[0], height = root << BITSET_ROWS | _full_set(root_rows), 1
+    child, rule = counts["next_node"], counts["rules"]
     while height:
         height -= 1
         record = nodes[unsigned(stack[unsigned(height)] >> BITSET_ROWS)]
@@ -143,7 +134,7 @@ def _grow_subtree(
             # Far from the origin of the tables, a small spread would lose its digits.
             if not (reference - origin) ** 2 <= 1e4 * loss and loss > 0:
                 origin = reference
-                _tabulate_sums(bitsets.y, all_rows, origin, bitsets.sums)
+                _tabulate_sums(bitsets.y, root_rows, origin, bitsets.sums)
             mean += reference - origin
             cut = _best_cut(bitsets, n_columns, members, mean, loss) if loss > 0 else _NO_CUT
         left, column, gain, below, above = cut
@@ -158,7 +149,7 @@ def _grow_subtree(
         rules[unsigned(rule)] = 2 * bitsets.rows[unsigned(below)]
         rules[unsigned(rule + 1)] = 2 * bitsets.rows[unsigned(above)] + 1
         record["state"], record["first_child"], record["gain"] = SPLIT, child, gain
-        record["feature"], record["worker"] = bitsets.columns[unsigned(column)], counts[WORKER]
+        record["feature"], record["worker"] = bitsets.columns[unsigned(column)], counts["worker"]
         record["rule_start"], record["rule_size"] = rule, 2
         record["saw_missing"], record["missing_child"] = False, 2 * n_left < n_rows
         for side in (1, 0):
@@ -170,8 +161,8 @@ def _grow_subtree(
             stack[unsigned(height)] = child + side << BITSET_ROWS | part
             height += part & (part - 1) != 0
         child, rule = child + 2, rule + 2
-    counts[N_SPLITS] += (child - counts[NEXT_NODE]) // 2
-    counts[NEXT_NODE], counts[N_RULES] = child, rule
+    counts["splits"] += (child - counts["next_node"]) // 2
+    counts["next_node"], counts["rules"] = child, rule
 
 
 @inline
@@ -196,30 +187,30 @@ def _tabulate_sums(y: Floats, n_rows: int, origin: float, sums: Floats) -> None:
 
 
 @inline
-def _gain(bitsets: Bitsets, inverse: Floats, left: int) -> float:
+def _gain(bitsets: Bitsets, factors: Floats, left: int) -> float:
     n_left = count_bits(left)
     total = bitsets.sums[unsigned(left & 255)] + bitsets.sums[unsigned(256 + (left >> 8))]
     surplus = total - bitsets.expected[n_left]
-    return surplus * surplus * inverse[n_left]
+    return surplus * surplus * factors[n_left]
 
 
 @inline
 def _best_cut(bitsets: Bitsets, n_columns: int, members: int, mean: float, loss: float) -> Any:
     n_rows, tie = count_bits(members), TIE * loss
-    inverse, upper_bound = bitsets.inverse[n_rows], loss
+    factors, upper_bound = bitsets.factors[n_rows], loss
     for n_left in range(BITSET_ROWS + 1):
         bitsets.expected[n_left] = n_left * mean
     if n_rows <= _ALL_SUBSETS:
         others = subset = members & (members - 1)
         upper_bound = 0.0
         while subset:
-            gain = _gain(bitsets, inverse, subset)
+            gain = _gain(bitsets, factors, subset)
             upper_bound, subset = gain if gain > upper_bound else upper_bound, (subset - 1) & others
     to_beat, chosen = -np.inf, -1
     for column in range(n_columns):
-        upto, rest, best = bitsets.upto[unsigned(column * BITSET_ROWS) :], members, -np.inf
+        at_most, rest, best = bitsets.at_most[unsigned(column * BITSET_ROWS) :], members, -np.inf
         while rest:
-            gain = _gain(bitsets, inverse, upto[lowest_bit(rest)] & members)
+            gain = _gain(bitsets, factors, at_most[lowest_bit(rest)] & members)
             best, rest = gain if gain > best else best, rest & (rest - 1)
         chosen += (column - chosen) & -signed(best > to_beat)
         to_beat = best + tie if best > to_beat else to_beat
@@ -228,21 +219,21 @@ def _best_cut(bitsets: Bitsets, n_columns: int, members: int, mean: float, loss:
     if chosen < 0:
         return _NO_CUT
     # A higher value has a larger set, which is also the larger number. Its row is the low byte.
-    upto = bitsets.upto[unsigned(chosen * BITSET_ROWS) :]
+    at_most = bitsets.at_most[unsigned(chosen * BITSET_ROWS) :]
     below = _NO_ROW
     above = _NO_ROW
     rest = members
     while rest:
         i, rest = lowest_bit(rest), rest & (rest - 1)
-        side = upto[i] & members
-        is_worse = not _gain(bitsets, inverse, side) + 2 * tie >= to_beat
+        side = at_most[i] & members
+        is_worse = not _gain(bitsets, factors, side) + 2 * tie >= to_beat
         below = min(below, side << 8 | signed(i) | _NO_ROW * is_worse)
     left = below >> 8
     rest = members ^ left
     while rest:
         i, rest = lowest_bit(rest), rest & (rest - 1)
-        above = min(above, signed(upto[i]) << 8 | signed(i))
-    return left, chosen, _gain(bitsets, inverse, left), below & 255, above & 255
+        above = min(above, signed(at_most[i]) << 8 | signed(i))
+    return left, chosen, _gain(bitsets, factors, left), below & 255, above & 255
 
 
 @inline
@@ -251,8 +242,8 @@ def _split_pair(bitsets: Bitsets, n_columns: int, members: int) -> Any:
     a, b = signed(lowest_bit(members)), signed(lowest_bit(members & (members - 1)))
     loss = (bitsets.y[unsigned(a)] - bitsets.y[unsigned(b)]) ** 2 / 2
     for column in range(n_columns):
-        upto = bitsets.upto[unsigned(column * BITSET_ROWS) :]
-        if upto[unsigned(a)] != upto[unsigned(b)]:
-            below = b + (a - b) * (upto[unsigned(a)] < upto[unsigned(b)])
+        at_most = bitsets.at_most[unsigned(column * BITSET_ROWS) :]
+        if at_most[unsigned(a)] != at_most[unsigned(b)]:
+            below = b + (a - b) * (at_most[unsigned(a)] < at_most[unsigned(b)])
             return loss, (1 << below, column, loss, below, a + b - below)
     return loss, _NO_CUT

@@ -8,7 +8,7 @@ from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, lean_kernel, signed, subroutine, unsigned
 from sapwood.learn.greedy.binned.table import BinnedRows, code_at, entry_index, panel_base
 from sapwood.learn.greedy.grower import grow_waiting
-from sapwood.learn.greedy.records import N_DEFERRED, N_WAITING, NEW, GrowerState
+from sapwood.learn.greedy.records import NEW, GrowerState
 from sapwood.learn.greedy.sorted.search import SortedTable
 from sapwood.learn.greedy.stages.bitsets import Bitsets, grow_on_bitsets
 from sapwood.learn.limits import Limits
@@ -25,40 +25,38 @@ from sapwood.learn.sorting.radix import Sorter, sort_by_count, sort_cells
 
 @lean_kernel
 def grow_small(
-    buffer_table: SortedTable,
-    bitsets: Bitsets | None,
-    sorter: Sorter,
-    records: BinnedRows,
-    targets: Any,
     limits: Limits,
     state: GrowerState,
     roots: Ints,
     budget: int,
+    table: SortedTable,
+    bitsets: Bitsets | None,
+    sorter: Sorter,
+    binned: BinnedRows,
+    targets: tuple[Floats | None, ...],
 ) -> int:
-    """Return how many of `roots` were begun. Call again while `state` has open nodes.
-
-    `targets` is (the table's y, the buffer's, the table's weights, the buffer's).
-    """
+    """Return how many of `roots` were begun. Call again while `state` has open nodes."""
+    y, buffer_y, weights, buffer_weights = targets
     counts, n_begun = state.counts, 0
     while True:
-        budget = grow_waiting(buffer_table, limits, state, budget)
-        grow_on_bitsets(buffer_table, bitsets, limits, state)
-        if counts[N_WAITING] + counts[N_DEFERRED] or n_begun == len(roots):
+        budget = grow_waiting(table, limits, state, budget)
+        grow_on_bitsets(table, bitsets, limits, state)
+        if counts["waiting"] + counts["deferred"] or n_begun == len(roots):
             return n_begun
         record = state.nodes[roots[n_begun]]
-        rows = buffer_table.rows[: record["size"]]
+        rows = table.rows[: record["size"]]
         _sort_node(
-            records,
+            binned,
             signed(record["start"]),
             sorter,
             rows,
-            buffer_table.entries,
-            buffer_table.stride,
+            table.entries,
+            table.stride,
         )
-        _take(targets[0], rows, targets[1])
-        _take(targets[2], rows, targets[3])
+        _take(y, rows, buffer_y)
+        _take(weights, rows, buffer_weights)
         record["location"], record["state"] = 0, NEW
-        state.waiting[0], counts[N_WAITING] = roots[n_begun], 1
+        state.waiting[0], counts["waiting"] = roots[n_begun], 1
         n_begun += 1
 
 
@@ -71,36 +69,36 @@ def _take(source: Floats | None, rows: Ints, out: Floats | None) -> None:
 
 @subroutine
 def _sort_node(
-    records: BinnedRows, start: int, sorter: Sorter, rows: Ints, entries: Entries, stride: int
+    binned: BinnedRows, start: int, sorter: Sorter, rows: Ints, entries: Entries, stride: int
 ) -> None:
     """Sort each column by its codes if those order most of it, and else by its values."""
-    n_rows, n_columns = len(rows), len(records.first) - 1
+    n_rows, n_columns = len(rows), len(binned.first_bin) - 1
     row_list, buffer = entries[n_columns * stride :][:n_rows], entries[(n_columns + 1) * stride :]
     for i in range(n_rows):
-        entry = records.words[unsigned(entry_index(records, start + i))]
+        entry = binned.words[unsigned(entry_index(binned, start + i))]
         rows[i], row_list[i] = entry & ROW_MASK, entry & ~ROW_MASK | i
     for j in range(n_columns):
-        base = panel_base(records, j)
+        base = panel_base(binned, j)
         out = entries[j * stride :][:n_rows]
         codes = sorter.keys[:n_rows]
-        is_single, column = records.is_single[base:], records.cells[j * records.column_step :]
-        n_inexact, low, high = _read_codes(records, start, j, is_single, codes, buffer)
+        is_single, column = binned.is_single[base:], binned.cells[j * binned.column_step :]
+        n_inexact, low, high = _read_codes(binned, start, j, is_single, codes, buffer)
         by_codes = n_inexact < n_rows
         if by_codes:
             sort_by_count(sorter, signed(low), signed(high), row_list, out)
         for i in range(n_inexact):
             row = rows[unsigned(buffer[i] if by_codes else i)]
-            sorter.values[i] = column[unsigned(row * records.row_step)]
+            sorter.values[i] = column[unsigned(row * binned.row_step)]
         order = buffer[n_inexact:] if by_codes else out
         sort_cells(sorter, row_list[:n_inexact], order)
         if by_codes:
-            missing = records.first[j + 1] - 2 - base
+            missing = binned.first_bin[j + 1] - 2 - base
             _merge_ranks(is_single, missing, row_list, buffer[:n_inexact], order, out)
 
 
 @inline
 def _read_codes(
-    records: BinnedRows, start: int, j: int, is_single: Flags, codes: Ints, inexact: Entries
+    binned: BinnedRows, start: int, j: int, is_single: Flags, codes: Ints, inexact: Entries
 ) -> Any:
     """List the cells whose bin holds several values. Return their number, and the codes' range.
 
@@ -108,7 +106,7 @@ def _read_codes(
     """
     count, low, high = 0, np.int32(1 << 16), np.int32(0)
     for i in range(len(codes)):
-        codes[i] = code = code_at(records, start + i, j)
+        codes[i] = code = code_at(binned, start + i, j)
         if not is_single[code]:
             inexact[unsigned(count)], count = i, count + 1
             if count > 16 + i // 4:

@@ -6,7 +6,7 @@ from functools import partial
 from sapwood.base.arrays import Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.scanners.dispatch import ScanTarget
-from sapwood.learn.greedy.schedule import Scheduler, Task
+from sapwood.learn.greedy.schedule import Job, Scheduler
 from sapwood.learn.greedy.sorted.search import SortedTable, sorted_table
 from sapwood.learn.sorting.entries import ROW_MASK, Entries
 
@@ -24,9 +24,7 @@ class SortedStage:
     ) -> None:
         self._scheduler, self._training, self._target = scheduler, training, target
         self._entries, self._rows, self._local = entries, rows, threading.local()
-        if (
-            target.criterion == "absolute_error"
-        ):  # It opens each node on its rows in the order of y.
+        if target.criterion == "absolute_error":  # It reads a node's rows in the order of y.
             by_row = entries[-2]
             by_row[:] = by_row[target.y[by_row & ROW_MASK].argsort(kind="stable")]
 
@@ -36,8 +34,8 @@ class SortedStage:
             self._local.table = sorted_table(scanner, self._entries, self._training, self._rows)
         return self._local.table
 
-    def hand_over(self, root: int) -> Task:
+    def subtree_job(self, root: int) -> Job:
         return partial(self._scheduler.grow, self, root)
 
     def grow_deferred(self, roots: Ints) -> None:
-        raise AssertionError("Whole sorted columns can grow any node.")
+        raise AssertionError("Sorted columns without bit sets defer no node.")

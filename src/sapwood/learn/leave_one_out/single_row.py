@@ -11,17 +11,17 @@ from sapwood.learn.greedy.sorted.partition import split_sorted
 from sapwood.learn.greedy.sorted.search import SortedTable, search_sorted
 from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import ROW_MASK, Entries, row_at
-from sapwood.tree.thresholds import threshold_in
+from sapwood.tree.thresholds import round_threshold
 
 
 @lean_kernel
-def follow_alone(
+def grow_paths(
     sorted_columns: SortedTable,
     source: Entries,
     held_out: Entries,
     depth: int,
     seed: int,
-    kept_share: float,
+    parent_damping: float,
     shrinkage_rows: float,
     limits: Limits,
     columns: Any,
@@ -32,12 +32,12 @@ def follow_alone(
 ) -> None:
     """Finish the prediction of each of `held_out`, from the node whose columns are `source`.
 
-    With shrinkage a prediction is a sum over the path: each node's mean, times the share of steps
-    that its parent keeps less the share that it keeps itself.
+    With shrinkage a prediction is a sum over the path: each node's mean, times its parent's damping
+    less its own. A split's damping is n / (n + λ), a leaf's is 0, and above the root it is 1.
     """
     entries, stride = sorted_columns.entries, sorted_columns.stride
     for row in held_out:
-        at, record, parent_kept = 0, nodes[0], kept_share
+        at, record, last_damping = 0, nodes[0], parent_damping
         for entry in source:
             entries[unsigned(at)] = entry
             at += (entry & ROW_MASK) != row
@@ -46,14 +46,14 @@ def follow_alone(
             n_rows = signed(record["size"])
             splits = may_split(limits, n_rows, signed(record["depth"]))
             splits = splits and search_sorted(sorted_columns, limits, record, rules) == READY
-            kept = n_rows / (n_rows + shrinkage_rows) if splits else 0.0
-            if kept != parent_kept:
+            damping = n_rows / (n_rows + shrinkage_rows) if splits else 0.0
+            if damping != last_damping:
                 rows = record["location"] + len(sorted_columns.is_category) * stride
-                _add_mean(entries, rows, n_rows, targets, parent_kept - kept, predicted[row])
+                _add_mean(entries, rows, n_rows, targets, last_damping - damping, predicted[row])
             if not splits:
                 break
             split_sorted(sorted_columns, limits, record, rules, nodes[1], nodes[2])
-            nodes[0], parent_kept = nodes[1 + _child_of(row, columns, record, rules)], kept
+            nodes[0], last_damping = nodes[1 + _child_of(row, columns, record, rules)], damping
 
 
 @subroutine
@@ -71,7 +71,7 @@ def _add_mean(
 @subroutine
 def _child_of(row: int, columns: Any, record: Any, rules: Ints) -> int:
     """Where the rule, which was made without `row`, sends it."""
-    cells, row_step, column_step, is_category, scales = columns
+    cells, row_step, column_step, is_category, roundings = columns
     j = record["feature"]
     column = cells[j * column_step :]
     cell = column[row * row_step]
@@ -82,6 +82,6 @@ def _child_of(row: int, columns: Any, record: Any, rules: Ints) -> int:
     elif not np.isnan(cell):
         if record["rule_size"] == 1:
             return 0
-        below, upper = column[(rules[0] >> 1) * row_step], column[(rules[1] >> 1) * row_step]
-        return int(cell > threshold_in(scales[j], below, upper))
+        below, above = column[(rules[0] >> 1) * row_step], column[(rules[1] >> 1) * row_step]
+        return int(cell > round_threshold(roundings[j], below, above))
     return signed(record["missing_child"])

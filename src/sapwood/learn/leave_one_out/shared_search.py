@@ -10,9 +10,9 @@ import numpy as np
 
 from sapwood.base.arrays import Flags, Floats
 from sapwood.base.kernel import inline, lean_kernel, unsigned
-from sapwood.learn.sorting.entries import TIE, Entries, present_end, rank_at, row_at
+from sapwood.learn.sorting.entries import TIE, Entries, missing_start, rank_at, row_at
 
-ALONE = -1
+UNDECIDED = -1  # In place of a packed split.
 
 
 @inline
@@ -26,7 +26,7 @@ def unpack(choice: int) -> tuple[int, int, bool, int]:
 
 
 @lean_kernel
-def choose_together(
+def search_without_each(
     entries: Entries,
     n_columns: int,
     residual: Floats,
@@ -37,7 +37,7 @@ def choose_together(
     to_beat: Floats,
     choice: Entries,
 ) -> None:
-    """Set `choice` for each held-out row, to ALONE where it takes the engine to tell.
+    """Set `choice` for each held-out row, to UNDECIDED where the row needs a search of its own.
 
     That is so for a row that could shape the threshold or the way of missing values, and for one
     whose removal spoils the good cuts.
@@ -51,17 +51,17 @@ def choose_together(
         loss, max_square = loss + square, max(max_square, square)
     max_shift = np.sqrt(max_square) / (n_rows - 1)
 
-    best = floor = 0.0
+    best = cutoff = 0.0
     for second_pass in range(2):  # The first pass only finds how good a cut must be to matter.
         if second_pass:
-            floor = max(floor, best / 2, min_gain) * (1 - 1e-6)
+            cutoff = max(cutoff, best / 2, min_gain) * (1 - 1e-6)
             for at in range(n_rows):
-                to_beat[row_at(entries, at)], choice[row_at(entries, at)] = floor, ALONE
-            if floor <= 1e-6 * loss:
+                to_beat[row_at(entries, at)], choice[row_at(entries, at)] = cutoff, UNDECIDED
+            if cutoff <= 1e-6 * loss:
                 return
         for j in range(n_columns):
             start, end = j * n_rows, (j + 1) * n_rows
-            stop = present_end(entries, start, end)
+            stop = missing_start(entries, start, end)
             for missing_left in range(1 + (stop < end)):
                 n_missing = (end - stop) * missing_left
                 for k in range(n_sums):
@@ -80,7 +80,7 @@ def choose_together(
                         if square * n_rows > best * sizes[0] * sizes[1]:
                             best = square * n_rows / (sizes[0] * sizes[1])
                             min_sum = max(np.sqrt(square) - max_shift * max(sizes), 0.0)
-                            floor = min_sum**2 * (n_rows - 1) / (sizes[0] * sizes[1])
+                            cutoff = min_sum**2 * (n_rows - 1) / (sizes[0] * sizes[1])
                         continue
                     for child in range(2):
                         same_side = sizes[unsigned(child)] - 1
@@ -88,28 +88,28 @@ def choose_together(
                         max_sum = np.sqrt(square) + max_shift * other_side
                         if (
                             same_side < min_leaf
-                            or max_sum * max_sum * (n_rows - 1) <= floor * same_side * other_side
+                            or max_sum * max_sum * (n_rows - 1) <= cutoff * same_side * other_side
                         ):
                             continue
                         shift = (2 * child - 1) * other_side / (n_rows - 1)
                         scale = (n_rows - 1) / (same_side * other_side)
                         # The side's cells, which wrap around when the missing ones go left.
                         first = cut if child else start - n_missing
-                        for place in range(first, first + same_side + 1):
-                            at = place if place >= start else place + n_rows
+                        for step in range(first, first + same_side + 1):
+                            at = step if step >= start else step + n_rows
                             row = row_at(entries, at)
                             if not is_held_out[row]:
                                 continue
-                            moved = length = 0.0
+                            square_without = row_square = 0.0
                             for k in range(n_sums):
-                                moved += (total[k] + shift * residual[row, k]) ** 2
-                                length += residual[row, k] ** 2
-                            gain = moved * scale
-                            loss_without = loss - length * n_rows / (n_rows - 1)
+                                square_without += (total[k] + shift * residual[row, k]) ** 2
+                                row_square += residual[row, k] ** 2
+                            gain = square_without * scale
+                            loss_without = loss - row_square * n_rows / (n_rows - 1)
                             if gain > to_beat[row]:
                                 sets_threshold = cut - 1 <= at <= cut or at == stop == end - 1
                                 # A row that is nearly all of the error leaves too few digits.
-                                unsure = gain < floor * (1 + 3e-6) or loss_without < loss / 100
+                                unsure = gain < cutoff * (1 + 3e-6) or loss_without < loss / 100
                                 split = _pack(j, cut - start, missing_left, child)
-                                choice[row] = ALONE if sets_threshold or unsure else split
+                                choice[row] = UNDECIDED if sets_threshold or unsure else split
                                 to_beat[row] = gain + TIE * loss_without
