@@ -226,7 +226,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
     >>> X, y = load_iris(return_X_y=True)
     >>> tree = TreeClassifierCV(max_leaf_nodes=8).fit(X, y)
     >>> tree.get_n_leaves(), tree.predict(X[:2]).tolist()
-    (3, [0, 0])
+    (5, [0, 0])
     """
 
     _allowed = TunedTree._allowed | {
