@@ -17,9 +17,9 @@ CRITERIA = [
 ]
 
 
-def sized(n_rows):
+def sized(n_rows, at_most=np.inf):
     """Uncompiled kernels are hundreds of times slower, so they get smaller tables."""
-    return n_rows // 10 if INTERPRETED else n_rows
+    return min(n_rows // 10, at_most) if INTERPRETED else n_rows
 
 
 def learner(criterion, **options):

@@ -129,7 +129,7 @@ def test_a_large_fold_read_off_shared_bins_equals_refitting(criterion, n_classes
 
 @pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("squared_error", 0)])
 def test_more_columns_than_a_panel_and_many_levels(criterion, n_classes, both_ways):
-    n_rows = sized(3000)
+    n_rows = sized(3000, at_most=70)
     rng = np.random.default_rng(0)
     X = rng.integers(0, rng.integers(2, 900, 150), (n_rows, 150)) * 1.0
     X[:, 140], X[:, 141] = rng.integers(0, 700, n_rows), rng.normal(size=n_rows)
@@ -158,7 +158,7 @@ def test_threads_and_full_buffers_do_not_change_a_large_tree(
     criterion, n_classes, noise, monkeypatch
 ):
     """With little but noise and few bins, the bins fail and large nodes are sorted whole."""
-    n_rows = sized(20_000)
+    n_rows = sized(20_000, at_most=500)
     X, y = random_table(5, n_rows, 0)
     y = y + noise * np.random.default_rng(0).normal(size=n_rows)
     y = np.digitize(y, np.quantile(y, [0.3, 0.7])) if n_classes else y

@@ -39,6 +39,12 @@ class Message(str):
         return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
 
 
+class PythonOnly(str):
+    """A part of a `Message` that only Python users see, as the command line has no such remedy."""
+
+    parts = ()
+
+
 class InputError(ValueError):
     """The error for bad input. Its message names the cause and the remedy.
 

@@ -57,7 +57,7 @@ def named_column(X: Any, column: Any, role: str) -> Any:
     return X.values[:, names.index(column)] if isinstance(X, Encoded) else X[column]
 
 
-def with_rows(X: Any) -> Any:
+def as_eager_table(X: Any) -> Any:
     """Turn a dict of columns or a lazy frame into a frame. Other tables stay as they are."""
     if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One sparse format is a dict too.
         import polars as pl

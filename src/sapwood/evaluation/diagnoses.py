@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sapwood.base.notices import Message, Notice, Option, listed
+from sapwood.base.notices import Message, Notice, Option, PythonOnly, listed
 from sapwood.data.schema import Task
 from sapwood.evaluation.metric_choice import TASK_METRICS, can_score, is_imbalanced
 from sapwood.metrics.counts import one_vs_rest_counts
@@ -23,12 +23,6 @@ _NEARLY_ALL = 0.95
 _MAX_RANKED_CLASSES = 100
 
 _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
-
-
-class PythonOnly(str):
-    """A part of a `Message` that only Python users see, as the command line has no such remedy."""
-
-    parts = ()
 
 
 def skill_metrics(task: Task) -> list[Metric]:

@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sapwood.base.notices import InputError, Option
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.data.encode import encode
-from sapwood.data.indexing import count_rows, named_column, with_rows
+from sapwood.data.indexing import as_eager_table, count_rows, named_column
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded, Task
 from sapwood.data.target import encode_classes, encode_numbers
@@ -79,7 +79,7 @@ def read_problem(
         raise InputError("Classifiers and regressors cannot be compared. Pass one kind.")
     if X is None or isinstance(X, str):
         raise InputError(f"X must be an array or a table, not {X!r}. `read_table` reads a file.")
-    y, X = one_column(y, "y"), with_rows(X)
+    y, X = one_column(y, "y"), as_eager_table(X)
     if len(y) != (n_rows := count_rows(X)):
         raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target a row.")
     per_row = {

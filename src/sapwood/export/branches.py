@@ -7,7 +7,7 @@ from numbers import Integral
 
 from sapwood.base.notices import InputError, Option
 from sapwood.export.wording import MISSING_MARK, counted
-from sapwood.tree.conditions import Condition, as_trained, walk
+from sapwood.tree.conditions import Condition, shown_condition, walk
 from sapwood.tree.fitted import Tree
 
 
@@ -31,7 +31,7 @@ def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[ShownBranc
     return [
         ShownBranch(
             node,
-            None if branch is None else as_trained(tree, node, branch, path),
+            None if branch is None else shown_condition(tree, node, branch, path),
             node in folded or not tree.n_children[node],
             folded.get(node, 0),
         )

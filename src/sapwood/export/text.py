@@ -9,7 +9,7 @@ from sapwood.export.branches import ShownBranch, conditions_note, shown_branches
 from sapwood.export.decision import decision_words
 from sapwood.export.tabular import aligned, padded
 from sapwood.export.targets import summaries_of
-from sapwood.export.targets.base import NodeSummaries, TextColumn
+from sapwood.export.targets.base import LeafTableColumn, NodeSummaries
 from sapwood.export.wording import count, counted, phrase, printable, significance_words
 from sapwood.tree.fitted import Tree
 
@@ -56,7 +56,7 @@ def to_text(tree: Tree, *, max_leaves: int | None = None, width: int | None = No
 
 
 def _table(
-    summaries: NodeSummaries, ends: list[ShownBranch], columns: list[TextColumn]
+    summaries: NodeSummaries, ends: list[ShownBranch], columns: list[LeafTableColumn]
 ) -> tuple[str, dict[int, str]]:
     """The headings and each end's figures, aligned in columns."""
     rows = [["predicts", "rows", *(column.heading for column in columns)]]
@@ -94,8 +94,8 @@ def _label(tree: Tree, branch: ShownBranch, indent: str, max_width: int | None) 
         target = "all rows" if tree.target is None else printable(tree.target)
         return f"{target} ({counted(tree.n_rows[0])}){tail}"
     column = tree.schema.columns[branch.condition.feature]
-    for most in (None, *range(12, 0, -1)):
-        label = indent + phrase(column, branch.condition, most=most) + tail
+    for max_levels in (None, *range(12, 0, -1)):
+        label = indent + phrase(column, branch.condition, max_levels=max_levels) + tail
         if max_width is None or cell_len(label) <= max_width:
             break
     return label

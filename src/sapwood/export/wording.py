@@ -86,17 +86,17 @@ def phrase(
     column: Column,
     condition: Condition,
     missing_style: MissingStyle = "mark",
-    most: int | None = None,
+    max_levels: int | None = None,
 ) -> str:
     """A condition with its column's name: `3 < age <= 9.5 or missing`, `c in {a, b}`.
 
-    A list of more than `most` levels ends in a count of the rest.
+    A list of more than `max_levels` levels ends in a count of the rest.
     """
     name = printable(column.name)
     if words := _all_or_nothing(column, condition):
         return f"{name} is {words}"
     if has_levels(column):
-        negated, names = _level_names(column, condition, most)
+        negated, names = _level_names(column, condition, max_levels)
         if len(names) == 1 and (column.kind != "ordered" or condition.levels.bit_count() == 1):
             words = f"{name} is {'not ' * negated}{names[0]}"
         else:
@@ -106,12 +106,12 @@ def phrase(
     return words + _missing_words(condition, missing_style)
 
 
-def answer(column: Column, condition: Condition, most: int | None = None) -> str:
+def answer(column: Column, condition: Condition, max_levels: int | None = None) -> str:
     """A condition as the answer to its column's question: `≤ 9.5`, `a, b or missing`."""
     if words := _all_or_nothing(column, condition):
         return words
     if has_levels(column):
-        negated, names = _level_names(column, condition, most)
+        negated, names = _level_names(column, condition, max_levels)
         words = "all but " * negated + ", ".join(names)
         if negated and condition.saw_missing:  # "All but a or missing" would say the opposite.
             return f"missing, or {words}"
@@ -151,23 +151,25 @@ def _missing_words(condition: Condition, missing_style: MissingStyle) -> str:
     return f" {MISSING_MARK}" if missing_style == "mark" else ""
 
 
-def _level_names(column: Column, condition: Condition, most: int | None) -> tuple[bool, list[str]]:
+def _level_names(
+    column: Column, condition: Condition, max_levels: int | None
+) -> tuple[bool, list[str]]:
     """Whether the list is negated, and its names: the levels taken or, if fewer, the others."""
     levels = condition.levels & ~condition.unlisted
     left_out = every_level(column) & ~condition.levels
     negated = column.kind == "category" and condition.missing
     negated = negated and levels.bit_count() > max(_SHORT_LIST, left_out.bit_count())
     codes = level_codes(left_out if negated else levels)
-    if column.kind == "category" and most is not None and len(codes) > most + 1:
-        first = [_level_name(column, code) for code in codes[:most]]
-        return negated, [*first, f"+{len(codes) - most:,} more"]
+    if column.kind == "category" and max_levels is not None and len(codes) > max_levels + 1:
+        first = [_level_name(column, code) for code in codes[:max_levels]]
+        return negated, [*first, f"+{len(codes) - max_levels:,} more"]
     names = []
     for _, pairs in groupby(enumerate(codes), key=lambda pair: pair[1] - pair[0]):
         run = [_level_name(column, code) for _, code in pairs]
         is_range = column.kind == "ordered" and len(run) >= _SHORT_LIST
         names += [f"{run[0]} to {run[-1]}"] if is_range else run
-    if most is not None and len(names) > most + 1:
-        names[most:] = [f"+{len(names) - most:,} more"]
+    if max_levels is not None and len(names) > max_levels + 1:
+        names[max_levels:] = [f"+{len(names) - max_levels:,} more"]
     return negated, names
 
 

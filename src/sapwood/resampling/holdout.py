@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Message, Notice, listed, warn
 from sapwood.base.types import ColumnLike, SeedLike, TableLike
-from sapwood.data.indexing import count_rows, named_column, take_rows, with_rows
+from sapwood.data.indexing import as_eager_table, count_rows, named_column, take_rows
 from sapwood.resampling.codes import GROUPS_OR_TIME, generator, group_codes, strata_of, time_ranks
 from sapwood.resampling.partition import partition_groups, partition_rows, partition_times
 
@@ -84,7 +84,7 @@ def split(
     >>> latest["day"].to_list()
     [7, 8, 9]
     """
-    table = with_rows(table)
+    table = as_eager_table(table)
     parts, notices = split_rows(
         count_rows(table),
         sizes,

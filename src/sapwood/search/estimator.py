@@ -16,7 +16,7 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import InputError, Message, Option, SapwoodWarning, warn
+from sapwood.base.notices import InputError, Message, Option, PythonOnly, SapwoodWarning, warn
 from sapwood.base.types import (
     ColumnLike,
     Estimator,
@@ -29,7 +29,6 @@ from sapwood.base.types import (
 )
 from sapwood.estimators.allowed import NONE, Allowed, check_parameters, number, one_of, whole
 from sapwood.estimators.base import TreeEstimator
-from sapwood.evaluation.diagnoses import PythonOnly
 from sapwood.evaluation.estimates import OutOfFold
 from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
 from sapwood.evaluation.problem import Problem, model_seed, prepared_copy, read_problem

@@ -150,7 +150,7 @@ def path_to(tree: Tree, node: int) -> Path:
     return path
 
 
-def as_trained(tree: Tree, node: int, branch: Condition, path: Path) -> Condition:
+def shown_condition(tree: Tree, node: int, branch: Condition, path: Path) -> Condition:
     """A node's branch as views show it: less what cannot reach it, with unseen levels marked."""
     reaching = path[branch.feature]
     if tree.schema.columns[branch.feature].kind != "category":

@@ -58,7 +58,7 @@ class Evidence:
         return self._sentence
 
 
-class TextColumn(NamedTuple):
+class LeafTableColumn(NamedTuple):
     """A column of the table of leaves in the text format."""
 
     heading: str
@@ -108,7 +108,7 @@ class NodeSummaries(ABC):
         """The keys that this kind adds to a node's record."""
         return {}
 
-    def text_columns(self) -> list[TextColumn]:
+    def text_columns(self) -> list[LeafTableColumn]:
         """The columns that follow the prediction and the number of rows."""
         return []
 

@@ -12,7 +12,7 @@ from sapwood.data.schema import Level
 from sapwood.export.decision import positive_class
 from sapwood.export.palette import BLUE, MUTED, RULE, class_colours, tint
 from sapwood.export.shapes import Box
-from sapwood.export.targets.base import NO_ROWS, Evidence, NodeSummaries, TextColumn
+from sapwood.export.targets.base import NO_ROWS, Evidence, LeafTableColumn, NodeSummaries
 from sapwood.export.wording import count, counted, exact, percent
 from sapwood.metrics.uncertainty import wilson
 from sapwood.tree.fitted import Tree
@@ -84,17 +84,17 @@ class ClassSummaries(NodeSummaries):
             "probabilities": dict(zip(self.classes, self.tree.value[node].tolist(), strict=True)),
         }
 
-    def text_columns(self) -> list[TextColumn]:
+    def text_columns(self) -> list[LeafTableColumn]:
         """Counts, then the share of the positive class or, among many, of the predicted one."""
         observed, value, positive = self.tree.observed, self.tree.value, self.positive
         labels = [exact(label) for label in self.classes]
         name = "right" if positive is None else labels[positive]
 
-        def of_class(k: int) -> TextColumn:
-            return TextColumn(labels[k], lambda node: count(observed[node, k]), k != positive)
+        def of_class(k: int) -> LeafTableColumn:
+            return LeafTableColumn(labels[k], lambda node: count(observed[node, k]), k != positive)
 
-        def of_rated(heading: str, cell: Callable[[int, int], str]) -> TextColumn:
-            return TextColumn(
+        def of_rated(heading: str, cell: Callable[[int, int], str]) -> LeafTableColumn:
+            return LeafTableColumn(
                 heading, lambda node: cell(node, self._rated_class(node)), False, positive is None
             )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.export.palette import BLUE, INK, PAPER, RULE, tint
 from sapwood.export.shapes import Box
-from sapwood.export.targets.base import Evidence, NodeSummaries, TextColumn
+from sapwood.export.targets.base import Evidence, LeafTableColumn, NodeSummaries
 from sapwood.export.wording import counted, rounded
 from sapwood.metrics.uncertainty import t_quantile
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
@@ -68,9 +68,11 @@ class NumberSummaries(NodeSummaries):
             name: observed[column] if has_rows else None for name, column in _STATISTICS.items()
         }
 
-    def text_columns(self) -> list[TextColumn]:
-        def column(name: str) -> TextColumn:
-            return TextColumn(name, lambda node: self._words(node, name), optional=name != "mean")
+    def text_columns(self) -> list[LeafTableColumn]:
+        def column(name: str) -> LeafTableColumn:
+            return LeafTableColumn(
+                name, lambda node: self._words(node, name), optional=name != "mean"
+            )
 
         return [*map(column, ["mean"] * self.is_adjusted + ["lowest", "highest"])]
 

@@ -95,7 +95,9 @@ def node_gains(
     warn(notices, stacklevel=4)
     gains = _Competition(training, rows, criteria, search, _split_at(tree, node)).gains(max_columns)
     path = path_to(tree, node).items()
-    conditions = tuple(phrase(tree.schema.columns[at], way, "omit", most=6) for at, way in path)
+    conditions = tuple(
+        phrase(tree.schema.columns[at], way, "omit", max_levels=6) for at, way in path
+    )
     return replace(gains, node=int(node), conditions=conditions, warnings=tuple(notices))
 
 

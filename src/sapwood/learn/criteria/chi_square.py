@@ -6,7 +6,7 @@ from sapwood.learn.criteria.contract import NodeSums
 from sapwood.learn.criteria.gini import Gini
 
 
-class ChiSquare(Gini):
+class PearsonChiSquare(Gini):
     """Gini's gain with each class's part divided by its share. Nodes report Gini's impurity."""
 
     name = "chi_square"

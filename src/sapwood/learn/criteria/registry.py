@@ -2,7 +2,7 @@
 
 from sapwood.data.schema import Task
 from sapwood.learn.criteria.absolute_error import AbsoluteError
-from sapwood.learn.criteria.chi_square import ChiSquare
+from sapwood.learn.criteria.chi_square import PearsonChiSquare
 from sapwood.learn.criteria.contract import Criterion
 from sapwood.learn.criteria.entropy import Entropy
 from sapwood.learn.criteria.gain_ratio import GainRatio
@@ -14,7 +14,7 @@ CRITERIA: dict[str, type[Criterion]] = {
     "entropy": Entropy,
     "log_loss": Entropy,  # scikit-learn's other name for it.
     "gain_ratio": GainRatio,
-    "chi_square": ChiSquare,
+    "chi_square": PearsonChiSquare,
     "squared_error": SquaredError,
     "absolute_error": AbsoluteError,
 }
