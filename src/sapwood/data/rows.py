@@ -47,7 +47,9 @@ class Rows:
 
     def without_zero_weights(self) -> Self:
         """The rows as a learner takes them. Weights that are all 1 become None."""
-        if self.weights is None or (self.weights == 1).all():
+        if self.weights is None:
+            return self
+        if (self.weights == 1).all():
             return replace(self, weights=None)
         if not self.weights.any():
             raise InputError("All weights are zero. Give at least one row a positive weight.")

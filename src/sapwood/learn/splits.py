@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Schema
-from sapwood.tree.thresholds import thresholds_between
+from sapwood.tree.thresholds import threshold_between
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -46,15 +47,16 @@ def build_split(
     to the first of the heaviest children.
     """
     child, weights = np.asarray(child), np.asarray(child_weights)
+    rule: Any = values, child
     if not schema.is_category[feature]:
-        cuts = (child[1:] != child[:-1]).nonzero()[0]
-        below = (values if highest is None else highest)[cuts]
-        thresholds = thresholds_between(schema.columns[feature], below, values[cuts + 1])
-        values, child = np.array([*thresholds, np.inf]), child[[*cuts, -1]]
+        column, below = schema.columns[feature], values if highest is None else highest
+        cuts = (child[1:] != child[:-1]).nonzero()[0].tolist()
+        thresholds = [threshold_between(column, below[at], values[at + 1]) for at in cuts]
+        rule = [*thresholds, np.inf], [child.item(at) for at in (*cuts, -1)]
     return Split(
         feature=feature,
-        rule_value=values,
-        rule_child=child,
+        rule_value=rule[0],
+        rule_child=rule[1],
         children=[None] * len(weights),
         missing_child=int(weights.argmax() if missing_child is None else missing_child),
         saw_missing=missing_child is not None,

@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from sapwood.base.arrays import Floats
 from sapwood.base.kernel import inline, lean_kernel, subroutine
 from sapwood.data.schema import DAY, Column, Schema
 
@@ -31,15 +30,12 @@ def roundings_of(schema: Schema) -> NDArray[np.int8]:
     return np.array([_ROUNDINGS[column.kind] for column in schema.columns], dtype=np.int8)
 
 
-def thresholds_between(column: Column, below: ArrayLike, above: ArrayLike) -> Floats:
-    """For each gap between two of a column's values, a round number t with below <= t < above."""
-    below, above = np.array(below, dtype=np.float64), np.array(above, dtype=np.float64)
+def threshold_between(column: Column, below: float, above: float) -> float:
+    """For two of a column's values, a round number t with below <= t < above."""
     if column.kind == "long":
-        gaps: Any = zip(map(column.decode, below), map(column.decode, above), strict=True)
-        return np.array([_long_between(*gap) for gap in gaps])
-    threshold = np.empty(len(below))
-    _round_each(_ROUNDINGS[column.kind], below, above, threshold)
-    return threshold
+        wholes: Any = column.decode(below), column.decode(above)
+        return _long_between(*wholes)
+    return _round_threshold(_ROUNDINGS[column.kind], float(below), float(above))
 
 
 def _long_between(below: int, above: int) -> float:
@@ -51,14 +47,13 @@ def _long_between(below: int, above: int) -> float:
 
 
 @lean_kernel
-def _round_each(rounding: int, below: Floats, above: Floats, threshold: Floats) -> None:
-    for gap in range(len(threshold)):
-        threshold[gap] = round_threshold(rounding, below[gap], above[gap])
+def _round_threshold(rounding: int, low: float, high: float) -> float:
+    return round_threshold(rounding, low, high)
 
 
 @subroutine
 def round_threshold(rounding: int, low: float, high: float) -> float:
-    """A round t with low <= t < high. Long integers need `thresholds_between` instead."""
+    """A round t with low <= t < high. Long integers need `threshold_between` instead."""
     if rounding == _DECIMAL:
         return _short_decimal(low, high)
     return _round_time(low, high) if rounding == _TIME else np.floor((low + high) / 2)

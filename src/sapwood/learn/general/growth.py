@@ -84,7 +84,8 @@ class _GeneralGrower:
         n_rows = self.entries.shape[1]
         root: list[Split | None] = [None]
         max_children = self.limits.max_leaves or n_rows + 1
-        self._search(_Node(0, n_rows, 0, self.settings.seed % 2**32, root, 0), max_children)
+        if _may_split(self.limits, n_rows, 0):
+            self._search(_Node(0, n_rows, 0, self.settings.seed % 2**32, root, 0), max_children)
         while self.frontier and max_children > 1:
             best = heapq.heappop(self.frontier)
             check_depth(best.node.depth + 1)
@@ -99,7 +100,7 @@ class _GeneralGrower:
     def _search(self, node: _Node, max_children: int) -> None:
         """Put the node's best split on the frontier, if it has one."""
         limits = self.limits
-        if max_children < 2 or not _may_split(limits, node.n_rows, node.depth):
+        if max_children < 2:
             return
         max_children = max_children if self.settings.multiway else 0
         query = SplitQuery(node.start, node.n_rows, limits.min_leaf, max_children)
@@ -135,6 +136,7 @@ class _GeneralGrower:
         return self.local.buffers
 
     def _split(self, best: _BestSplit) -> list[_Node]:
+        """Make the split, and return the children that are large enough to search."""
         node, feature, levels = best.node, best.feature, self._buffers()[1]
         if is_category := self.is_category[feature]:  # Score it again, to fill `levels.order`.
             self._score(best.query, np.array([feature], np.int32))
@@ -150,17 +152,22 @@ class _GeneralGrower:
             rows = cells & ROW_MASK
             child_weights = np.bincount(self.branch_of[rows], self.weights[rows])
         # One cell of each level, or the cells on either side of the cut.
-        sample = cells[levels.start[:n_runs]] if is_category else cells[best.n_below - 1 :][:n_runs]
+        beside_cut = slice(best.n_below - 1, best.n_below - 1 + n_runs)
+        sample = cells.take(levels.start[:n_runs]) if is_category else cells[beside_cut]
         split = node.siblings[node.branch] = build_split(
             self.training.data.schema,
             feature,
-            self.training.data.values[sample & ROW_MASK, feature],
+            self.training.data.values[:, feature][sample & ROW_MASK],
             levels.order[:n_runs].copy(),
             child_weights,
             missing_child=None if missing_child < 0 else missing_child,
         )
         partition_columns(self.entries, node.start, self.branch_of, starts, self.threads)
-        return [
-            _Node(low, high - low, node.depth + 1, _next_seed(node.seed, i + 1), split.children, i)
-            for i, (low, high) in enumerate(pairwise(bounds))
-        ]
+        children = []
+        for branch, (low, high) in enumerate(pairwise(bounds)):
+            if _may_split(self.limits, high - low, node.depth + 1):
+                seed = _next_seed(node.seed, branch + 1) if self.settings.max_features else 0
+                children.append(
+                    _Node(low, high - low, node.depth + 1, seed, split.children, branch)
+                )
+        return children

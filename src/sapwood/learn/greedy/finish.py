@@ -13,7 +13,7 @@ from sapwood.data.schema import Encoded
 from sapwood.learn.greedy.records import SPLIT, Nodes
 from sapwood.learn.sorting.entries import Entries
 from sapwood.tree.fitted import LEAF
-from sapwood.tree.thresholds import LONG, round_threshold, roundings_of, thresholds_between
+from sapwood.tree.thresholds import LONG, round_threshold, roundings_of, threshold_between
 
 _AHEAD = 12
 _SUBTREE = 1024
@@ -49,12 +49,11 @@ def shape_of(nodes: Nodes, worker_rules: list[Ints], n_nodes: int, data: Encoded
     columns = *flatten(data.values), roundings, data.schema.is_category
     _write_rules(columns, rules, splits, feature, rule_start, rule_value, rule_child)
     for j in np.flatnonzero(roundings == LONG):
-        longs = np.flatnonzero(feature == j)
-        at = rule_start[longs]
-        cut = rule_start[longs + 1] - at == 2  # The others only test for a missing value.
-        beside_cut = rule_value[at[cut]], rule_value[at[cut] + 1]
-        rule_value[at[cut]] = thresholds_between(data.schema.columns[j], *beside_cut)
-        rule_value[at + cut] = np.inf
+        for node in np.flatnonzero(feature == j):
+            values = rule_value[rule_start[node] : rule_start[node + 1]]
+            if len(values) == 2:  # Otherwise it only tests for a missing value.
+                values[0] = threshold_between(data.schema.columns[j], *values)
+            values[-1] = np.inf
     routing = {
         "feature": feature,
         "first_child": first_child,

@@ -74,7 +74,7 @@ def _grow_records(
     n_rows = len(training if rows is None else rows)
     limits = limits_of(settings, training, scanned.gain_unit)
     new_scheduler = partial(Scheduler, limits, n_rows, training.data.schema, leaf_start, threads)
-    if HISTOGRAMS.covers(settings, training) and is_worth_binning(training, limits, n_rows):
+    if is_worth_binning(training, limits, n_rows) and HISTOGRAMS.covers(settings, training):
         with suppress(BinsFailedError):
             scheduler = new_scheduler()
             binned = BinnedStage(scheduler, training, scanned, cache.bins(rows), settings)

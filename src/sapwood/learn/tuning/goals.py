@@ -10,7 +10,7 @@ from sapwood.data.schema import Column
 from sapwood.learn.tuning.fold_trees import FoldTrees
 from sapwood.metrics.thresholds import Goal, OperatingPoint, operating_point
 from sapwood.tree.fitted import Tree
-from sapwood.tree.thresholds import thresholds_between
+from sapwood.tree.thresholds import threshold_between
 
 _RISK = Column("risk", "number")
 _TINY = 1e-300
@@ -94,9 +94,9 @@ class GoalLoss:
             flagged &= trained.met & (risk >= trained.threshold)
         if flagged.all() or not flagged.any():
             return 0.0 if flagged.all() else math.inf
-        low, high = risk[~flagged].max(keepdims=True), risk[flagged].min(keepdims=True)
+        low, high = risk[~flagged].max(), risk[flagged].min()
         # A threshold here needs low < t <= high, so negate the interval.
-        return float(-thresholds_between(_RISK, -high, -low)[0])
+        return float(-threshold_between(_RISK, -high, -low))
 
     def _confusion_by_fold(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
