@@ -189,5 +189,5 @@ def test_a_criterion_without_formulas_is_not_replaced_silently():
     with pytest.warns(SapwoodWarning, match="grown by 'hellinger'.* ranked by 'gini'"):
         gains = node_gains(tree, training, 0, split_search_of({"criterion": "hellinger"}))
     assert [notice.code for notice in gains.warnings] == ["other-criterion"]
-    for params in {}, {"criterion": "auto"}, {"criterion": "log_loss"}:
+    for params in {}, *({"criterion": name} for name in ("auto", "log_loss", "brier", "error")):
         assert not node_gains(tree, training, 0, split_search_of(params)).warnings

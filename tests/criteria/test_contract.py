@@ -15,9 +15,9 @@ from sapwood.data.rows import Rows
 from sapwood.data.target import encode_numbers
 from sapwood.learn.criteria.contract import Criterion
 from sapwood.learn.criteria.registry import CRITERIA
-from sapwood.learn.greedy.growth import SORTED_COLUMNS
-from sapwood.learn.greedy.replay import REPLAY
-from sapwood.learn.greedy.stages.binned import BITSETS, HISTOGRAMS
+from sapwood.learn.greedy.growth import SORTED_COLUMNS_SUPPORT
+from sapwood.learn.greedy.replay import REPLAY_SUPPORT
+from sapwood.learn.greedy.stages.binned import BITSET_SUPPORT, HISTOGRAM_SUPPORT
 from sapwood.learn.settings import Settings
 
 
@@ -108,7 +108,9 @@ def test_searches_and_leave_one_out_fall_back_to_refitting():
     assert search.best_params_ == {"max_depth": 2}
 
 
-@pytest.mark.parametrize("path", [SORTED_COLUMNS, HISTOGRAMS, BITSETS, REPLAY])
+@pytest.mark.parametrize(
+    "path", [SORTED_COLUMNS_SUPPORT, HISTOGRAM_SUPPORT, BITSET_SUPPORT, REPLAY_SUPPORT]
+)
 def test_a_fast_path_takes_only_what_it_has_opted_in_to(path):
     @dataclass(frozen=True, kw_only=True)
     class MoreSettings(Settings):

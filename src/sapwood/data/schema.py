@@ -5,12 +5,14 @@ Every cell is encoded as one float64, and a missing cell as NaN:
 | kind         | encoded as                                              |
 |--------------|---------------------------------------------------------|
 | number       | itself                                                  |
-| long         | an integer past 2**53: its bits, which keep its order   |
+| long         | an integer past 2**53: the float64 with the same bits   |
 | boolean      | 0 or 1                                                  |
 | date         | UTC microseconds of its midnight                        |
 | datetime     | UTC microseconds                                        |
 | ordered      | its index in `levels`, which are in their own order     |
 | category     | its index in `levels`, which are sorted                 |
+
+The float64 of a long sorts as the integer does, which is all that a tree needs.
 """
 
 from dataclasses import dataclass

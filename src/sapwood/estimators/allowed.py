@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sapwood.base.notices import InputError, Option
+from sapwood.base.notices import InputError, Message, Option, PythonOnly
 from sapwood.data.schema import Task
 from sapwood.learn.criteria.registry import criteria_for
 
@@ -32,7 +32,10 @@ class Allowed:
 def check_parameters(estimator: Any, allowed: dict[str, Allowed]) -> None:
     for name, values in allowed.items():
         if not values.accepts(value := getattr(estimator, name)):
-            raise InputError(Option(name), f" must be {values.words}, not {value!r}.")
+            words, none, rest = values.words.partition(" or None")
+            rule = Message(f" must be {words}", PythonOnly(none), f"{rest}, not {value!r}.")
+            owner = PythonOnly(f" It is a parameter of {type(estimator).__name__}.")
+            raise InputError(Option(name), rule, owner)
 
 
 def whole(least: int) -> Allowed:

@@ -25,7 +25,7 @@ from sapwood.data.rows import Rows
 from sapwood.estimators.greedy import GreedyTree, TreeClassifier, TreeRegressor
 from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.greedy.replay import (
-    REPLAY,
+    REPLAY_SUPPORT,
     loosest_limits,
     splits_under,
     without_post_processing,
@@ -89,7 +89,7 @@ class GrowOnce:
         if not all(rule.accepts(getattr(model, name)) for name, rule in model._allowed.items()):
             return False
         model.random_state = 0  # Asking must not advance a generator.
-        return REPLAY.covers(model._settings(n_rows=2**31, n_columns=2**31))
+        return REPLAY_SUPPORT.covers(model._settings(n_rows=2**31, n_columns=2**31))
 
     def read(
         self, candidates: Sequence[Parameters], train: Indices, test: Indices

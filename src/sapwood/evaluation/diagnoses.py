@@ -26,7 +26,7 @@ _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accu
 
 
 def skill_metrics(task: Task) -> list[Metric]:
-    return [get_metric(name) for name in TASK_METRICS[task].skill]
+    return [get_metric(name) for name in TASK_METRICS[task].for_warnings]
 
 
 def skill_metric(data: Predictions, can_rank: bool = True) -> Metric:

@@ -18,7 +18,7 @@ MetricsLike: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, Metric
 
 class TaskMetrics(NamedTuple):
     reported: tuple[str, ...]  # The first is also what scikit-learn's `score` method gives.
-    skill: tuple[str, ...]  # The warnings are based on the first of these that can be scored.
+    for_warnings: tuple[str, ...]  # The first of these that can be scored is used.
 
 
 TASK_METRICS: dict[Task, TaskMetrics] = {
@@ -27,9 +27,9 @@ TASK_METRICS: dict[Task, TaskMetrics] = {
             *("accuracy", "balanced_accuracy", "roc_auc", "recall", "precision", "specificity"),
             *("fall_out", "f1", "mcc", "average_precision", "log_loss", "brier"),
         ),
-        skill=("roc_auc", "balanced_accuracy"),
+        for_warnings=("roc_auc", "balanced_accuracy"),
     ),
-    "regression": TaskMetrics(reported=("r2", "rmse", "mae", "mse"), skill=("r2",)),
+    "regression": TaskMetrics(reported=("r2", "rmse", "mae", "mse"), for_warnings=("r2",)),
 }
 _FIRST_WHEN_IMBALANCED = ("recall", "precision", "average_precision")
 # Classes are imbalanced when the largest has more than this many rows for each of the rarest.

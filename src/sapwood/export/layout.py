@@ -60,7 +60,11 @@ def _picture(cards: Cards, branches: list[ShownBranch], direction: str) -> Pictu
         share = min(tree.n_rows[placed.node] / max(tree.n_rows[0], 1), 1.0)
         thickness = _MIN_EDGE_WIDTH + (_MAX_EDGE_WIDTH - _MIN_EDGE_WIDTH) * share
         placed.edge = positions.edge(placed, thickness, summaries.edge_colour(placed.node))
-    figures = summaries.picture_note if summaries.is_adjusted else "Figures are of training rows."
+    figures = (
+        summaries.picture_note
+        if summaries.prediction_is_adjusted
+        else "Figures are of training rows."
+    )
     footnote = conditions_note(tree, (branch.condition for branch in branches))
     notes = Card(width, x=_MARGIN, y=top + tree_height + 16)
     for note in (decision_words(tree), f"Thicker lines carry more rows. {figures}", footnote):

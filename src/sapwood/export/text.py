@@ -48,7 +48,7 @@ def to_text(tree: Tree, *, max_leaves: int | None = None, width: int | None = No
             lines += _beside(labels[node], _ARROW + cells[node], label_width, indents[node])
         else:
             lines.append(labels[node])
-    adjustment = summaries.text_note if summaries.is_adjusted else ""
+    adjustment = summaries.text_note if summaries.prediction_is_adjusted else ""
     footnote = conditions_note(tree, (branch.condition for branch in branches))
     for note in filter(None, (decision_words(tree), adjustment, footnote)):
         lines += textwrap.wrap(note, width) if width else [note]

@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.base.arrays import Indices
 from sapwood.data.rows import Rows
 from sapwood.learn.greedy.column_cache import ColumnCache
-from sapwood.learn.greedy.growth import SORTED_COLUMNS, grow_greedy
+from sapwood.learn.greedy.growth import SORTED_COLUMNS_SUPPORT, grow_greedy
 from sapwood.learn.pruning import GrownTree, as_grown, prune_by_cost
 from sapwood.learn.settings import Settings
 from sapwood.tree.fitted import Tree
@@ -24,7 +24,7 @@ def grow_tree(
     """Grow on `rows`, or with None on all rows. Trees on one table can share a `cache`."""
     if settings.multiway and not training.data.schema.is_category.any():
         settings = replace(settings, multiway=False)
-    if not SORTED_COLUMNS.covers(settings, training):
+    if not SORTED_COLUMNS_SUPPORT.covers(settings, training):
         from sapwood.learn.general.growth import grow_general
 
         part = training if rows is None else training.take(rows)

@@ -15,15 +15,15 @@ from sapwood.tree.thresholds import threshold_between
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class Split:
-    """One rule, as `Tree` defines rules. A child that is None is a leaf."""
+    """One node's rule, with all that lies below it."""
 
     feature: int
-    rule_value: Sequence[float] | Floats
-    rule_child: Sequence[int] | np.ndarray
-    children: list["Split | None"]
+    rule_value: Sequence[float] | Floats  # Its levels, or its ascending thresholds and infinity.
+    rule_child: Sequence[int] | np.ndarray  # The child of each of those.
+    children: list["Split | None"]  # None is a leaf.
     missing_child: int = 0
-    saw_missing: bool = False
-    statistic: float = 0.0
+    saw_missing: bool = False  # Whether training rows with a gap decided `missing_child`.
+    statistic: float = 0.0  # For a learner that tests its splits, as is the next.
     log_p: float = 0.0
 
 

@@ -90,7 +90,7 @@ def _match_columns(header: list[str], schema: Schema, needed: Collection[str]) -
     if absent := [name for name in names if name in matches and matches[name] is None]:
         raise InputError(
             f"The table lacks the column(s) {listed(absent)}, which the model uses. "
-            f"{nearest_names(absent[0], unclaimed or header)} Add it, even if empty."
+            f"{nearest_names(absent[0], unclaimed or header)} Add {absent[0]!r}, even if empty."
         )
     return {name: label for name, label in matches.items() if label is not None}
 

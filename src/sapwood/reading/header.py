@@ -119,7 +119,7 @@ def name_columns(
     header: Header,
     blocks: Iterator[CellBlock],
     notices: list[Notice],
-    point_columns: Collection[str] = (),
+    decimal_point_columns: Collection[str] = (),
 ) -> RawTable:
     """Give the header's names to blocks whose columns are called "0", "1" and so on.
 
@@ -147,7 +147,9 @@ def name_columns(
         names=list(names.values()),
         blocks=(_renamed(block, names) for block in chain([first], blocks)),
         notices=notices,
-        point_columns={name for position, name in names.items() if position in point_columns},
+        decimal_point_columns={
+            name for position, name in names.items() if position in decimal_point_columns
+        },
         free_form=True,
         header_line=header.line,
         unnamed=list(unnamed.values()),

@@ -56,7 +56,7 @@ class RawTable:
     line_noun: str = "row"  # What messages call a position in the file: "row" or "line".
     separator: str | None = None  # Of delimited text. It hints at the decimal mark.
     # The columns in which `1.234` is known to have a decimal point.
-    point_columns: set[str] = field(default_factory=set)
+    decimal_point_columns: set[str] = field(default_factory=set)
 
     # `header.name_columns` sets the rest, for formats in which a person lays the table out.
     free_form: bool = False  # Whether totals, notes and empty rows may stand among the data.

@@ -37,7 +37,7 @@ def leak_notices(
     pairs: Sequence[Pair], groups: Indices | None, times: Indices | None
 ) -> tuple[Notice, ...]:
     """The user's folds are used as they are, with a notice if they break groups or time order."""
-    remedy = "so the score may be too high. Give cv a number of folds instead."
+    remedy = "so the score may be too high. Give `cv` a number of folds instead."
     notices = []
     if groups is not None and any(
         np.isin(groups[test], groups[train]).any() for train, test in pairs

@@ -1,4 +1,4 @@
-"""Metrics as functions of sums over rows, so that leaving a block out is a subtraction."""
+"""Metrics as functions of sums over rows, so that leaving out a block of rows is a subtraction."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,8 @@ _MAX_COUNTED_CLASSES = 30
 class Additive:
     """A metric as `value(sums(rows))`. For the mean squared error the sums are Σw and Σw·e²."""
 
-    sums: Callable[[Predictions, Indices, int], Floats]  # One row of sums for each of n parts.
+    # Given each row's part and the number of parts, it returns each part's sums.
+    sums: Callable[[Predictions, Indices, int], Floats]
     value: Callable[[Floats], Floats]  # Of the sums along the last axis.
 
     def without_each_block(self, sums: Floats) -> Floats:
@@ -42,9 +43,11 @@ def additive_form(metric: Metric, truth: Predictions) -> Additive | None:
     return None
 
 
-def _confusions(data: Predictions, parts: Indices, n_parts: int) -> Floats:
+def _confusions(data: Predictions, part_of_row: Indices, n_parts: int) -> Floats:
     k = data.n_classes
-    cells = np.bincount((parts * k + data.truth) * k + data.predicted, data.weight, n_parts * k * k)
+    cells = np.bincount(
+        (part_of_row * k + data.truth) * k + data.predicted, data.weight, n_parts * k * k
+    )
     return cells.reshape(n_parts, k * k).astype(np.float64)
 
 
@@ -55,14 +58,18 @@ def _of_confusions(
     return of_counts(sums.reshape(*sums.shape[:-1], k, k), positive)
 
 
-def _weighted_sums(data: Predictions, parts: Indices, n_parts: int, *columns: Floats) -> Floats:
+def _weighted_sums(
+    data: Predictions, part_of_row: Indices, n_parts: int, *columns: Floats
+) -> Floats:
     """Each part's weight, then its weighted sum of each column."""
     terms = columns if data.weight is None else [column * data.weight for column in columns]
-    return np.column_stack([np.bincount(parts, term, n_parts) for term in (data.weight, *terms)])
+    return np.column_stack(
+        [np.bincount(part_of_row, term, n_parts) for term in (data.weight, *terms)]
+    )
 
 
-def _losses(loss: RowLoss, data: Predictions, parts: Indices, n_parts: int) -> Floats:
-    return _weighted_sums(data, parts, n_parts, loss(data))
+def _losses(loss: RowLoss, data: Predictions, part_of_row: Indices, n_parts: int) -> Floats:
+    return _weighted_sums(data, part_of_row, n_parts, loss(data))
 
 
 def _mean(sums: Floats) -> Floats:
@@ -73,9 +80,11 @@ def _root_mean(sums: Floats) -> Floats:
     return np.sqrt(np.maximum(_mean(sums), 0.0))
 
 
-def _moments(centre: float, data: Predictions, parts: Indices, n_parts: int) -> Floats:
+def _moments(centre: float, data: Predictions, part_of_row: Indices, n_parts: int) -> Floats:
     centred = data.truth - centre
-    return _weighted_sums(data, parts, n_parts, squared_error(data), centred, centred * centred)
+    return _weighted_sums(
+        data, part_of_row, n_parts, squared_error(data), centred, centred * centred
+    )
 
 
 def _r2(sums: Floats) -> Floats:

@@ -25,7 +25,7 @@ class Method:
     module: str  # In `sapwood.estimators`.
     estimators: Mapping[Task, str]
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    unused: tuple[str, ...] = ()  # Parameters that the estimators inherit, but refuse.
+    refused_parameters: tuple[str, ...] = ()  # Inherited by the estimators, but of no use.
 
     def estimator(self, task: Task) -> type:
         return resolve_name(f"sapwood.estimators.{self.module}:{self.estimators[task]}")
@@ -33,7 +33,9 @@ class Method:
     def parameters(self, *tasks: Task) -> set[str]:
         """What its estimators for these tasks take; with no task, what any of them takes."""
         signatures = (inspect.signature(self.estimator(task)) for task in tasks or self.estimators)
-        return {name for each in signatures for name in each.parameters} - set(self.unused)
+        return {name for each in signatures for name in each.parameters} - set(
+            self.refused_parameters
+        )
 
 
 METHODS = {
@@ -50,14 +52,14 @@ METHODS = {
     "optimal": Method(
         "optimal_tuned",
         {"classification": "OptimalTreeClassifierCV", "regression": "OptimalTreeRegressorCV"},
-        unused=("max_features", "min_samples_split"),
+        refused_parameters=("max_features", "min_samples_split"),
     ),
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """An estimator but for its class, which depends on a target that has yet to be read."""
+    """A method and its parameters. The target, once read, picks the classifier or the regressor."""
 
     method: str = "cart"
     # For the estimator's constructor, as they are. What is set here is not tuned.
@@ -78,7 +80,7 @@ class Recipe:
     def check(self) -> None:
         """Refuse what no target could make right, before any table is read."""
         for name, value in self.params.items():
-            # None lifts a limit, which a method without that limit can grant.
+            # None means no limit, so every method accepts it.
             if value is not None and name not in METHODS[self.method].parameters():
                 others = " or ".join(key for key in METHODS if name in METHODS[key].parameters())
                 remedy = Message(" Leave that out, or use ", Option("method"), f" {others}.")

@@ -9,7 +9,7 @@ from sapwood.base.arrays import Floats
 from sapwood.metrics.predictions import Predictions
 
 _MAX_BANDS, _MIN_ROWS_PER_BAND = 12, 20
-_CELLS = 30
+_MAX_BINS_PER_AXIS = 30
 _TAIL = 0.002  # So that a few far-off rows do not squeeze all the others into a corner.
 
 
@@ -44,7 +44,7 @@ def absolute_error_quantiles(data: Predictions, shares: tuple[float, ...]) -> Fl
 
 
 def prediction_bands(data: Predictions, values: Floats) -> Bands:
-    """Neighbouring predictions are pooled until they have enough rows to hide any one."""
+    """Neighbouring predictions are pooled until no single row's value can be read off."""
     assert data.predicted is not None
     weight = np.ones(len(data)) if data.weight is None else data.weight
     order = np.flatnonzero(weight)[np.argsort(data.predicted[weight > 0], kind="stable")]
@@ -79,7 +79,9 @@ def round_step(at_least: float) -> float:
 def _histogram(axes: list[Floats], weight: Floats | None) -> Histogram:
     ends = np.array([_quantiles(values, (_TAIL, 1 - _TAIL), weight) for values in axes])
     low, high = float(ends.min()), float(ends.max())
-    step = round_step(max(high - low, abs(high) * 1e-9) / _CELLS if high > low else abs(high) or 1)
+    step = round_step(
+        max(high - low, abs(high) * 1e-9) / _MAX_BINS_PER_AXIS if high > low else abs(high) or 1
+    )
     edges = np.arange(math.floor(low / step), math.floor(high / step) + 2, dtype=np.float64) * step
     counts = np.histogramdd(axes, [edges] * len(axes), weights=weight)[0]
     shares = counts / (len(axes[0]) if weight is None else weight.sum())

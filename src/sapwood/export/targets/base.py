@@ -73,7 +73,7 @@ class NodeSummaries(ABC):
     The three abstract methods are enough for every format. The rest add detail to one or two.
     """
 
-    # What the text and the picture say when `is_adjusted`.
+    # What the text and the picture say when `prediction_is_adjusted`.
     text_note = '"predicts" is the model\'s own estimate; the other figures are of real rows.'
     picture_note = "Predictions are the model's estimates; means and ranges are of real rows."
     class_colours: tuple[str, ...] = ()  # Empty where colours do not stand for classes.
@@ -94,7 +94,7 @@ class NodeSummaries(ABC):
         """Pool nodes that share no rows and make the same prediction."""
 
     @property
-    def is_adjusted(self) -> bool:
+    def prediction_is_adjusted(self) -> bool:
         """Whether weights or shrinkage move the model's values from those of the real rows."""
         return False
 

@@ -64,7 +64,7 @@ class ClassSummaries(NodeSummaries):
         )
 
     @cached_property
-    def is_adjusted(self) -> bool:
+    def prediction_is_adjusted(self) -> bool:
         has_rows = self.tree.n_rows > 0
         value, observed = self.tree.value[has_rows], self.tree.observed[has_rows]
         return not np.allclose(value * observed.sum(axis=1, keepdims=True), observed)
@@ -105,7 +105,7 @@ class ClassSummaries(NodeSummaries):
         heading = "%" if columns[-1].heading == name and cell_len(name) > 3 else f"% {name}"
         rate = of_rated(heading, lambda node, k: percent(observed[node, k] / observed[node].sum()))
         model = of_rated("model", lambda node, k: percent(value[node, k]))
-        return [*columns, rate, model] if self.is_adjusted else [*columns, rate]
+        return [*columns, rate, model] if self.prediction_is_adjusted else [*columns, rate]
 
     def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
         counts, rated = self.tree.observed[node], self._rated_class(node)
@@ -120,7 +120,7 @@ class ClassSummaries(NodeSummaries):
             return "", counted(self.tree.n_rows[node])
         else:
             parts = [f"{count(counts[rated])} of {counted(counts.sum())}"]
-        if self.is_adjusted:
+        if self.prediction_is_adjusted:
             parts.append(f"model {percent(self.tree.value[node, rated])}")
         name = "" if self.positive is None else f" {exact(self.classes[rated])}"
         return percent(counts[rated] / (counts.sum() or 1.0)) + name, " · ".join(parts)

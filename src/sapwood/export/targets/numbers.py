@@ -57,7 +57,7 @@ class NumberSummaries(NodeSummaries):
         )
 
     @cached_property
-    def is_adjusted(self) -> bool:
+    def prediction_is_adjusted(self) -> bool:
         tree, has_rows = self.tree, self.tree.n_rows > 0
         value, mean = tree.value[has_rows, 0], tree.observed[has_rows, MEAN]
         return not np.allclose(value, mean, rtol=1e-13, atol=1e-6 * tree.observed[0, DEVIATION])
@@ -74,12 +74,12 @@ class NumberSummaries(NodeSummaries):
                 name, lambda node: self._words(node, name), optional=name != "mean"
             )
 
-        return [*map(column, ["mean"] * self.is_adjusted + ["lowest", "highest"])]
+        return [*map(column, ["mean"] * self.prediction_is_adjusted + ["lowest", "highest"])]
 
     def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
         low, high = self._words(node, "lowest"), self._words(node, "highest")
         words = f"all {low}" if low == high else f"{low} to {high}"
-        if self.is_adjusted:
+        if self.prediction_is_adjusted:
             words += f" · mean {self._words(node, 'mean')}"
         return counted(self.tree.n_rows[node]), words
 

@@ -19,7 +19,7 @@ from sapwood.learn.classic.c45_nodes import (
 
 # The simpler tree wins unless it is expected to make this many more errors.
 _MARGIN = 0.1 + TOLERANCE
-_TRAINING_ERRORS = 0.0  # Given as the confidence, this asks for the errors as counted.
+_RAW_ERRORS_CONFIDENCE = 0.0  # Given as the confidence, this asks for the errors as counted.
 
 # A recursive call: it yields a child with its rows, and is sent the pruned child (None: a leaf).
 _PruneCall = Generator[tuple[SplitNode, WeightedRows], SplitNode | None, SplitNode | None]
@@ -31,7 +31,7 @@ def collapse(root: SplitNode) -> SplitNode | None:
     for node in nodes:
         nodes.extend(node.children.values())
     for node in reversed(nodes):
-        *by_branch, as_leaf = _leaf_errors(node.class_weights, _TRAINING_ERRORS, 0.0)
+        *by_branch, as_leaf = _leaf_errors(node.class_weights, _RAW_ERRORS_CONFIDENCE, 0.0)
         node.errors = _subtree_errors(node, by_branch)
         node.children = {at: child for at, child in node.children.items() if child not in collapsed}
         if node.errors >= as_leaf - 1e-3:
@@ -146,7 +146,7 @@ def _estimate_errors(class_weights: Floats, confidence: float, z: float, errors:
     n_branches = len(class_weights)
     for at in range(n_branches + 1):  # The last round pools all the branches.
         weight, wrong = weight_and_errors(class_weights, at % n_branches, min(at + 1, n_branches))
-        if confidence == _TRAINING_ERRORS or weight < TOLERANCE:
+        if confidence == _RAW_ERRORS_CONFIDENCE or weight < TOLERANCE:
             errors[at] = wrong
         elif wrong >= 1:
             errors[at] = _wilson_limit(weight, wrong, z)

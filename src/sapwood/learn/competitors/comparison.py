@@ -26,6 +26,9 @@ from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapsed_into
 from sapwood.tree.route import route
 
+# None is the default ranking. The last two are the losses of optimal trees, which rank no split.
+_RANKED_AS = {"log_loss": "entropy", "auto": None, "brier": None, "error": None}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SplitSearch:
@@ -42,7 +45,7 @@ def split_search_of(params: Mapping[str, Any]) -> SplitSearch:
     """Read a learner's parameters. Those that it lacks are a two-way tree's defaults."""
     criterion, min_leaf = params.get("criterion", "auto"), params.get("min_samples_leaf", 1)
     return SplitSearch(
-        criterion={"log_loss": "entropy", "auto": None}.get(criterion, criterion),
+        criterion=_RANKED_AS.get(criterion, criterion),
         multiway=bool(params.get("multiway")),
         min_leaf=1 if min_leaf == "auto" else min_leaf,
     )

@@ -45,8 +45,8 @@ def best_splits(
 
     def as_split(child: Indices) -> Split:
         known, missing = slice(n_known), child[-1] if n_known < len(distinct) else None
-        rule = distinct[known], child[known], np.bincount(child, counts)
-        return build_split(data.schema, feature, *rule, missing_child=missing)
+        values, sizes = distinct[known], np.bincount(child, counts)
+        return build_split(data.schema, feature, values, child[known], sizes, missing_child=missing)
 
     return {criterion: (score, as_split(child)) for criterion, (score, child) in best.items()}
 
@@ -59,6 +59,7 @@ def _best_two_way(batches: Iterator[_Batch], target: NodeTarget, min_leaf: int) 
         allowed = np.flatnonzero(np.minimum(left[:, -1], total[-1] - left[:, -1]) >= min_leaf)
         if len(allowed) == 0:
             continue
+        # The last sum counts rows, and is not scored.
         tables = np.stack([left[allowed, :-1], (total - left[allowed])[:, :-1]], axis=1)
         tables = np.maximum(tables, 0.0) if classify else tables
         for criterion, scores in split_scores(tables, classify).items():

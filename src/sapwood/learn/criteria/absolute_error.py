@@ -18,8 +18,8 @@ class AbsoluteError(Criterion):
     @classmethod
     def node_values(cls, nodes: NodeRows) -> tuple[Floats, Floats]:
         """Each node's weighted median, and its mean absolute deviation from that."""
-        start, next_start = np.zeros((2, len(nodes.parent)), np.int32)
-        _find_starts(nodes.parent, nodes.n_rows, start, next_start)
+        start, next_child_start = np.zeros((2, len(nodes.parent)), np.int32)
+        _find_starts(nodes.parent, nodes.n_rows, start, next_child_start)
         order = np.lexsort((nodes.y, start[nodes.leaves]))
         weights = np.ones(len(order)) if nodes.weights is None else nodes.weights[order]
         median, deviation = np.empty((2, len(start)))
@@ -28,11 +28,11 @@ class AbsoluteError(Criterion):
 
 
 @lean_kernel
-def _find_starts(parent: Ints, n_rows: Ints, start: Ints, next_start: Ints) -> None:
+def _find_starts(parent: Ints, n_rows: Ints, start: Ints, next_child_start: Ints) -> None:
     """Give each node a range of the rows, within its parent's."""
     for node in range(1, len(parent)):
-        start[node] = next_start[node] = next_start[parent[node]]
-        next_start[parent[node]] += n_rows[node]
+        start[node] = next_child_start[node] = next_child_start[parent[node]]
+        next_child_start[parent[node]] += n_rows[node]
 
 
 @kernel

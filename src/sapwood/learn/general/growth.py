@@ -50,8 +50,8 @@ class _BestSplit(NamedTuple):
     query: SplitQuery
     node: _Node
     feature: int
-    n_children: int  # This and the next two are as in the column's row of `column_best`.
-    n_below: int
+    n_children: int
+    n_below: int  # The cells below the cut, not counting gaps. It is 0 for a category column.
     missing_child: int
 
 
@@ -72,11 +72,12 @@ class _GeneralGrower:
         labels = target.values if target.n_classes else None
         self.entries = sort_columns(training.data.values, labels, threads)[: n_columns + 1]
         self.is_category = training.data.schema.is_category
+        # For each column: its best split's score and gain, and the last three of `_BestSplit`.
         self.column_best, self.drawn = np.zeros((n_columns, 5)), np.empty(n_columns, np.int32)
-        self.branch_of, self.local = np.empty(n_rows, np.int32), threading.local()
+        self.branch_of, self.per_thread = np.empty(n_rows, np.int32), threading.local()
         self.frontier: list[_BestSplit] = []
         if self.criterion.scanner(target.values, self.weights) is not None:
-            # Such a scanner opens each node on its rows in the order of y.
+            # Such a scanner needs each node's rows sorted by y.
             self.entries[-1] = self.entries[-1, target.values.argsort(kind="stable")]
 
     def grow(self) -> Split | None:
@@ -102,7 +103,7 @@ class _GeneralGrower:
         limits = self.limits
         if max_children < 2:
             return
-        max_children = max_children if self.settings.multiway else 0
+        max_children = max_children if self.settings.multiway else 0  # 0 asks for two.
         query = SplitQuery(node.start, node.n_rows, limits.min_leaf, max_children)
         seed = node.seed if limits.max_features < len(self.drawn) else -1
         count = varying_columns(self.entries, node.start, node.n_rows, seed, self.drawn)
@@ -126,14 +127,14 @@ class _GeneralGrower:
 
     def _buffers(self) -> tuple[Any, Levels]:
         """The calling thread's scanner, and its table of levels."""
-        if not hasattr(self.local, "buffers"):
+        if not hasattr(self.per_thread, "buffers"):
             target, schema = self.training.target, self.training.data.schema
             scanner = self.criterion.scanner(target.values, self.weights)
-            self.local.buffers = (
+            self.per_thread.buffers = (
                 scanner or sum_scanner(self.criterion, target, self.weights),
                 allocate_levels(schema.max_levels + 3, max(1, target.n_classes)),
             )
-        return self.local.buffers
+        return self.per_thread.buffers
 
     def _split(self, best: _BestSplit) -> list[_Node]:
         """Make the split, and return the children that are large enough to search."""

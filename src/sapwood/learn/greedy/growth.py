@@ -15,7 +15,7 @@ from sapwood.learn.greedy.records import Nodes
 from sapwood.learn.greedy.scanners.dispatch import SCANNED_CRITERIA, ScanTarget, scan_target
 from sapwood.learn.greedy.schedule import Scheduler
 from sapwood.learn.greedy.stages.binned import (
-    HISTOGRAMS,
+    HISTOGRAM_SUPPORT,
     BinnedStage,
     BinsFailedError,
     is_worth_binning,
@@ -26,7 +26,7 @@ from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import POST_PROCESSING, STOPPING_RULES, Settings, Support
 from sapwood.tree.fitted import Tree
 
-SORTED_COLUMNS = Support(
+SORTED_COLUMNS_SUPPORT = Support(
     SCANNED_CRITERIA, {*STOPPING_RULES, *POST_PROCESSING, "max_leaves", "max_features", "weights"}
 )
 
@@ -42,14 +42,15 @@ def grow_greedy(
     target, weights = training.target, training.weights
     if rows is not None:
         target, weights = target.take(rows), None if weights is None else weights[rows]
-    scanned = scan_target(training, settings.criterion, len(target.values), weights)
-    leaf_start = np.empty(len(training), np.int32)
+    scanner_target = scan_target(training, settings.criterion, len(target.values), weights)
+    leaf_start_of_row = np.empty(len(training), np.int32)
     cache = cache or ColumnCache(training, threads, shared=False)
     shape = shape_of(
-        *_grow_records(training, scanned, settings, rows, cache, leaf_start, threads), training.data
+        *_grow_records(training, scanner_target, settings, rows, cache, leaf_start_of_row, threads),
+        training.data,
     )
     check_depth(shape.depth.max())
-    leaves = shape.leaf_at.take(leaf_start if rows is None else leaf_start[rows])
+    leaves = shape.leaf_at.take(leaf_start_of_row if rows is None else leaf_start_of_row[rows])
     tree = Tree(
         schema=training.data.schema,
         target=target.name,
@@ -58,28 +59,30 @@ def grow_greedy(
         **node_contents(shape.parent, leaves, target, weights, settings.criterion),
     )
     vars(tree).update(parent=shape.parent, depth=shape.depth)  # Spares working them out again.
-    return GrownTree(tree, shape.start, shape.gain, scanned.gain_unit)
+    return GrownTree(tree, shape.start, shape.gain, scanner_target.gain_unit)
 
 
 def _grow_records(
     training: Rows,
-    scanned: ScanTarget,
+    scanner_target: ScanTarget,
     settings: Settings,
     rows: NDArray[np.integer] | None,
     cache: ColumnCache,
-    leaf_start: Ints,
+    leaf_start_of_row: Ints,
     threads: int,
 ) -> tuple[Nodes, list[Ints], int]:
     """Start on histograms where they pay, and otherwise on sorted columns."""
     n_rows = len(training if rows is None else rows)
-    limits = limits_of(settings, training, scanned.gain_unit)
-    new_scheduler = partial(Scheduler, limits, n_rows, training.data.schema, leaf_start, threads)
-    if is_worth_binning(training, limits, n_rows) and HISTOGRAMS.covers(settings, training):
+    limits = limits_of(settings, training, scanner_target.gain_unit)
+    new_scheduler = partial(
+        Scheduler, limits, n_rows, training.data.schema, leaf_start_of_row, threads
+    )
+    if is_worth_binning(training, limits, n_rows) and HISTOGRAM_SUPPORT.covers(settings, training):
         with suppress(BinsFailedError):
             scheduler = new_scheduler()
-            binned = BinnedStage(scheduler, training, scanned, cache.bins(rows), settings)
+            binned = BinnedStage(scheduler, training, scanner_target, cache.bins(rows), settings)
             return scheduler.run(binned.grow_root)
     scheduler, all_rows = new_scheduler(), np.arange(len(training), dtype=np.int32)
     scheduler.nodes[0]["seed"] = settings.seed % 2**32
-    stage = SortedStage(scheduler, training, scanned, cache.entries(rows), all_rows)
+    stage = SortedStage(scheduler, training, scanner_target, cache.entries(rows), all_rows)
     return scheduler.run(stage.subtree_job(0))

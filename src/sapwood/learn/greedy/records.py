@@ -37,6 +37,7 @@ NODE = np.dtype(
     align=True,
 )
 Nodes = NDArray[Any]
+NodeRecord = Any  # One item of such an array.
 
 COUNTS = np.dtype(
     [
@@ -65,7 +66,7 @@ class GrowerState(NamedTuple):
 
 
 @inline
-def begin_children(parent: Any, left: Any, right: Any, n_left: int) -> None:
+def begin_children(parent: NodeRecord, left: NodeRecord, right: NodeRecord, n_left: int) -> None:
     left["start"], right["start"] = parent["start"], parent["start"] + n_left
     left["size"], right["size"] = n_left, parent["size"] - n_left
     left["depth"] = right["depth"] = parent["depth"] + 1

@@ -14,7 +14,7 @@ from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import POST_PROCESSING, STOPPING_RULES, Settings, Support
 from sapwood.tree.reshape import collapsed_into
 
-REPLAY = Support(
+REPLAY_SUPPORT = Support(
     SCANNED_CRITERIA, {*STOPPING_RULES, *POST_PROCESSING, "max_leaves", "max_features", "weights"}
 )
 

@@ -1,4 +1,7 @@
-"""Growing only the path that one held-out row takes, with the engine's own search."""
+"""Growing only the path that one held-out row takes, with the engine's own search.
+
+Each item of `rules` is 2 × row + child, where the row stands for its value in the split's column.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import lean_kernel, signed, subroutine, unsigned
-from sapwood.learn.greedy.records import READY, Nodes
+from sapwood.learn.greedy.records import READY, NodeRecord, Nodes
 from sapwood.learn.greedy.sorted.partition import split_sorted
 from sapwood.learn.greedy.sorted.search import SortedTable, search_sorted
 from sapwood.learn.limits import Limits, may_split
@@ -17,28 +20,30 @@ from sapwood.tree.thresholds import round_threshold
 @lean_kernel
 def grow_paths(
     sorted_columns: SortedTable,
-    source: Entries,
+    node_entries: Entries,
     held_out: Entries,
     depth: int,
     seed: int,
     parent_damping: float,
     shrinkage_rows: float,
     limits: Limits,
-    columns: Any,
+    raw_table: Any,
     targets: Floats,
     predicted: Floats,
     nodes: Nodes,
     rules: Ints,
 ) -> None:
-    """Finish the prediction of each of `held_out`, from the node whose columns are `source`.
+    """Finish the prediction of each of `held_out`, from the node that has `node_entries`.
 
     With shrinkage a prediction is a sum over the path: each node's mean, times its parent's damping
     less its own. A split's damping is n / (n + λ), a leaf's is 0, and above the root it is 1.
+
+    `raw_table` is (the flattened cells, row step, column step, is_category, roundings).
     """
     entries, stride = sorted_columns.entries, sorted_columns.stride
     for row in held_out:
         at, record, last_damping = 0, nodes[0], parent_damping
-        for entry in source:
+        for entry in node_entries:
             entries[unsigned(at)] = entry
             at += (entry & ROW_MASK) != row
         record["location"], record["size"], record["depth"], record["seed"] = 0, stride, depth, seed
@@ -48,12 +53,14 @@ def grow_paths(
             splits = splits and search_sorted(sorted_columns, limits, record, rules) == READY
             damping = n_rows / (n_rows + shrinkage_rows) if splits else 0.0
             if damping != last_damping:
-                rows = record["location"] + len(sorted_columns.is_category) * stride
-                _add_mean(entries, rows, n_rows, targets, last_damping - damping, predicted[row])
+                row_list_start = record["location"] + len(sorted_columns.is_category) * stride
+                _add_mean(
+                    entries, row_list_start, n_rows, targets, last_damping - damping, predicted[row]
+                )
             if not splits:
                 break
             split_sorted(sorted_columns, limits, record, rules, nodes[1], nodes[2])
-            nodes[0], last_damping = nodes[1 + _child_of(row, columns, record, rules)], damping
+            nodes[0], last_damping = nodes[1 + _child_of(row, raw_table, record, rules)], damping
 
 
 @subroutine
@@ -69,9 +76,9 @@ def _add_mean(
 
 
 @subroutine
-def _child_of(row: int, columns: Any, record: Any, rules: Ints) -> int:
+def _child_of(row: int, raw_table: Any, record: NodeRecord, rules: Ints) -> int:
     """Where the rule, which was made without `row`, sends it."""
-    cells, row_step, column_step, is_category, roundings = columns
+    cells, row_step, column_step, is_category, roundings = raw_table
     j = record["feature"]
     column = cells[j * column_step :]
     cell = column[row * row_step]

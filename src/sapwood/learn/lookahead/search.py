@@ -24,7 +24,7 @@ class LookAheadTree(GrownTree):
 
     @cached_property
     def alphas(self) -> Floats:
-        """1 / k for a split that stays while the tree has over k leaves.
+        """Pruning levels by rank: 1 / the number of splits that are at least as strong.
 
         Each fold smooths its targets differently, so trees are matched by size and not by gain.
         """
@@ -34,10 +34,10 @@ class LookAheadTree(GrownTree):
 
 
 def look_ahead(
-    training: Rows, settings: Settings, effort: Effort, hints: GreedyThresholds
+    training: Rows, settings: Settings, effort: Effort, thresholds: GreedyThresholds
 ) -> LookAheadTree:
     """A tree of at most `effort.max_leaves`, within the limits of `settings` on depth and rows."""
-    search = _LookAhead(training, settings, effort, hints)
+    search = _LookAhead(training, settings, effort, thresholds)
     max_depth = int(min(settings.max_depth or effort.max_leaves, effort.max_leaves))
     root = search.subtree(np.arange(len(training), dtype=np.int32), max_depth, effort.max_leaves)
     tree = assemble(root, training)
@@ -47,18 +47,19 @@ def look_ahead(
 
 class _LookAhead:
     def __init__(
-        self, training: Rows, settings: Settings, effort: Effort, hints: GreedyThresholds
+        self, training: Rows, settings: Settings, effort: Effort, thresholds: GreedyThresholds
     ) -> None:
-        bins, row_stats = bin_columns(training.data, effort.n_bins, hints), row_stats_of(training)
+        bins = bin_columns(training.data, effort.n_bins, thresholds)
+        row_stats = row_stats_of(training)
         if effort.boosting_rounds:
             row_stats = smoothed(bins, row_stats, effort.boosting_rounds, settings.seed)
         n_classes, width = training.target.n_classes, row_stats.shape[1]
         penalty = _CLASS_BIAS_PENALTY if n_classes else _NUMBER_BIAS_PENALTY
-        # A row classified right counts as much as a unit of Brier loss. The one output of two
-        # classes holds half of that loss.
-        bonus = 1.0 if n_classes > 2 else 0.5 if n_classes else 0.0
+        # A row classified right counts as much as a unit of Brier loss. Two classes use one
+        # column of targets, which halves both.
+        accuracy_weight = 1.0 if n_classes > 2 else 0.5 if n_classes else 0.0
         self._training, self._codes, self._alternatives = training, bins.codes, effort.alternatives
-        self._rollout = Rollout(bins, width, effort.max_leaves, settings, penalty, bonus)
+        self._rollout = Rollout(bins, width, effort.max_leaves, settings, penalty, accuracy_weight)
         self._roll_out = partial(self._rollout.run, row_stats, np.arange(bins.codes.shape[1]))
         self.gains: dict[Split, float] = {}
 
@@ -68,16 +69,19 @@ class _LookAhead:
         if max_leaves < 2 or (y == y[0]).all():  # Smoothed targets vary even where these do not.
             return None
         rollout, root = self._rollout, self._rollout.nodes[0]
-        best, n_left_splits = self._roll_out(rows, max_depth, max_leaves, ANY_COLUMN, 0.0, 1.0)
+        anywhere = 0.0, 1.0  # The least and the most of the rows that the cut may send left.
+        best, n_left_splits = self._roll_out(rows, max_depth, max_leaves, ANY_COLUMN, *anywhere)
         if not root["child"]:
             return None
         feature, gain, by_bin = int(root["feature"]), root["gain"], rollout.goes_right[0].copy()
         ranked = np.argsort(-rollout.root_gains.round(6), kind="stable").tolist()
         can_look_ahead = max_leaves > 2 and max_depth > 1
         n_splittable = np.count_nonzero(rollout.root_gains > -np.inf) if can_look_ahead else 0
-        for rank, *shares in self._alternatives:
+        for rank, *row_range in self._alternatives:
             if rank < n_splittable:
-                score, n_splits = self._roll_out(rows, max_depth, max_leaves, ranked[rank], *shares)
+                score, n_splits = self._roll_out(
+                    rows, max_depth, max_leaves, ranked[rank], *row_range
+                )
                 if score > best + TOLERANCE and root["child"]:
                     best, n_left_splits, feature, gain = score, n_splits, ranked[rank], root["gain"]
                     by_bin = rollout.goes_right[0].copy()

@@ -38,14 +38,14 @@ def _with_best_root(
     subtree: Subtree, sorted_rows: Ints, search: BranchAndBound, target: Target
 ) -> Subtree:
     """With its children fixed, the best root is a stump that sends rows to the cheaper child."""
-    solver, features, params = search.solver, search.solver.features, search.loss.params
+    solver, features, loss_params = search.solver, search.solver.features, search.loss.params
     rows, left_gain = sorted_rows[0], np.zeros(len(target.values))  # What a row saves on the left.
     for sign, (child, child_rows) in zip((-1, 1), subtree.branches(features, rows), strict=True):
         by_leaf = leaf_rows(child, features, child_rows), leaf_rows(child, features, rows)
         for fitted_rows, routed_rows in zip(*by_leaf, strict=True):
             left_gain[routed_rows] += sign * _row_losses(fitted_rows, routed_rows, search, target)
     left_gain *= search.loss.row_stats[WEIGHT]
-    root = solver.greedy_stumps(sorted_rows, binary_error(left_gain, params.min_leaf))[0]
+    root = solver.greedy_stumps(sorted_rows, binary_error(left_gain, loss_params.min_leaf))[0]
     if root.feature < 0:
         return subtree
     candidate = replace(solver.stump(root.feature, root.goes_left), children=subtree.children)
@@ -56,7 +56,7 @@ def _with_best_root(
         return subtree
     loss, brier = _tree_losses(subtree, rows, search)
     new_loss, new_brier = _tree_losses(candidate, rows, search)
-    if abs(new_loss - loss) > params.tolerance:
+    if abs(new_loss - loss) > loss_params.tolerance:
         return candidate if new_loss < loss else subtree
     return candidate if new_brier <= brier + search.squared_loss.params.tolerance else subtree
 
@@ -67,10 +67,10 @@ def _row_losses(fitted_rows: Ints, rows: Ints, search: BranchAndBound, target: T
     if not target.n_classes:
         return (y[rows] - np.average(y[fitted_rows], weights=weights)) ** 2
     shares = np.bincount(y[fitted_rows], weights, target.n_classes) / weights.sum()
-    by_class = 1 - 2 * shares + (shares * shares).sum()
+    loss_by_class = 1 - 2 * shares + (shares * shares).sum()
     if search.loss is not search.squared_loss:
-        by_class = (np.arange(len(shares)) != shares.argmax()) + _BRIER_WEIGHT * by_class
-    return by_class[y[rows]]
+        loss_by_class = (np.arange(len(shares)) != shares.argmax()) + _BRIER_WEIGHT * loss_by_class
+    return loss_by_class[y[rows]]
 
 
 def _tree_losses(subtree: Subtree, rows: Ints, search: BranchAndBound) -> list[float]:

@@ -50,10 +50,10 @@ def tune_optimal(
         return selector.result()
 
     tuned = choose_size()
-    if not fits[at := tuned.choice.setting].proved and tuned.tree.n_leaves > 1:
+    if not fits[at := tuned.choice.setting_index].proved and tuned.tree.n_leaves > 1:
         fits[at] = search.fit(replace(trials[at], effort=FINAL_EFFORT))
         tuned = choose_size()
-    fit = fits[tuned.choice.setting]
+    fit = fits[tuned.choice.setting_index]
     return tuned, fit.proved and fit.tree.n_leaves == tuned.tree.n_leaves
 
 

@@ -103,9 +103,9 @@ def find_runs(entries: Entries, start: int, end: int, run_start: Ints) -> int:
 
 
 @inline
-def cut_span(start: int, stop: int, end: int, missing_left: int, min_leaf: int) -> CutSpan:
-    """The cuts that leave `min_leaf` rows on each side of start..end, with gaps from `stop` on."""
-    n_missing = (end - stop) * missing_left
+def cut_span(start: int, gaps_start: int, end: int, missing_left: int, min_leaf: int) -> CutSpan:
+    """The cuts that leave `min_leaf` rows on each side of start..end."""
+    n_missing = (end - gaps_start) * missing_left
     first = start + max(1, min_leaf - n_missing)
-    last = min(stop - missing_left, end - n_missing - min_leaf)
-    return CutSpan(start, first, last, stop, stop + n_missing)
+    last = min(gaps_start - missing_left, end - n_missing - min_leaf)
+    return CutSpan(start, first, last, gaps_start, gaps_start + n_missing)

@@ -11,7 +11,7 @@ from sapwood.learn.pruning import GrownTree
 from sapwood.learn.tuning.fold_trees import FoldTrees, alphas_to_try
 from sapwood.learn.tuning.objectives import Objective
 
-# Classes always get some, so that no leaf claims certainty.
+# The shrinkages to try, in rows. It is never 0 for classes, so that no leaf claims certainty.
 CLASS_SHRINKAGE = (3.0, 10.0, 30.0, 100.0)
 NUMBER_SHRINKAGE = (0.0, *CLASS_SHRINKAGE)
 # Twice the leaves must bring this share of all that the best tree gains over a single leaf.
@@ -27,13 +27,13 @@ class PrunedTree(NamedTuple):
 
     leaves: int
     loss: float
-    setting: int
+    setting_index: int
     shrinkage_rows: float
     ccp_alpha: float
 
 
 def pruned_trees(
-    setting: int,
+    setting_index: int,
     full_tree: GrownTree,
     folds: FoldTrees,
     objective: Objective,
@@ -46,7 +46,7 @@ def pruned_trees(
     losses[np.isnan(losses)] = np.inf
     columns = sizes, losses.min(axis=0), losses.argmin(axis=0), alphas
     return [
-        PrunedTree(size, loss, setting, shrinkages[best], alpha)
+        PrunedTree(size, loss, setting_index, shrinkages[best], alpha)
         for size, loss, best, alpha in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
@@ -93,24 +93,26 @@ class PairedComparison:
         return self._first_within(GREEDY_LEAD, [look_ahead], greedy)
 
     def _first_within(
-        self, n_errors: float, challengers: Iterable[PrunedTree], incumbent: PrunedTree
+        self, n_standard_errors: float, challengers: Iterable[PrunedTree], incumbent: PrunedTree
     ) -> PrunedTree:
-        """The first challenger within `n_errors` standard errors of the incumbent, or that one."""
+        """The first challenger within `n_standard_errors` of the incumbent, or that one."""
         scored = (challenger for challenger in challengers if challenger.loss < np.inf)
         if incumbent.loss == np.inf:
             return next(scored, incumbent)
-        loss_parts, weights = self._loss_parts(incumbent)
-        weights = np.ones(len(loss_parts)) if weights is None else weights
+        row_or_fold_losses, weights = self._row_or_fold_losses(incumbent)
+        weights = np.ones(len(row_or_fold_losses)) if weights is None else weights
         share = weights / weights.sum()
         for challenger in scored:
-            differences = self._loss_parts(challenger)[0] - loss_parts
+            differences = self._row_or_fold_losses(challenger)[0] - row_or_fold_losses
             scale = np.abs(differences).max() or 1.0  # Squares of huge losses would overflow.
             error = scale * np.linalg.norm(share * (differences - differences @ share) / scale)
-            if challenger.loss - incumbent.loss <= n_errors * error + 1e-12 * abs(incumbent.loss):
+            if challenger.loss - incumbent.loss <= n_standard_errors * error + 1e-12 * abs(
+                incumbent.loss
+            ):
                 return challenger
         return incumbent
 
-    def _loss_parts(self, tree: PrunedTree) -> tuple[Floats, Floats | None]:
-        return self.objective.loss_parts(
-            self.fold_trees[tree.setting], tree.shrinkage_rows, tree.ccp_alpha
+    def _row_or_fold_losses(self, tree: PrunedTree) -> tuple[Floats, Floats | None]:
+        return self.objective.row_or_fold_losses(
+            self.fold_trees[tree.setting_index], tree.shrinkage_rows, tree.ccp_alpha
         )

@@ -65,7 +65,7 @@ class GoalLoss:
         pooled = np.array([confusion.sum(axis=1) for _, confusion in by_alpha])
         return self._loss(pooled.T, _row_weight(folds))
 
-    def loss_parts(
+    def row_or_fold_losses(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         _, confusion = self._confusion_by_fold(folds, shrinkage_rows, ccp_alpha)

@@ -27,7 +27,7 @@ class Objective(Protocol):
     def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
         """The loss at each alpha; NaN where it is undefined."""
 
-    def loss_parts(
+    def row_or_fold_losses(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         """Losses of rows or folds, with their weights, for a paired standard error."""
@@ -60,7 +60,7 @@ class SquaredLoss:
         weight = len(folds.truth) if folds.weights is None else float(folds.weights.sum())
         return folds.leaf_totals(by_node, ccp_alphas) / weight
 
-    def loss_parts(
+    def row_or_fold_losses(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         value, nodes = folds.shrunk(shrinkage_rows), folds.row_nodes(ccp_alpha)
@@ -91,7 +91,7 @@ class MetricLoss:
             [self._by_fold(folds, shrinkage_rows, alpha).mean() for alpha in ccp_alphas]
         )
 
-    def loss_parts(
+    def row_or_fold_losses(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         return self._by_fold(folds, shrinkage_rows, ccp_alpha), None

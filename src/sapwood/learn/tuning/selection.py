@@ -82,7 +82,7 @@ class TreeSelector:
         scores = self._size_scores(by_size)
         if cut is not None:  # A tree that misses its precision flags nobody, and so recalls nobody.
             scores["score"] = [max(score, 0.0) for score in scores["score"]]
-        settings = self._settings[choice.setting]
+        settings = self._settings[choice.setting_index]
         return TuningResult(tree, settings, choice, scores, cut, self._is_look_ahead(choice))
 
     def _choice(self) -> PrunedTree:
@@ -96,15 +96,17 @@ class TreeSelector:
         return choice
 
     def _is_look_ahead(self, candidate: PrunedTree) -> bool:
-        return isinstance(self._full_trees[candidate.setting], LookAheadTree)
+        return isinstance(self._full_trees[candidate.setting_index], LookAheadTree)
 
     def _final(self, choice: PrunedTree) -> tuple[Tree, OperatingPoint | None]:
-        objective, full_tree = self._objective, self._full_trees[choice.setting]
+        objective, full_tree = self._objective, self._full_trees[choice.setting_index]
         pruned = collapse(full_tree.tree, is_pruned(full_tree.alphas, choice.ccp_alpha))
         tree = shrink(pruned, choice.shrinkage_rows)
         if not isinstance(objective, GoalLoss):
             return tree, None
-        cut = objective.cut(self._folds[choice.setting], choice.shrinkage_rows, choice.ccp_alpha)
+        cut = objective.cut(
+            self._folds[choice.setting_index], choice.shrinkage_rows, choice.ccp_alpha
+        )
         threshold = objective.threshold(tree, pruned.value[:, objective.positive], cut)
         return replace(tree, decision=Decision(objective.positive, threshold)), cut
 
@@ -113,8 +115,10 @@ class TreeSelector:
 
         A goal may prune lightly to keep one weak split that matters, and much noise stays with it.
         """
-        full_tree, brier = self._full_trees[choice.setting], SquaredLoss(classify=True)
-        sizes = pruned_trees(choice.setting, full_tree, self._folds[choice.setting], brier, None)
+        full_tree, brier = self._full_trees[choice.setting_index], SquaredLoss(classify=True)
+        sizes = pruned_trees(
+            choice.setting_index, full_tree, self._folds[choice.setting_index], brier, None
+        )
         comparison = PairedComparison(self._folds, brier, classify=True)
         brier_alpha = comparison.smallest_near_best(best_of_each_size(sizes)).ccp_alpha
         is_leaf = is_pruned(full_tree.alphas, choice.ccp_alpha)
@@ -129,14 +133,18 @@ class TreeSelector:
         """For each size: the tuned score, and accuracy or R² on held-out and on training rows."""
         by_setting = defaultdict(list)
         for index, candidate in sorted(enumerate(by_size), key=lambda pair: pair[1].ccp_alpha):
-            by_setting[candidate.setting, candidate.shrinkage_rows].append(index)
+            by_setting[candidate.setting_index, candidate.shrinkage_rows].append(index)
         classify = self._full_trees[0].tree.classes is not None
         on_training = [scored_on_training(full_tree) for full_tree in self._full_trees]
         validation, training = np.empty((2, len(by_size)))
-        for (setting, shrinkage), group in by_setting.items():
+        for (setting_index, shrinkage), group in by_setting.items():
             alphas = np.array([by_size[index].ccp_alpha for index in group])
-            validation[group] = _accuracy_or_r2(self._folds[setting], shrinkage, alphas, classify)
-            training[group] = _accuracy_or_r2(on_training[setting], shrinkage, alphas, classify)
+            validation[group] = _accuracy_or_r2(
+                self._folds[setting_index], shrinkage, alphas, classify
+            )
+            training[group] = _accuracy_or_r2(
+                on_training[setting_index], shrinkage, alphas, classify
+            )
         return {
             "leaves": [candidate.leaves for candidate in by_size],
             "score": [

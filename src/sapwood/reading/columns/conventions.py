@@ -27,7 +27,7 @@ def choose_decimal_mark(column: TextColumn, numbers: pl.DataFrame) -> str:
             _note_commas_among_points(column, numbers)
     elif not (ambiguous := (numbers["."] != numbers[","]).fill_null(False)).any():
         return "."
-    elif column.name in column.context.table.point_columns:
+    elif column.name in column.context.table.decimal_point_columns:
         mark = "."
     else:
         mark = requested or _mark_from_context(column, ambiguous)

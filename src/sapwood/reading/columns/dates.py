@@ -18,7 +18,8 @@ _MONTHS = {"sept": 9} | {
 _TIME = (
     r"(?:(?:t|,? (?:at )?)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)? ?(?<am_pm>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?<offset_sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?)?"
+    r" ?(?:z|utc|gmt)?(?:(?<offset_sign>[+-])(?<offset_hours>[0-9]{2}):?"
+    r"(?<offset_minutes>[0-9]{2})?)?)?"
 )
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -99,16 +100,17 @@ def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
 
 def _time_of_day() -> pl.Expr:
     """Microseconds from the date's midnight in UTC; null for a time that does not exist."""
-    hour, minute, second, hours, minutes = (
+    hour, minute, second, offset_hours, offset_minutes = (
         pl.col(name).cast(pl.Int64).fill_null(0)
-        for name in ("hour", "minute", "second", "hours", "minutes")
+        for name in ("hour", "minute", "second", "offset_hours", "offset_minutes")
     )
     am_pm = pl.col("am_pm")
     exists = (
         (hour <= pl.when(am_pm.is_null()).then(23).otherwise(12)) & (minute < 60) & (second < 61)
     )
     hour = pl.when(am_pm.is_null()).then(hour).otherwise(hour % 12 + 12 * (am_pm == "pm"))
-    offset = (hours * 60 + minutes) * pl.when(pl.col("offset_sign") == "-").then(-1).otherwise(1)
+    offset_sign = pl.when(pl.col("offset_sign") == "-").then(-1).otherwise(1)
+    offset = (offset_hours * 60 + offset_minutes) * offset_sign
     fraction = pl.col("fraction").fill_null("").str.pad_end(6, "0").str.head(6).cast(pl.Int64)
     return pl.when(exists).then(((hour * 60 + minute - offset) * 60 + second) * 10**6 + fraction)
 

@@ -31,6 +31,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
+    """Every cell is read as text, whatever `keep_text` says."""
     import fastexcel
 
     content, sheet = file.read(), options.sheet
@@ -45,7 +46,7 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         stored = _load(book, name, "float")
         text = pl.DataFrame([_exact_text(cells, stored[cells.name]) for cells in text])
         _note_error_cells(content, name, notices)
-        point_columns = _point_columns(book, name, text)
+        decimal_point_columns = _point_columns(book, name, text)
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"The file cannot be read as a workbook ({str(error).splitlines()[0]}). It may be "
@@ -54,7 +55,7 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
     block = CellBlock.numbered(text)
     head = block.filter(~blank_rows(text)).slice(0, HEAD_ROWS + (options.header or 0))
     header = find_header(head.text_rows(), options.header, "row", notices)
-    return name_columns(header, iter([block.slice(header.line)]), notices, point_columns)
+    return name_columns(header, iter([block.slice(header.line)]), notices, decimal_point_columns)
 
 
 def _load(book: "ExcelReader", name: str, dtype: str) -> pl.DataFrame:

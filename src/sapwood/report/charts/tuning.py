@@ -12,7 +12,7 @@ from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import direction_words, metric_title
 from sapwood.results.fit import FitResult, Inspection
 
-_MAX_SIZES = 400
+_MAX_PLOTTED_SIZES = 400
 
 
 def size_curves(result: FitResult) -> list[Plot]:
@@ -23,7 +23,7 @@ def size_curves(result: FitResult) -> list[Plot]:
     larger = tuning.larger_tree.leaves if tuning.larger_tree else 0
     near = np.array(tuning.size_scores["leaves"]) <= max(10 * result.tree.n_leaves, 50, 2 * larger)
     sizes = {name: np.array(each, dtype=float)[near] for name, each in tuning.size_scores.items()}
-    kept = np.unique(np.geomspace(1, near.sum(), _MAX_SIZES).round().astype(int) - 1)
+    kept = np.unique(np.geomspace(1, near.sum(), _MAX_PLOTTED_SIZES).round().astype(int) - 1)
     chosen = [int(np.abs(sizes["leaves"] - result.tree.n_leaves).argmin())]
     leaves, label = sizes["leaves"], f"chosen: {counted(result.tree.n_leaves, 'leaf', 'leaves')}"
     is_wide = leaves.max() > 12

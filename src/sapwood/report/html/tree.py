@@ -64,14 +64,15 @@ def _form(tree: Tree, max_leaves: int) -> Markup:
 def _field(tree: Tree, feature: int, nodes: list[int]) -> dict[str, Any]:
     column = tree.schema.columns[feature]
     codes: Any = range(2 if column.kind == "boolean" else len(column.levels))
-    if is_typed := len(codes) > _MAX_OPTIONS and column.kind == "category":
+    if is_free_text := len(codes) > _MAX_OPTIONS and column.kind == "category":
         # Any other text goes where gaps go, so only the levels that go elsewhere are needed.
         rules = ((*tree.rule(node), tree.missing_child[node]) for node in nodes)
-        codes = np.unique(np.concatenate([v[child != gap] for v, child, gap in rules])).astype(int)
+        others = [levels[child != missing_child] for levels, child, missing_child in rules]
+        codes = np.unique(np.concatenate(others)).astype(int)
     return {
         "feature": feature,
         "name": column.name,
-        "kind": "typed" if is_typed else column.kind,
+        "kind": "typed" if is_free_text else column.kind,
         "options": [(int(code), exact(column.decode(code))) for code in codes],
         "hint": _range_words(column),
     }
@@ -84,7 +85,11 @@ def _range_words(column: Column) -> str:
 
 
 def _node_record(summaries: NodeSummaries, branch: ShownBranch) -> dict[str, Any]:
-    """One node, as try.js reads it. The last cut of a rule is infinite, and is left out."""
+    """One node, as try.js reads it.
+
+    `way` labels the branch that leads here. A leaf `says` its prediction and `why`. A split `asks`
+    about a column, and sends a missing value to `gap`. Its last cut is infinite, and is left out.
+    """
     tree, node, record = summaries.tree, branch.node, dict[str, Any]()
     if (condition := branch.condition) is not None and condition.spans:
         column = tree.schema.columns[condition.feature]
@@ -92,13 +97,15 @@ def _node_record(summaries: NodeSummaries, branch: ShownBranch) -> dict[str, Any
     if branch.folded_leaves:
         return record | {"folded": branch.folded_leaves}
     if branch.is_end:
-        says, why = summaries.prediction_words(node), printable(summaries.evidence([node]))
-        return record | {"says": says, "why": why}
+        prediction = summaries.prediction_words(node)
+        evidence = printable(summaries.evidence([node]))
+        return record | {"says": prediction, "why": evidence}
     column, (values, children) = tree.schema.columns[tree.feature[node]], tree.rule(node)
-    first, gap = int(tree.first_child[node]), int(tree.missing_child[node])
-    record |= {"asks": int(tree.feature[node]), "gap": first + gap}
+    first, missing_child = int(tree.first_child[node]), int(tree.missing_child[node])
+    record |= {"asks": int(tree.feature[node]), "gap": first + missing_child}
     if column.kind == "category":
-        levels, children = values[children != gap].astype(int), children[children != gap]
+        is_listed = children != missing_child
+        levels, children = values[is_listed].astype(int), children[is_listed]
         return record | {"levels": levels.tolist(), "to": (first + children).tolist()}
     cuts = values[:-1].tolist()
     if column.kind == "long":  # As text, since JSON's numbers stop being exact at 2**53.

@@ -2,7 +2,8 @@
 
 No system call replaces several files, so for a moment each is a link through one switch:
 
-    model.json -> .pending/now/model.json        .pending/now -> old, and then -> new
+    model.json -> .sapwood-pending/now/model.json
+    .sapwood-pending/now -> old, and then -> new
 
 Turning the switch changes them all. Afterwards each link gives way to its file again. Whenever
 the process dies, every name reads its old content or every name reads its new content, and the

@@ -1,6 +1,8 @@
-"""Partitioning a node's packed rows between its children, and giving the children histograms."""
+"""Partitioning a node's packed rows between its children, and giving the children histograms.
 
-from typing import Any
+A node's `location` is the slot of its histogram in the pool. Each item of `rules` is
+2 × position + child, where the row at that position stands for its value in the split's column.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +22,7 @@ from sapwood.learn.greedy.binned.table import (
     take_slot,
     value_at,
 )
-from sapwood.learn.greedy.records import begin_children
+from sapwood.learn.greedy.records import NodeRecord, begin_children
 from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import Entries, row_at
 
@@ -32,27 +34,34 @@ _Test = tuple[int, NDArray[np.uint8], float]
 
 @inline
 def split_binned(
-    table: BinnedTable, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
+    table: BinnedTable,
+    limits: Limits,
+    record: NodeRecord,
+    rules: Ints,
+    left: NodeRecord,
+    right: NodeRecord,
 ) -> None:
     binned, pool, j = table.binned, table.pool, signed(record["feature"])
-    rule, base = rules[record["rule_start"] :][: record["rule_size"]], panel_base(binned, j)
-    goes_right, missing = table.chosen[base:], binned.first_bin[j + 1] - 2 - base
+    rule = rules[record["rule_start"] :][: record["rule_size"]]
+    panel_first_bin = panel_base(binned, j)
+    goes_right = table.chosen[panel_first_bin:]
+    missing_code = binned.first_bin[j + 1] - 2 - panel_first_bin
     cut, threshold = signed(code_at(binned, rule[0] >> 1, j)), value_at(binned, rule[0] >> 1, j)
-    for code in range(binned.first_bin[j] - base, missing):
+    for code in range(binned.first_bin[j] - panel_first_bin, missing_code):
         goes_right[unsigned(code)] = code > cut
     for i in range(len(rule)):
         if table.is_category[j]:
             goes_right[code_at(binned, rule[i] >> 1, j)] = rule[i] & 1
         rule[i] = 2 * row_at(binned.words, entry_index(binned, rule[i] >> 1)) + (rule[i] & 1)
-    goes_right[missing] = record["missing_child"]
-    if not binned.is_single[base + cut]:
+    goes_right[missing_code] = record["missing_child"]
+    if not binned.is_single[panel_first_bin + cut]:
         goes_right[cut] = _BY_VALUE
     test = j, goes_right, threshold
     start, n_left = signed(record["start"]), signed(record["n_left"])
     _partition(binned, test, start, start + n_left, start + record["size"], table.candidates)
     begin_children(record, left, right, n_left)
 
-    # Only the smaller child is summed. Weights are not subtracted: a light row would be lost.
+    # Only the smaller child is summed. Subtracting weighted sums would round small weights away.
     small, large = (left, right) if left["size"] < right["size"] else (right, left)
     slot, small["location"], large["location"] = signed(record["location"]), NO_SLOT, NO_SLOT
     may_split_again = large["size"] > table.small_rows and may_split(
@@ -68,7 +77,7 @@ def split_binned(
 
 
 @inline
-def make_leaf_binned(table: BinnedTable, record: Any, leaf_start: Ints) -> None:
+def make_leaf_binned(table: BinnedTable, record: NodeRecord, leaf_start: Ints) -> None:
     free_slot(table.pool, signed(record["location"]))
     for position in range(record["start"], record["start"] + record["size"]):
         row = row_at(table.binned.words, entry_index(table.binned, position))

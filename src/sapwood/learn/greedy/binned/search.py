@@ -37,7 +37,7 @@ from sapwood.learn.greedy.binned.table import (
     take_slot,
     value_at,
 )
-from sapwood.learn.greedy.records import DEFERRED, READY, TERMINAL
+from sapwood.learn.greedy.records import DEFERRED, READY, TERMINAL, NodeRecord
 from sapwood.learn.greedy.scanners.dispatch import tie_tolerance
 from sapwood.learn.limits import Limits
 from sapwood.learn.sorting.entries import RANK_SHIFT, Entries, heavier_child, rank_at, row_at
@@ -53,7 +53,7 @@ _POSITIONS, _SORTED, _RANKS = range(3)
 
 
 @inline
-def search_binned(table: BinnedTable, limits: Limits, record: Any, rules: Ints) -> int:
+def search_binned(table: BinnedTable, limits: Limits, record: NodeRecord, rules: Ints) -> int:
     """Until the node is split, its rule holds positions among the packed rows, not row numbers."""
     state = DEFERRED
     if record["size"] > table.small_rows:
@@ -64,7 +64,7 @@ def search_binned(table: BinnedTable, limits: Limits, record: Any, rules: Ints) 
 
 
 @inline
-def _search(table: BinnedTable, limits: Limits, record: Any, rules: Ints) -> int:
+def _search(table: BinnedTable, limits: Limits, record: NodeRecord, rules: Ints) -> int:
     scanner = table.scanner
     binned = table.binned
     pool = table.pool
@@ -153,7 +153,7 @@ def _best_subset(
     j: int,
     min_leaf: int,
     to_beat: float,
-    record: Any,
+    record: NodeRecord,
     rules: Ints,
 ) -> Any:
     """The best subset of a category column. The first level always goes left."""
@@ -227,7 +227,7 @@ def _best_cut(
     column: BinRange,
     allowed: tuple[float, float],
     to_beat: float,
-    record: Any,
+    record: NodeRecord,
     rules: Ints,
 ) -> Any:
     """Return (cut, new gain to beat). The cut is the bin before it, _WRITTEN or _NO_CUT."""
@@ -269,7 +269,9 @@ def _best_cut(
 
 
 @subroutine
-def _record_cut(binned: BinnedRows, sums: Floats, below: int, record: Any, rules: Ints) -> None:
+def _record_cut(
+    binned: BinnedRows, sums: Floats, below: int, record: NodeRecord, rules: Ints
+) -> None:
     """Find the highest value of bin `below`, and the lowest of the next bin that has any."""
     j, start = signed(record["feature"]), signed(record["start"])
     missing, base, above = binned.first_bin[j + 1] - 2, panel_base(binned, j), below + 1

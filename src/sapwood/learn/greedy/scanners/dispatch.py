@@ -69,13 +69,13 @@ class ScanTarget:
     gain_unit: float  # The computed gain that lowers the tree's impurity by 1.
 
     @property
-    def is_squares(self) -> bool:
+    def uses_squares_scanner(self) -> bool:
         two_class_gini = self.criterion == "gini" and self.n_classes <= 2
         return two_class_gini or self.criterion == "squared_error"
 
     @property
     def numbers(self) -> Floats | None:
-        """None for classes, which the entries hold."""
+        """None for classes, which the entries hold. Weighted two-class Gini has 0.0 and 1.0."""
         return self.y if self.y.dtype.kind == "f" else None
 
     def take(self, rows: Ints) -> "ScanTarget":
@@ -84,7 +84,7 @@ class ScanTarget:
 
     def scanner(self, n_rows: int) -> Any:
         """One thread's, for nodes of up to `n_rows`."""
-        if self.is_squares:
+        if self.uses_squares_scanner:
             return squares_scanner(self.numbers, self.weights, n_rows)
         if self.criterion == "absolute_error":
             return median_scanner(self.y, self.weights, n_rows)
@@ -120,7 +120,7 @@ def _tie(scanner: Any, node: Any) -> float:
 
 @inline
 def _tie_classes(scanner: ClassScanner, node: Any) -> float:
-    """In a nearly pure node, the rounding of n·log n is the greater."""
+    """In a nearly pure node, the rounding error of n·log n exceeds TIE × loss."""
     loss, node_weight, _ = node
     return max(
         TIE * loss, min(2e-14 * node_weight, 1e-6 * loss) if scanner.kind == ENTROPY else 0.0

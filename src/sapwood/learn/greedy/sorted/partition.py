@@ -1,18 +1,18 @@
 """Partitioning a node's range of every sorted column between its two children.
 
-The entries have one spare row. A node's column j lies in row j, its children's in row j + 1, and
-theirs in row j again. So each column is written where its neighbour has just been read from, and
-nothing is copied back.
-"""
+The entries have a slot for each column, and one to spare. A node's column j lies in slot j, its
+children's in slot j + 1, and theirs in slot j again. So each column is written where its neighbour
+has just been read from, and nothing is copied back. A node's `location` is its offset in them.
 
-from typing import Any
+Each item of `rules` is 2 × row + child, where the row stands for its value in the split's column.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.base.kernel import inline, signed, subroutine, unsigned
-from sapwood.learn.greedy.records import begin_children
+from sapwood.learn.greedy.records import NodeRecord, begin_children
 from sapwood.learn.greedy.sorted.search import SortedTable
 from sapwood.learn.limits import Limits, may_split
 from sapwood.learn.sorting.entries import (
@@ -32,7 +32,12 @@ _RIGHT_SHIFT = 32
 
 @inline
 def split_sorted(
-    table: SortedTable, limits: Limits, record: Any, rules: Ints, left: Any, right: Any
+    table: SortedTable,
+    limits: Limits,
+    record: NodeRecord,
+    rules: Ints,
+    left: NodeRecord,
+    right: NodeRecord,
 ) -> None:
     entries, stride, side, j = table.entries, table.stride, table.side, record["feature"]
     n_rows = signed(record["size"])
@@ -50,7 +55,7 @@ def split_sorted(
 
 
 @inline
-def make_leaf_sorted(table: SortedTable, record: Any, leaf_start: Ints) -> None:
+def make_leaf_sorted(table: SortedTable, record: NodeRecord, leaf_start: Ints) -> None:
     start = record["location"] + len(table.is_category) * table.stride
     for at in range(start, start + record["size"]):
         leaf_start[unsigned(table.rows[row_at(table.entries, at)])] = record["start"]
@@ -62,7 +67,7 @@ def _mark_sides(
     start: int,
     is_category: bool,
     weights: Floats | None,
-    record: Any,
+    record: NodeRecord,
     rules: Ints,
     side: Sides,
 ) -> int:
@@ -116,22 +121,22 @@ def _partition(
 ) -> None:
     """A stable, branchless partition. Children that will be leaves need only their list of rows."""
     # Moving up starts with the last column, which lists the rows, and moving down ends with it.
-    rows = location + n_columns * abs(offset)
-    source = location if offset < 0 and not rows_only else rows
+    row_list_start = location + n_columns * abs(offset)
+    source = location if offset < 0 and not rows_only else row_list_start
     for _ in range(1 if rows_only else n_columns + 1):
         left, last = source + offset, source + n_rows - 1
         right = left + n_left
-        if rank_at(entries, source) == rank_at(entries, last) and source != rows:
-            # A constant column stays so, and only the ends of a range are read to tell.
+        if rank_at(entries, source) == rank_at(entries, last) and source != row_list_start:
+            # A range's first and last entries show that it is constant, so write only those.
             entries[unsigned(left)] = entries[unsigned(right - 1)] = 0
             entries[unsigned(right)] = entries[unsigned(last + offset)] = 0
         else:
             # The left child's cursor is the low half of a word, and the right child's the high
             # half. A row's side, 0 or 32, is the shift that reaches its child's cursor.
-            target, cursors = entries[unsigned(left) :], unsigned(n_left << _RIGHT_SHIFT)
+            destination, cursors = entries[unsigned(left) :], unsigned(n_left << _RIGHT_SHIFT)
             for at in range(source, last + 1):
                 entry = entries[unsigned(at)]
                 shift = unsigned(side[entry & ROW_MASK] & 63)
-                target[(cursors >> shift) & unsigned(0xFFFF_FFFF)] = entry
+                destination[(cursors >> shift) & unsigned(0xFFFF_FFFF)] = entry
                 cursors += unsigned(1) << shift
         source -= offset

@@ -1,6 +1,6 @@
 """Finding one node's best split over all sorted columns."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sapwood.base.arrays import Flags, Floats, Ints
 from sapwood.base.kernel import inline, signed, unsigned
 from sapwood.data.rows import Rows
-from sapwood.learn.greedy.records import DEFERRED, READY, TERMINAL
+from sapwood.learn.greedy.records import DEFERRED, READY, TERMINAL, NodeRecord
 from sapwood.learn.greedy.scanners.dispatch import (
     Scanner,
     best_cut,
@@ -79,7 +79,7 @@ def _is_ordered_and_complete(table: SortedTable, start: int, n_rows: int) -> boo
 
 
 @inline
-def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) -> int:
+def search_sorted(table: SortedTable, limits: Limits, record: NodeRecord, rules: Ints) -> int:
     """Ties go to the first column, then to missing values on the right, then to the lowest cut."""
     scanner, entries, stride, is_category, _, bitset_rows, levels, drawn, upper_bounds, _ = table
     n_columns = len(is_category)
@@ -141,7 +141,12 @@ def search_sorted(table: SortedTable, limits: Limits, record: Any, rules: Ints) 
 
 @inline
 def _record_subset(
-    runs: Entries, run_start: Ints, goes_right: Flags, n_levels: int, record: Any, rules: Ints
+    runs: Entries,
+    run_start: Ints,
+    goes_right: Flags,
+    n_levels: int,
+    record: NodeRecord,
+    rules: Ints,
 ) -> None:
     """The first level always goes left."""
     saw_missing = rank_at(runs, len(runs) - 1) == MISSING_RANK

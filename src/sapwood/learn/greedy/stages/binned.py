@@ -37,11 +37,11 @@ from sapwood.learn.sorting.columns import sort_columns
 from sapwood.learn.sorting.entries import LABEL_SHIFT, ROW_MASK
 from sapwood.learn.sorting.radix import allocate_sorter
 
-HISTOGRAMS = Support(
+HISTOGRAM_SUPPORT = Support(
     ("gini", "entropy", "chi_square", "squared_error"),
     {*STOPPING_RULES, *POST_PROCESSING, "max_leaves", "weights"},
 )
-BITSETS = Support(("gini", "squared_error"), {*STOPPING_RULES, *POST_PROCESSING})
+BITSET_SUPPORT = Support(("gini", "squared_error"), {*STOPPING_RULES, *POST_PROCESSING})
 
 # A smaller table would save milliseconds, and spend seconds on compiling these kernels.
 _LARGE_TABLE = 1 << 14
@@ -87,7 +87,9 @@ class BinnedStage:
         if n_rows < _min_table_rows(small_rows, scheduler.limits):
             raise BinsFailedError
         self._small_rows = small_rows
-        self._uses_bitsets = target.is_squares and BITSETS.covers(settings, training)
+        self._uses_bitsets = target.uses_squares_scanner and BITSET_SUPPORT.covers(
+            settings, training
+        )
         # Enough for larger nodes whose bounds fail. Odd, so that columns spread over the cache.
         self._buffer_rows = min(16 * small_rows, _BUFFER_CELLS // training.data.shape[1]) | 9
 

@@ -28,18 +28,18 @@ def grow_small(
     limits: Limits,
     state: GrowerState,
     roots: Ints,
-    budget: int,
+    cell_budget: int,
     table: SortedTable,
     bitsets: Bitsets | None,
     sorter: Sorter,
     binned: BinnedRows,
-    targets: tuple[Floats | None, ...],
+    y_and_weights: tuple[Floats | None, ...],
 ) -> int:
     """Return how many of `roots` were begun. Call again while `state` has open nodes."""
-    y, buffer_y, weights, buffer_weights = targets
+    y, buffer_y, weights, buffer_weights = y_and_weights
     counts, n_begun = state.counts, 0
     while True:
-        budget = grow_waiting(table, limits, state, budget)
+        cell_budget = grow_waiting(table, limits, state, cell_budget)
         grow_on_bitsets(table, bitsets, limits, state)
         if counts["waiting"] + counts["deferred"] or n_begun == len(roots):
             return n_begun
@@ -102,7 +102,7 @@ def _read_codes(
 ) -> Any:
     """List the cells whose bin holds several values. Return their number, and the codes' range.
 
-    If there are many, count every cell as one of them.
+    If there are many, the number is that of all cells, so that all are sorted by value.
     """
     count, low, high = 0, np.int32(1 << 16), np.int32(0)
     for i in range(len(codes)):
@@ -122,7 +122,7 @@ def _merge_ranks(
     missing: int,
     row_list: Entries,
     inexact: Entries,
-    order: Entries,
+    sorted_inexact: Entries,
     out: Entries,
 ) -> None:
     """Put the inexact cells in their true order, and shift later ranks up to make way for them."""
@@ -132,9 +132,9 @@ def _merge_ranks(
         if is_single[unsigned(code)]:
             out[at] += rank_shift << RANK_SHIFT
         else:
-            entry = row_list[unsigned(inexact[row_at(order, n_placed)])]
-            out[at] = code + rank_at(order, n_placed) << RANK_SHIFT | entry
-            n_placed, rank_shift = n_placed + 1, rank_at(order, n_placed) + 1
+            entry = row_list[unsigned(inexact[row_at(sorted_inexact, n_placed)])]
+            out[at] = code + rank_at(sorted_inexact, n_placed) << RANK_SHIFT | entry
+            n_placed, rank_shift = n_placed + 1, rank_at(sorted_inexact, n_placed) + 1
     at = len(out) - 1
     while at >= 0 and rank_at(out, at) == missing + rank_shift:
         out[at] |= MISSING_RANK << RANK_SHIFT
