@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
 from sapwood import InputError, SapwoodWarning, TreeClassifierCV
-from sapwood.learn.tuning.selection import TreeSelector
+from sapwood.learn.tuning.goal_selection import GoalSelector
 from tests.tuning.made import mixed_table
 
 RISKS = np.array([0.02, 0.1, 0.3, 0.6, 0.95])
@@ -99,7 +99,7 @@ def test_goals_hold_on_new_rows_of_a_smooth_problem():
 def test_splits_that_change_no_decision_go_unless_they_sharpen_the_risks(monkeypatch):
     X, y = mixed_table(0, 2000, 2)
     tidy = TreeClassifierCV(min_recall=0.98, criterion="gini", min_samples_leaf=1).fit(X, y)
-    monkeypatch.setattr(TreeSelector, "_without_redundant_splits", lambda self, tree, choice: tree)
+    monkeypatch.setattr(GoalSelector, "_without_redundant_splits", lambda self, tree, choice: tree)
     untidy = clone(tidy).fit(X, y)
     assert tidy.get_n_leaves() < untidy.get_n_leaves()
     assert (tidy.predict(X) == untidy.predict(X)).all()

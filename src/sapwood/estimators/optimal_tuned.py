@@ -9,7 +9,8 @@ from sapwood.estimators.allowed import Allowed, one_of
 from sapwood.estimators.greedy import row_count
 from sapwood.estimators.inner_folds import Pairs
 from sapwood.estimators.optimal import OptimalTree, OptimalTreeClassifier, OptimalTreeRegressor
-from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV, TunedTree
+from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV
+from sapwood.estimators.tuning import TunedTree
 from sapwood.learn.optimal.anytime import OptimalSettings
 from sapwood.learn.optimal.tuning import tune_optimal
 from sapwood.learn.tuning.objectives import Objective

@@ -13,8 +13,9 @@ from sapwood.data.rows import Rows
 from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
 from sapwood.learn.pruning import as_grown
 from sapwood.learn.tuning.fold_trees import FoldTrees, as_fold_trees, hold_out, stack_folds
+from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.learn.tuning.selection import TreeSelector, TuningResult
+from sapwood.learn.tuning.selection import TuningResult
 
 TRIAL_EFFORT = 0.7  # Shared by all the searches of the cross-validation.
 FINAL_EFFORT = 0.5  # For the chosen size alone.
@@ -44,7 +45,7 @@ def tune_optimal(
     fold_trees = [stack_folds(trees) for trees in by_size]
 
     def choose_size() -> TuningResult:
-        selector = TreeSelector(objective, max_leaves=None)
+        selector = selector_for(objective, max_leaves=None)
         for trial, fit, folds in zip(trials, fits, fold_trees, strict=True):
             selector.add(trial, as_grown(fit.tree), folds)
         return selector.result()

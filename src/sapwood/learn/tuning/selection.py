@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,15 +18,10 @@ from sapwood.learn.tuning.choice import (
     pruned_trees,
 )
 from sapwood.learn.tuning.fold_trees import FoldTrees, scored_on_training
-from sapwood.learn.tuning.goals import GoalLoss
-from sapwood.learn.tuning.objectives import Objective, SquaredLoss, squared_losses
+from sapwood.learn.tuning.objectives import Objective, squared_losses
 from sapwood.metrics.thresholds import OperatingPoint
-from sapwood.tree.fitted import Decision, Tree
-from sapwood.tree.node_sums import add_to_ancestors
-from sapwood.tree.reshape import collapse, collapsed_into, shrink
-
-# A final tree may flag this much more of the rows than its folds' trees did.
-_FLAGGED_SLACK = 0.05
+from sapwood.tree.fitted import Tree
+from sapwood.tree.reshape import collapse, shrink
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +32,6 @@ class TuningResult:
     sizes: dict[str, list[Any]]  # The best candidate of each size, also beyond the leaf limit.
     cut: OperatingPoint | None  # How the goal fared on the held-out rows.
     looked_ahead: bool
-
-
-def _flagged_share(tree: Tree) -> float:
-    """The share of the training weight that the tree's threshold flags."""
-    assert tree.decision is not None
-    flags = tree.is_leaf & (tree.decided_class == tree.decision.positive)
-    return float(tree.weight[flags].sum() / tree.weight[0])
 
 
 class TreeSelector:
@@ -64,26 +52,14 @@ class TreeSelector:
         self._folds.append(folds)
 
     def result(self) -> TuningResult:
-        objective, choice = self._objective, self._choice()
-        tree, cut = self._final(choice)
-        if isinstance(objective, GoalLoss):
-            # The final tree is not the folds' trees. Where a recall takes one of its large leaves
-            # too, it flags far more than they did, and has to compete on what it really flags.
-            is_recall = objective.goal.kind == "min_recall"
-            while is_recall and _flagged_share(tree) > choice.loss + _FLAGGED_SLACK:
-                self.candidates.remove(choice)
-                self.candidates.append(choice._replace(loss=_flagged_share(tree)))
-                choice = self._choice()
-                tree, cut = self._final(choice)
-            tree = self._without_redundant_splits(tree, choice)
-            choice = choice._replace(leaves=tree.n_leaves)
+        choice = self._choice()
+        return self._result(shrink(self._pruned(choice), choice.shrinkage_rows), choice)
+
+    def _result(self, tree: Tree, choice: PrunedTree) -> TuningResult:
         others = (other for other in self.candidates if other.leaves != choice.leaves)
-        by_size = best_of_each_size([choice, *others])
-        scores = self._size_scores(by_size)
-        if cut is not None:  # A tree that misses its precision flags nobody, and so recalls nobody.
-            scores["score"] = [max(score, 0.0) for score in scores["score"]]
+        scores = self._size_scores(best_of_each_size([choice, *others]))
         settings = self._settings[choice.setting_index]
-        return TuningResult(tree, settings, choice, scores, cut, self._is_look_ahead(choice))
+        return TuningResult(tree, settings, choice, scores, None, self._is_look_ahead(choice))
 
     def _choice(self) -> PrunedTree:
         classify = self._full_trees[0].tree.classes is not None
@@ -98,36 +74,10 @@ class TreeSelector:
     def _is_look_ahead(self, candidate: PrunedTree) -> bool:
         return isinstance(self._full_trees[candidate.setting_index], LookAheadTree)
 
-    def _final(self, choice: PrunedTree) -> tuple[Tree, OperatingPoint | None]:
-        objective, full_tree = self._objective, self._full_trees[choice.setting_index]
-        pruned = collapse(full_tree.tree, is_pruned(full_tree.alphas, choice.ccp_alpha))
-        tree = shrink(pruned, choice.shrinkage_rows)
-        if not isinstance(objective, GoalLoss):
-            return tree, None
-        cut = objective.cut(
-            self._folds[choice.setting_index], choice.shrinkage_rows, choice.ccp_alpha
-        )
-        threshold = objective.threshold(tree, pruned.value[:, objective.positive], cut)
-        return replace(tree, decision=Decision(objective.positive, threshold)), cut
-
-    def _without_redundant_splits(self, tree: Tree, choice: PrunedTree) -> Tree:
-        """Drop the splits that change no decision, and that tuning for the Brier score would prune.
-
-        A goal may prune lightly to keep one weak split that matters, and much noise stays with it.
-        """
-        full_tree, brier = self._full_trees[choice.setting_index], SquaredLoss(classify=True)
-        sizes = pruned_trees(
-            choice.setting_index, full_tree, self._folds[choice.setting_index], brier, None
-        )
-        comparison = PairedComparison(self._folds, brier, classify=True)
-        brier_alpha = comparison.smallest_near_best(best_of_each_size(sizes)).ccp_alpha
-        is_leaf = is_pruned(full_tree.alphas, choice.ccp_alpha)
-        in_tree = collapsed_into(full_tree.tree.parent, is_leaf) == np.arange(len(is_leaf))
-        decisions = np.zeros(tree.value.shape)
-        decisions[np.arange(tree.n_nodes), tree.decided_class] = tree.is_leaf
-        add_to_ancestors(tree.parent, decisions)
-        unanimous = np.count_nonzero(decisions, axis=1) == 1
-        return collapse(tree, unanimous & is_pruned(full_tree.alphas[in_tree], brier_alpha))
+    def _pruned(self, choice: PrunedTree) -> Tree:
+        """The candidate's tree on all rows, with its final cut-offs but before shrinkage."""
+        full_tree = self._full_trees[choice.setting_index]
+        return collapse(full_tree.tree, is_pruned(full_tree.alphas, choice.ccp_alpha))
 
     def _size_scores(self, by_size: Sequence[PrunedTree]) -> dict[str, list[Any]]:
         """For each size: the tuned score, and accuracy or R² on held-out and on training rows."""

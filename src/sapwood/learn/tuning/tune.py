@@ -16,9 +16,10 @@ from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import Settings, Support
 from sapwood.learn.tuning.choice import best_after_leaf_cost, best_of_each_size
 from sapwood.learn.tuning.fold_trees import as_fold_trees, hold_out, stack_folds
+from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective
-from sapwood.learn.tuning.selection import TreeSelector, TuningResult
+from sapwood.learn.tuning.selection import TuningResult
 
 # Stands for the fold whose training rows are all rows.
 _ALL_ROWS = -1
@@ -37,7 +38,7 @@ def tune(
     """Grow each setting once on all rows and once a fold, and choose among their pruned trees."""
     if look_ahead_settings and not _LOOK_AHEAD.covers(look_ahead_settings, training):
         look_ahead_settings = None
-    cache, selector = ColumnCache(training, threads), TreeSelector(objective, max_leaves)
+    cache, selector = ColumnCache(training, threads), selector_for(objective, max_leaves)
     # A cut for a recall is placed by all of a tree's leaves, also those that no row reaches.
     reached_only = not isinstance(objective, GoalLoss) or objective.goal.kind != "min_recall"
     thresholds: dict[int, GreedyThresholds] = {}

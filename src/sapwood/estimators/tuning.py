@@ -1,0 +1,152 @@
+"""What the self-tuning trees share: from their parameters to a tuned tree."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+from sapwood.base.notices import InputError, Option
+from sapwood.base.threads import thread_count
+from sapwood.base.types import ColumnLike, FoldsLike, MetricLike, TableLike
+from sapwood.data.indexing import named_column
+from sapwood.data.rows import Rows
+from sapwood.data.target import Target
+from sapwood.estimators.allowed import (
+    check_parameters,
+    one_of,
+)
+from sapwood.estimators.base import TreeEstimator
+from sapwood.estimators.greedy import SIZE_LIMITS, column_count, row_count
+from sapwood.estimators.inner_folds import Pairs, inner_pairs
+from sapwood.learn.criteria.registry import CRITERIA
+from sapwood.learn.settings import Settings
+from sapwood.learn.tuning.goals import GoalLoss
+from sapwood.learn.tuning.objectives import MetricLoss, Objective, SquaredLoss
+from sapwood.learn.tuning.selection import TuningResult
+from sapwood.learn.tuning.tune import tune
+from sapwood.metrics.registry import check_task, get_metric
+from sapwood.resampling.codes import one_per_row
+
+# With min_samples_leaf="auto": the minima tried for greedy trees, and that of the look-ahead tree.
+LEAF_MINIMA = (1, 20)
+LOOK_AHEAD_MINIMUM = 3
+
+
+class TunedTree(TreeEstimator):
+    _allowed = TreeEstimator._allowed | {
+        **SIZE_LIMITS,
+        "size": one_of("best", "small", "tidy"),
+        "min_samples_leaf": SIZE_LIMITS["min_samples_leaf"] | one_of("auto"),
+    }
+    _saved: ClassVar[tuple[str, ...]] = ("best_params_", "look_ahead_", "scoring_", "size_scores_")
+    _default_criterion: ClassVar[str]
+
+    size: str = "best"  # Also that of a pickle from before there was a choice.
+    scoring: MetricLike | None
+    cv: FoldsLike | None
+    criterion: str
+    max_depth: int | None
+    max_leaf_nodes: int | None
+    max_features: float | str | None
+    min_samples_split: float
+    min_samples_leaf: Any
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | str | None = None,
+        time: ColumnLike | str | None = None,
+    ) -> Self:
+        """Tune a tree by cross-validation, and learn it on all rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            An array, or a pandas, polars or Arrow table. Text, dates and gaps need no preparation.
+        y : column of shape (n_rows,)
+            The class or the number of each row.
+        sample_weight : column of shape (n_rows,), optional
+            How much each row counts. A row of weight 0 is left out.
+        groups : column of shape (n_rows,) or str, optional
+            Each row's group, or the name of that column of `X`. The folds keep groups whole.
+        time : column of shape (n_rows,) or str, optional
+            Each row's time, or the name of that column. The folds test only on later rows.
+
+        Returns
+        -------
+        self
+            This estimator, fitted.
+        """
+        check_parameters(self, self._allowed)
+        rows = self._encode_rows(X, y, sample_weight)
+        for role, given in (("groups", groups), ("time", time)):
+            if given is not None:
+                column: Any = one_per_row(named_column(X, given, role), len(rows), role)
+                rows = replace(rows, **{role: column})
+        training = rows.without_zero_weights()
+        objective = self._objective(training.target)
+        required_class = objective.positive if isinstance(objective, GoalLoss) else None
+        pairs = inner_pairs(X, rows, self.cv, self._seed(), required_class)
+        tuned = self._tune(training, pairs, objective)
+        self._adopt(tuned.tree, y)
+        self.scoring_, self.size_scores_ = objective.name, tuned.sizes
+        self.look_ahead_, size = tuned.looked_ahead, {"ccp_alpha": tuned.choice.ccp_alpha}
+        self.best_params_ = {
+            "criterion": tuned.settings.criterion,
+            "min_samples_leaf": tuned.settings.min_leaf,
+            **({"max_leaf_nodes": tuned.choice.leaves} if tuned.looked_ahead else size),
+            "shrinkage_rows": tuned.choice.shrinkage_rows,
+        }
+        self._finish_fit(tuned, training.target)
+        return self
+
+    def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
+        settings, threads = self._settings(*training.data.shape), thread_count(self.n_jobs)
+        look_ahead = self._look_ahead_settings(settings[0])
+        return tune(training, settings, pairs, objective, look_ahead, self.max_leaf_nodes, threads)
+
+    def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
+        """Naming a criterion, or drawing columns, asks for the greedy way of choosing splits."""
+        if self.criterion != "auto" or self.max_features is not None:
+            return None
+        if self.min_samples_leaf != "auto":
+            return greedy
+        return replace(greedy, min_leaf=LOOK_AHEAD_MINIMUM)
+
+    def _finish_fit(self, tuned: TuningResult, target: Target) -> None:
+        if tuned.choice.loss == math.inf and len(tuned.sizes["leaves"]) > 1:
+            raise InputError(
+                f"The score {self.scoring_!r} is undefined for every tree on these rows, so none "
+                "can be chosen. Use another score, or leave ",
+                Option("scoring"),
+                " unset.",
+            )
+
+    def _objective(self, target: Target, positive: int | None = None) -> Objective:
+        classify = target.classes is not None
+        scoring = self.scoring
+        if scoring is None and self.criterion in CRITERIA:
+            scoring = CRITERIA[self.criterion].scoring
+        if scoring is None:
+            return SquaredLoss(classify)
+        metric = get_metric(scoring)
+        check_task(metric, classify)
+        if metric.name == "mse" or (metric.name == "brier" and target.n_classes == 2):
+            return SquaredLoss(classify)
+        return MetricLoss(metric, target.classes, positive)
+
+    def _settings(self, n_rows: int, n_columns: int) -> list[Settings]:
+        criterion = self._default_criterion if self.criterion == "auto" else self.criterion
+        fixed = Settings(
+            criterion=CRITERIA[criterion].name,
+            max_depth=self.max_depth,
+            max_features=column_count(self.max_features, n_columns),
+            min_split=max(2, row_count(self.min_samples_split, n_rows)),
+            seed=self._seed(),
+        )
+        if self.min_samples_leaf != "auto":
+            return [replace(fixed, min_leaf=row_count(self.min_samples_leaf, n_rows))]
+        return [replace(fixed, min_leaf=m) for m in LEAF_MINIMA if m == 1 or 2 * m <= n_rows]
