@@ -14,8 +14,9 @@ from sapwood.base.notices import InputError
 from sapwood.cli.flags import SPELLER
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.html import results as html
+from sapwood.report.html.form import form
 from sapwood.report.html.rules import rule_table
-from sapwood.report.html.tree import form, picture
+from sapwood.report.html.tree import picture
 from sapwood.results.evaluation import HeldOut
 from tests.report.runs import (
     patient_run,

@@ -13,8 +13,9 @@ from sapwood.cli.flags import SPELLER
 from sapwood.data.encode import encode_as
 from sapwood.export.targets import summaries_of
 from sapwood.export.wording import exact, percent
+from sapwood.report.html.form import form, form_script
 from sapwood.report.html.rendering import Report, Section, script
-from sapwood.report.html.tree import form, form_script, picture
+from sapwood.report.html.tree import picture
 from sapwood.tree.route import route
 from tests import shared
 from tests.browser import browser, label_faults, page  # noqa: F401

@@ -6,8 +6,9 @@ from sapwood.export.wording import counted, printable
 from sapwood.report import run_text
 from sapwood.report.charts import tuning
 from sapwood.report.html import columns, rules, scores
+from sapwood.report.html.form import form, form_script
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script, slot
-from sapwood.report.html.tree import form, form_script, picture
+from sapwood.report.html.tree import picture
 from sapwood.report.scores_text import setting_text
 from sapwood.report.speller import Speller
 from sapwood.results.fit import FitResult
