@@ -40,6 +40,7 @@ from sapwood.results.views import views
 from sapwood.tree.file import StoredModel, save_model
 from sapwood.tree.fitted import Tree
 from sapwood.tree.json_values import dtype_name, storable
+from sapwood.tree.positive import chosen_positive, with_positive
 from sapwood.tree.route import route
 
 if TYPE_CHECKING:
@@ -165,6 +166,11 @@ class TreeEstimator(BaseEstimator):
             check_is_fitted(self)
         return self.tree_
 
+    @property
+    def _shown(self) -> Tree:
+        """The tree for every view, which states the rates of the chosen positive class."""
+        return with_positive(self._fitted, getattr(self, "positive_", None))
+
     def _encode_new(self, X: Any) -> Floats:
         values, notices = encode_as(X, self._fitted.schema, type(self).__name__)
         warn(notices, stacklevel=5)
@@ -287,9 +293,7 @@ class TreeEstimator(BaseEstimator):
         """
         from sapwood.export import export
 
-        if options.get("output") == "probability":
-            options.setdefault("positive", getattr(self, "positive_", None))
-        return export(self._fitted, format, **options)
+        return export(self._shown, format, **options)
 
     def explain(self, row: Mapping[str, object] | Sequence[object] | TableLike) -> Explanation:
         """Say why one row gets its prediction.
@@ -309,7 +313,7 @@ class TreeEstimator(BaseEstimator):
         values = self._encode_new(one_row(row))
         if len(values) != 1:
             raise InputError(f"explain takes one row, not {len(values):,}. Call it for each row.")
-        return explain(self._fitted, values[0])
+        return explain(self._shown, values[0])
 
     def competitors(
         self,
@@ -373,7 +377,7 @@ class TreeEstimator(BaseEstimator):
         matplotlib.axes.Axes
             The axes that hold the picture.
         """
-        return views().plot_tree(self._fitted, ax, **options)
+        return views().plot_tree(self._shown, ax, **options)
 
     def save(self, path: PathLike) -> None:
         """Write the model as versioned JSON, which `sapwood.load` reads.
@@ -393,7 +397,9 @@ class TreeEstimator(BaseEstimator):
         fitted = {name: getattr(self, name) for name in learner._saved if hasattr(self, name)}
         if tree.classes is not None:
             fitted[CLASSES_DTYPE] = dtype_name(self.classes_.dtype)
-        return StoredModel(tree, learner.__name__, params, fitted)
+        # A model from a run folder keeps the run's positive class, whatever its learner.
+        notes = {} if (positive := chosen_positive(tree)) is None else {"positive": positive}
+        return StoredModel(self._shown, learner.__name__, params, fitted, notes)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """A notebook shows a fitted tree as its picture."""

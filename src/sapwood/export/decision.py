@@ -5,12 +5,18 @@ import math
 from sapwood.export.wording import exact
 from sapwood.metrics.inputs import default_positive
 from sapwood.tree.fitted import Tree
+from sapwood.tree.positive import TreeWithPositive
 
 
 def positive_class(tree: Tree) -> int | None:
-    """The index of the class whose rate matters: the threshold's; of two, 1, True or the rarer."""
+    """The index of the class whose rate matters.
+
+    It is the threshold's or the user's, or else, of two classes, 1, True or the rarer.
+    """
     if tree.decision is not None:
         return tree.decision.positive
+    if isinstance(tree, TreeWithPositive):
+        return tree.positive
     return default_positive(tree.classes or (), tree.observed[0])
 
 

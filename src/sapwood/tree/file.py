@@ -25,6 +25,7 @@ from sapwood.tree.json_values import (
     encode_floats,
     encode_value,
 )
+from sapwood.tree.positive import with_positive
 from sapwood.tree.validation import check_tree
 
 FORMAT = "sapwood-model"
@@ -166,8 +167,11 @@ def _decode_model(file: _FileV1) -> StoredModel:
     model = msgspec.json.decode(file.model, type=_ModelV1)
     tree = _decode_tree(model.tree)
     check_tree(tree)
-    parts = (dict(decode_value(part)) for part in (model.params, model.fitted, model.notes))
-    return StoredModel(tree, model.learner, *parts)
+    params, fitted, notes = (
+        dict(decode_value(x)) for x in (model.params, model.fitted, model.notes)
+    )
+    tree = with_positive(tree, notes.get("positive", fitted.get("positive_")))
+    return StoredModel(tree, model.learner, params, fitted, notes)
 
 
 def _encode_tree(tree: Tree) -> _TreeV1:

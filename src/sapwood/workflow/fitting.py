@@ -1,7 +1,7 @@
 """Fitting a recipe to a dataset, scoring it by nested cross-validation, and inspecting it."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from sapwood.base.notices import Notice, SapwoodWarning
 from sapwood.data.rows import Rows
-from sapwood.data.schema import Task
+from sapwood.data.schema import Level, Task
 from sapwood.evaluation.cross_validation import cross_validate
 from sapwood.evaluation.metric_choice import TASK_METRICS, default_metrics, is_imbalanced
 from sapwood.evaluation.parallel import on_cluster
@@ -19,6 +19,7 @@ from sapwood.resampling.folds import DEFAULT_FOLDS
 from sapwood.resampling.nesting import fit_on
 from sapwood.results.fit import FitResult, LargerTree, Tuning
 from sapwood.tree.file import StoredModel
+from sapwood.tree.positive import with_positive
 from sapwood.workflow.dataset import Dataset
 from sapwood.workflow.inspection import inspect_fit
 from sapwood.workflow.monitor import SILENT, Monitor
@@ -74,7 +75,7 @@ def fit_dataset(
     codes = {notice.code for notice in evaluation.warnings}
     fit_notices = [notice for notice in fit_notices if notice.code not in codes]
     return FitResult(
-        model=_stored(estimator),
+        model=_stored(estimator, positive),
         method=recipe.method,
         params=recipe.params,
         leaf_cap=getattr(estimator, "max_leaf_nodes", None),
@@ -91,7 +92,8 @@ def fit_unscored(dataset: Dataset, recipe: Recipe, seed: int, n_jobs: int | None
     """Only the final fit, for when no row is held out."""
     rows = training_set(dataset).rows
     positive = positive_label(rows.target, recipe.positive)
-    return _stored(_fit(recipe.estimator(rows.target.task, positive, seed), rows, n_jobs)[0])
+    estimator, _ = _fit(recipe.estimator(rows.target.task, positive, seed), rows, n_jobs)
+    return _stored(estimator, positive)
 
 
 def leading_metrics(truth: Predictions, asked: str | None, has_goal: bool = False) -> list[str]:
@@ -111,9 +113,10 @@ def _fit(unfitted: Any, rows: Rows, n_jobs: int | None) -> tuple[Any, list[Notic
     return estimator, [w.message.args[0] for w in caught if isinstance(w.message, SapwoodWarning)]
 
 
-def _stored(estimator: Any) -> StoredModel:
+def _stored(estimator: Any, positive: Level | None) -> StoredModel:
     # The model file must not depend on the number of cores.
-    return estimator.set_params(n_jobs=None)._stored()
+    model = estimator.set_params(n_jobs=None)._stored()
+    return replace(model, tree=with_positive(model.tree, positive))
 
 
 def _tuning(estimator: Any, task: Task, prefer_curve: bool) -> Tuning | None:

@@ -17,8 +17,7 @@ from sapwood.tree.fitted import Tree
 
 
 def run_page(result: FitResult, speller: Speller) -> str:
-    evaluation, inspection = result.evaluation, result.inspection
-    tree = rules.with_positive(result.tree, evaluation.positive)
+    tree, evaluation, inspection = result.tree, result.evaluation, result.inspection
     tables = [scores.tables(evaluation), slot("test scores")]
     curves = [scores.curves_and_slider(evaluation, result.tree.decision), slot("test curves")]
     growth = scores.plot_grid(*tuning.size_curves(result), tuning.learning_curve(inspection))
@@ -60,7 +59,7 @@ def with_test(page: str, test: SealedScores, speller: Speller) -> str:
 def _sealed_slots(test: SealedScores, speller: Speller) -> dict[str, Markup]:
     """What goes in each slot of a fit's report, once its test set is opened."""
     evaluation, heading = test.evaluation, Markup('<h3 class="tested">On the test set</h3>')
-    tree, curves = rules.with_positive(test.tree, evaluation.positive), scores.curves(evaluation)
+    tree, curves = test.tree, scores.curves(evaluation)
     return {
         "sealed": render("sealed", test=test, verdict=_sealed_verdict(test)),
         "rules": rules.rule_table(tree, speller, test),
@@ -71,8 +70,7 @@ def _sealed_slots(test: SealedScores, speller: Speller) -> dict[str, Markup]:
 
 def _sealed_page(test: SealedScores, speller: Speller) -> str:
     """A report of the test set alone, for when the fit's report is gone."""
-    evaluation = test.evaluation
-    tree = rules.with_positive(test.tree, evaluation.positive)
+    tree, evaluation = test.tree, test.evaluation
     curves = scores.curves_and_slider(evaluation, test.tree.decision)
     return Report(
         title=_title(tree),

@@ -6,6 +6,7 @@ from sapwood.base.notices import InputError
 from sapwood.data.schema import Level
 from sapwood.export.wording import counted
 from sapwood.tree.file import StoredModel, load_model
+from sapwood.tree.positive import chosen_positive
 from sapwood.workflow.paths import MODEL, RUN_FILES
 from sapwood.workflow.run.record import RunHistory, read_record
 
@@ -36,7 +37,7 @@ def open_model(run: Path) -> tuple[StoredModel, str]:
 def positive_of(model: StoredModel, asked: str | None) -> Level | None:
     """The class that `asked` names in any letter case, or else the positive class of the fit."""
     if asked is None:
-        return model.notes.get("positive", model.fitted.get("positive_"))
+        return chosen_positive(model.tree)
     classes = model.tree.classes or ()
     by_folded_name = {str(label).casefold(): label for label in classes}
     return asked if asked in classes else by_folded_name.get(asked.casefold(), asked)
