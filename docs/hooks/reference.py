@@ -27,7 +27,7 @@ RETURNED = {
     "export.targets.base": "Evidence",
     "results.gains": "Gains Competitor ScoredSplit Branch",
     "metrics.confusion": "ConfusionMatrix",
-    "metrics.curves": "RocCurve PrecisionRecallCurve CalibrationCurve",
+    "metrics.curves": "RocCurve PrecisionRecallCurve LiftCurve CalibrationCurve",
     "metrics.uncertainty": "Interval PairedTest",
     "information": "ChiSquare",
 }

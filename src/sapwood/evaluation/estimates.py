@@ -245,7 +245,9 @@ def _test_set_margins(estimates: list[Estimate], out_of_fold: OutOfFold, seed: i
     intervals = row_intervals(metrics, data, rng=rng, n_resamples=N_RESAMPLES, groups=groups)
     for index, ((low, high), _) in zip(remaining, intervals, strict=True):
         value = remaining[index](data)
-        margins[index] = value - low, high - value
+        # A maximum runs higher in each fold than on all their rows, and that excess is no skill.
+        excess = max(estimates[index].value - value, 0.0) if remaining[index].runs_high else 0.0
+        margins[index] = value - low + excess, high - value
     return margins
 
 
@@ -255,6 +257,8 @@ def _as_score(estimate: Estimate, margins: Ends, out_of_fold: OutOfFold) -> Scor
         method = "pooled over leave-one-out predictions"
     elif estimate.pooled:
         method += ", since some have no score of their own"
+    elif metric.runs_high:
+        method += ", which runs high in small folds"
     method += f"; {'corrected t' if estimate.has_spread else 'test set'} interval"
     interval = _interval(estimate, margins, out_of_fold)
     baseline = out_of_fold.baseline(metric, estimate.pooled)

@@ -16,7 +16,7 @@ An undefined value is NaN with a `reason` attribute, and raises the warning `und
 from functools import partial
 
 from sapwood.metrics.confusion import confusion_matrix
-from sapwood.metrics.curves import calibration_curve, precision_recall_curve, roc_curve
+from sapwood.metrics.curves import calibration_curve, lift_curve, precision_recall_curve, roc_curve
 from sapwood.metrics.functions import (
     accuracy,
     average_precision,
@@ -26,6 +26,7 @@ from sapwood.metrics.functions import (
     f2,
     f_beta,
     fall_out,
+    ks,
     log_loss,
     mae,
     mcc,
@@ -62,6 +63,8 @@ __all__ = [
     "f2",
     "f_beta",
     "fall_out",
+    "ks",
+    "lift_curve",
     "log_loss",
     "mae",
     "mcc",

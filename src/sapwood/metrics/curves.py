@@ -1,6 +1,7 @@
-"""ROC, precision-recall and calibration curves of one class against the rest.
+"""ROC, precision-recall, lift and calibration curves of one class against the rest.
 
-A row is flagged when its score is at least the threshold. Each curve unpacks as scikit-learn's.
+A row is flagged when its score is at least the threshold. A curve that scikit-learn also has
+unpacks as it does there.
 """
 
 from __future__ import annotations
@@ -49,6 +50,25 @@ class PrecisionRecallCurve(NamedTuple):
 
     precision: Floats
     recall: Floats
+    thresholds: Floats
+
+
+class LiftCurve(NamedTuple):
+    """The points of a cumulative gains and a lift curve, from flagging the fewest rows to all.
+
+    Attributes
+    ----------
+    flagged, recall : ndarray
+        The share of all rows, and of the positive rows, at or above each threshold.
+    lift : ndarray
+        `recall / flagged`: the rate among the flagged rows, as a multiple of the overall rate.
+    thresholds : ndarray
+        The distinct scores from the highest down.
+    """
+
+    flagged: Floats
+    recall: Floats
+    lift: Floats
     thresholds: Floats
 
 
@@ -172,6 +192,47 @@ def precision_recall_curve(
     tp, flagged = positives.cumsum(), (positives + negatives).cumsum()
     precision, recall = (tp / flagged)[::-1], _rate("recall", tp, "positive")[::-1]
     return PrecisionRecallCurve(np.append(precision, 1.0), np.append(recall, 0.0), scores[::-1])
+
+
+def lift_curve(
+    y_true: ColumnLike,
+    proba: ColumnLike | TableLike,
+    *,
+    positive: Label | None = None,
+    labels: Iterable[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> LiftCurve:
+    """Return the share of rows that `proba >= t` flags, its recall and its lift, for each score t.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its score: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    LiftCurve
+        The table behind the cumulative gains and lift charts. `recall` and `lift` are NaN if no
+        row is positive.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> flagged, recall, lift, _ = metrics.lift_curve([0, 0, 1, 1], [0.1, 0.1, 0.1, 0.8])
+    >>> flagged.tolist(), recall.tolist(), lift.tolist()
+    ([0.25, 1.0], [0.5, 1.0], [2.0, 1.0])
+    """
+    data, column = read_against_rest(y_true, proba, positive, labels, sample_weight)
+    scores, positives, negatives = nonzero_tally(data, column)
+    rows, recall = (positives + negatives).cumsum(), _rate("recall", positives.cumsum(), "positive")
+    flagged = rows / rows[-1]
+    return LiftCurve(flagged, recall, recall / flagged, scores)
 
 
 def _rate(name: str, cumulative: Floats, side: str) -> Floats:

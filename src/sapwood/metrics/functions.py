@@ -452,6 +452,48 @@ def average_precision(
     )
 
 
+def ks(
+    y_true: ColumnLike,
+    proba: ColumnLike | TableLike,
+    *,
+    positive: Label | None = None,
+    average: Average = "auto",
+    labels: Iterable[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> float | Floats:
+    """Return the Kolmogorov-Smirnov statistic: the widest gap between recall and fall-out.
+
+    The gap counts in either direction, so scores that rank backwards do as well; `roc_auc` tells
+    the two apart. As the widest of many gaps, it runs high on few rows.
+
+    Parameters
+    ----------
+    y_true, proba : array-like
+        Each row's class, and its score: one column for the positive class, or one a class.
+    positive : label, optional
+        The class to score against the rest. One column needs it, unless the labels are like 0/1.
+    average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
+        How to combine the classes. "auto" scores the positive class if there is one, and is
+        otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes of the columns of `proba`. By default they follow its names, or sorted order.
+    sample_weight : array-like, optional
+        The weight of each row.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1. It is undefined without both positive and negative rows.
+
+    Examples
+    --------
+    >>> from sapwood import metrics
+    >>> metrics.ks([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8])
+    0.5
+    """
+    return _score("ks", y_true, proba, sample_weight, positive, average, labels=labels)
+
+
 def log_loss(
     y_true: ColumnLike,
     proba: ColumnLike | TableLike,

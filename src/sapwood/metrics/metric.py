@@ -9,7 +9,7 @@ from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import Rate, one_vs_rest_counts, share
 from sapwood.metrics.losses import RowLoss
 from sapwood.metrics.predictions import Predictions, Undefined
-from sapwood.metrics.ranking import Area, area_per_class
+from sapwood.metrics.ranking import Area, area_per_class, ks
 
 Needs = Literal["labels", "probabilities", "values", "any"]
 
@@ -50,6 +50,11 @@ class Metric:
     def sign(self) -> int:
         """Multiply by this for scikit-learn's greater-is-better convention."""
         return 1 if self.higher_is_better else -1
+
+    @property
+    def runs_high(self) -> bool:
+        """Whether it takes the best of many thresholds, so that chance alone raises it."""
+        return self.area is ks
 
     def __call__(self, data: Predictions) -> float:
         if self.of_counts is not None:

@@ -11,6 +11,8 @@ from sapwood.metrics.predictions import Predictions
 # Takes the positive and the negative weight at each distinct score, highest score first.
 Area = Callable[[Floats, Floats], float]
 
+_KOLMOGOROV_MEAN = 0.8687  # √(π/2)·ln 2
+
 
 def roc_auc(positives: Floats, negatives: Floats) -> float:
     """The chance that a positive outranks a negative, a tie counting half."""
@@ -25,6 +27,21 @@ def average_precision(positives: Floats, negatives: Floats) -> float:
         return np.nan
     tp, flagged, steps = positives.cumsum(), (positives + negatives).cumsum(), positives > 0
     return min(float(tp[steps] / flagged[steps] @ positives[steps] / tp[-1]), 1.0)
+
+
+def ks(positives: Floats, negatives: Floats) -> float:
+    """The widest gap, either way, between the shares of the two sides that a threshold flags."""
+    tp, fp = positives.cumsum(), negatives.cumsum()
+    return float(np.abs(tp / tp[-1] - fp / fp[-1]).max()) if tp[-1] and fp[-1] else np.nan
+
+
+def ks_by_chance(data: Predictions) -> float:
+    """A bound on how far KS runs high on rows like these: its mean for scores that tell nothing."""
+    sizes = np.bincount(data.truth, minlength=data.n_classes)
+    sizes = sizes if data.positive is None else sizes[[data.positive]]
+    sizes = sizes[(sizes > 0) & (sizes < len(data))]
+    errors = np.sqrt(1 / sizes + 1 / (len(data) - sizes))
+    return _KOLMOGOROV_MEAN * float(errors.mean()) if len(sizes) else 0.0
 
 
 def area_per_class(area: Area, data: Predictions) -> Floats:

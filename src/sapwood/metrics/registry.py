@@ -68,6 +68,7 @@ METRICS = {
         ),
         area_metric("roc_auc", ranking.roc_auc, "it needs both positive and negative rows"),
         area_metric("average_precision", ranking.average_precision, "no row is truly positive"),
+        area_metric("ks", ranking.ks, "it needs both positive and negative rows"),
         loss_metric("log_loss", losses.log_loss, "probabilities"),
         loss_metric("brier", losses.brier, "probabilities", high=2.0),
         loss_metric("mse", losses.squared_error, "values"),

@@ -6,13 +6,14 @@ A formula is used where one applies, and otherwise the bootstrap. No interval ha
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
-from sapwood.metrics.counts import BinaryCounts
+from sapwood.metrics.counts import BinaryCounts, share
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.uncertainty import LEVEL, Interval, delong, percentiles, wilson
@@ -21,6 +22,8 @@ from sapwood.metrics.uncertainty import LEVEL, Interval, delong, percentiles, wi
 _MAX_CLASSES_DRAWN = 30
 # scikit-learn's metrics check their input on each call, which takes milliseconds.
 _MAX_FOREIGN_RESAMPLES = 200
+# At 1, the interval of a maximum would be the basic bootstrap's, which misses a true 0 too often.
+_MAGNIFICATION = 6
 
 NamedInterval = tuple[Interval, str]  # With the name of the method that gave it.
 
@@ -52,7 +55,27 @@ def row_intervals(
             drawn = bootstrap(chosen, data, count, np.random.default_rng(seed), groups)
             for i, resampled in zip(pending, drawn, strict=True):
                 intervals[i] = percentiles(resampled, level), name
+    for i, metric in enumerate(metrics):
+        if metric.runs_high and not math.isnan(values[i]):
+            rise = replace(metric, of_rows=partial(_rise, metric, data, values[i]))
+            [rises] = bootstrap([rise], data, n_resamples, np.random.default_rng(seed), groups)
+            low = max(values[i] - percentiles(rises, level).high, metric.low)
+            intervals[i] = intervals[i][0]._replace(low=low), name
     return [_widened(m, data, values[i], level, intervals[i]) for i, m in enumerate(metrics)]
+
+
+def _rise(metric: Metric, data: Predictions, value: float, resample: Predictions) -> float:
+    """How far a resample's error would raise the best of many thresholds.
+
+    Resamples of a maximum run high as it does, so their percentiles are no lower limit. Instead
+    the error is magnified, which lets every threshold that might truly be the best take part,
+    and the rise is scaled back (the numerical bootstrap).
+    """
+    weight = np.ones(len(data)) if data.weight is None else data.weight
+    # Each class keeps its total. One that the resample lacks adds no error.
+    rescaled = resample.weight * share(data.support, resample.support)[data.truth]
+    magnified = weight + _MAGNIFICATION * np.nan_to_num(rescaled - weight)
+    return (metric(replace(data, weight=magnified)) - value) / _MAGNIFICATION
 
 
 def effective_rows(data: Predictions, among: NDArray[np.bool_] | None = None) -> float:

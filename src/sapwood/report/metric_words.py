@@ -16,6 +16,7 @@ _WORDS = {
     "fall_out": ("Fall-out", "Other rows that raise a false alarm"),
     "roc_auc": ("ROC AUC", "Chance that a true case is ranked above another row"),
     "average_precision": ("Average precision", "Precision, averaged over all thresholds"),
+    "ks": ("KS", "Widest gap between the shares of true cases and of other rows flagged"),
     "mcc": ("MCC", "Correlation of the answers with the truth"),
     "log_loss": ("Log loss", "Error of the probabilities, harsh on confident mistakes"),
     "brier": ("Brier score", "Squared error of the probabilities"),
@@ -29,6 +30,7 @@ _WORDS = {
 _OVER_CLASSES = {
     "recall": "Share of a class that is found, averaged over the classes",
     "precision": "Share of a class's predictions that are right, averaged over the classes",
+    "ks": "Widest gap between the shares of a class and of the rest flagged, averaged",
     "roc_auc": "Chance that a class's row is ranked above another, averaged over the classes",
 }
 _SHARES = ("accuracy", "balanced_accuracy", "recall", "precision", "specificity", "fall_out")

@@ -20,7 +20,7 @@ TASK_VIEWS: dict[Task, TaskView] = {
         unnamed_target="the class",
         baseline="without any column",
         curves_title="How well are the rows ranked?",
-        curves=("roc", "precision_recall", "calibration"),
+        curves=("roc", "precision_recall", "calibration", "cumulative_gains", "lift"),
     ),
     "regression": TaskView(
         unnamed_target="the target",

@@ -34,10 +34,11 @@ class Viewable:
             Which chart to draw. The default is the first of these that the result can give.
 
             - An evaluation of classes has `"roc"`, `"precision_recall"`, `"calibration"`,
-              `"threshold"`, `"confusion"` and `"scores"`.
+              `"cumulative_gains"` (or `"gains"`), `"lift"`, `"threshold"`, `"confusion"` and
+              `"scores"`.
             - An evaluation of numbers has `"predicted"`, `"residuals"`, `"errors"` and `"scores"`.
             - A comparison has `"scores"` and `"differences"`, and for classes also `"roc"`,
-              `"precision_recall"` and `"calibration"`.
+              `"precision_recall"`, `"calibration"`, `"cumulative_gains"` and `"lift"`.
         ax : matplotlib Axes, default=None
             Where to draw. The default is a new figure.
 

@@ -15,6 +15,7 @@ from sapwood.metrics.uncertainty import wilson
 
 _MAX_CURVES = 6
 _CURVE_CELLS = 150  # A thinned curve strays by no more than one cell of a grid this fine.
+_LIFT_SHARES = np.arange(1, 101) / 100  # The lift of fewer rows is mostly noise.
 _MAX_STEPS, _MIN_STEPS = 1_000, 100
 _MAX_BINS, _ROWS_PER_BIN = 10, 25
 
@@ -29,6 +30,10 @@ class RankingCurves:
     roc_auc: float
     average_precision: float
     prevalence: float
+
+    @property
+    def flagged(self) -> Floats:
+        return self.prevalence * self.recall + (1 - self.prevalence) * self.fall_out
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -97,6 +102,16 @@ def ranking_curves(data: Predictions, code: int) -> RankingCurves:
     fall_out, recall, precision = rates[:, kept]
     areas = roc_auc(positives, negatives), average_precision(positives, negatives)
     return RankingCurves(fall_out, recall, precision, *areas, prevalence=float(precision[-1]))
+
+
+def lift_by_share(curves: RankingCurves) -> tuple[Floats, Floats]:
+    """Shares of the rows from 1% up, and the lift of flagging that many, the riskiest first.
+
+    Part of a group of tied rows catches that part of its positives, so recall is interpolated.
+    """
+    shares = np.union1d(_LIFT_SHARES, curves.flagged[curves.flagged > _LIFT_SHARES[0]])
+    recall = np.interp(shares, np.append(0, curves.flagged), np.append(0, curves.recall))
+    return shares, recall / shares
 
 
 def threshold_grid(data: Predictions, code: int) -> Floats:

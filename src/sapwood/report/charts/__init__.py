@@ -19,6 +19,8 @@ Catalogue = dict[str, Callable[[], Chart | None]]
 
 _ALIASES = {
     "pr": "precision_recall",
+    "gains": "cumulative_gains",
+    "gain": "cumulative_gains",
     "folds": "scores",
     "prediction_error": "predicted",
     "predicted_actual": "predicted",

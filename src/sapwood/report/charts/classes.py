@@ -15,6 +15,7 @@ from sapwood.results.evaluation import Evaluation
 Models = Mapping[str, Predictions]
 
 _MAX_MATRIX_CLASSES = 24
+_RISKIEST_FIRST = "Rows flagged, the riskiest first"
 
 
 def named_predictions(results: Iterable[tuple[str, Evaluation]]) -> Models:
@@ -94,7 +95,47 @@ def calibration(models: Models) -> Plot | None:
     )
 
 
-CURVES = {"roc": roc, "precision_recall": precision_recall, "calibration": calibration}
+def cumulative_gains(models: Models) -> Plot | None:
+    lines = [
+        Series("line", np.append(0, curves.flagged), np.append(0, curves.recall), name, *style)
+        for (name, curves), style in zip(_curves(models), LINE_STYLES, strict=False)
+    ]
+    if not lines:
+        return None
+    return Plot(
+        "Cumulative gains",
+        "How many true cases are caught by taking the riskiest rows first. The steeper, the better."
+        + _one_vs_rest_note(models),
+        share_axis(_RISKIEST_FIRST),
+        share_axis("Caught (recall, sensitivity)"),
+        [guide([0, 1], [0, 1], "chance"), *lines],
+    )
+
+
+def lift(models: Models) -> Plot | None:
+    lines = [
+        Series("line", *ranking.lift_by_share(curves), name, *style)
+        for (name, curves), style in zip(_curves(models), LINE_STYLES, strict=False)
+    ]
+    if not lines:
+        return None
+    return Plot(
+        "Lift",
+        "How many times commoner true cases are among the riskiest rows than among all rows."
+        + _one_vs_rest_note(models),
+        share_axis(_RISKIEST_FIRST),
+        number_axis("Lift (times the overall rate)", 0, *(line.y for line in lines)),
+        [guide([0, 1], [1, 1], "chance"), *lines],
+    )
+
+
+CURVES = {
+    "roc": roc,
+    "precision_recall": precision_recall,
+    "calibration": calibration,
+    "cumulative_gains": cumulative_gains,
+    "lift": lift,
+}
 
 
 def thresholds(data: Predictions) -> Plot | None:
