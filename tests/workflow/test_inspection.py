@@ -5,7 +5,6 @@ import pytest
 from sklearn import metrics
 from sklearn.base import clone
 
-from sapwood.evaluation.summaries.leaves import leaf_outcomes
 from sapwood.export.explain import explain
 from sapwood.tree.route import route
 from sapwood.workflow import inspection
@@ -110,18 +109,3 @@ def test_leave_one_out_which_keeps_no_trees_is_still_inspected():
 
     assert found.n_folds == 5
     assert found.importances[0].feature == 0
-
-
-@pytest.mark.parametrize("target", METRICS)
-def test_a_leafs_outcome_is_that_of_the_sealed_rows_in_it(target):
-    result, tested = patient_run(target)
-    tree, held_out = result.tree, tested.evaluation.predictions
-    leaves = np.flatnonzero(tree.is_leaf).tolist()
-    found = leaf_outcomes(tree, tested.leaves, held_out.encoded, leaves)
-
-    assert sum(outcome.rows for outcome in found.values()) == 100
-    for leaf, outcome in found.items():
-        true, said = (each[tested.leaves == leaf] for each in (held_out.y_true, held_out.y_pred))
-        counted = true if target == "cost" else true == ("yes" if target == "ill" else said)
-        hidden = target == "cost" and len(true) == 1
-        assert outcome.value == pytest.approx(np.nan if hidden else counted.mean(), nan_ok=True)

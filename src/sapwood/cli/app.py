@@ -12,6 +12,7 @@ from sapwood.cli.gains import gains
 from sapwood.cli.groups import with_groups
 from sapwood.cli.predict import predict
 from sapwood.cli.score import score
+from sapwood.cli.segments import segments
 from sapwood.cli.show import show
 from sapwood.cli.test import test
 
@@ -46,7 +47,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit, test, predict, show, score, compare, gains):
+for command in (fit, test, predict, show, segments, score, compare, gains):
     app.command(cls=Command)(with_groups(command))
 
 

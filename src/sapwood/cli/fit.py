@@ -101,6 +101,7 @@ def _closing(folder: Path, saved: "SavedFit") -> list[tuple[str, str]]:
     lines = [
         ("Wrote", wrote),
         ("Next", f"`sapwood show {name}` prints the whole tree, and exports it."),
+        ("", f"`sapwood segments {name}` lists its leaves by risk."),
     ]
     if saved.is_tested:
         lines.append(("", f"`sapwood test {name}` repeats this tree's test record."))

@@ -18,6 +18,9 @@ def predict(
             None, "FILE", "A .csv, .tsv (.gz too) or .parquet file. Default: standard output."
         ),
     ] = None,
+    segment: Annotated[
+        bool, o.switch("--segment", "Add each row's segment: its number in the rules and report.")
+    ] = False,
     explain: Annotated[
         bool, o.switch("--explain", "Add each row's conditions, and its leaf's evidence.")
     ] = False,
@@ -32,7 +35,9 @@ def predict(
     from sapwood.workflow.predicting import BatchPredictor
 
     options, output = ReadOptions(**file), None if out in (None, "-") else Path(out).expanduser()
-    predictor = BatchPredictor(Path(run).expanduser(), table, output, explain=explain)
+    predictor = BatchPredictor(
+        Path(run).expanduser(), table, output, explain=explain, segment=segment
+    )
     writer = TableWriter("" if output is None else output.name)
     # A line that redraws itself would cut into rows on the same screen.
     with working("" if output is None and sys.stdout.isatty() else "Predicting") as status:

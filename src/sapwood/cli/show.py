@@ -18,8 +18,8 @@ class ExportOptions(OptionGroup):
         o.option(None, "NAME", "For sql: sqlite, duckdb or postgresql. Default: sqlite."),
     ]
     output: Annotated[
-        Literal["prediction", "probability", "leaf"] | None,
-        o.option(None, "WHAT", "For sql and python: prediction, probability or leaf."),
+        Literal["prediction", "probability", "segment", "leaf"] | None,
+        o.option(None, "WHAT", "For sql and python: prediction, probability, segment or leaf."),
     ]
     positive: Annotated[str | None, o.option(None, "LABEL", "The class of --output probability.")]
     max_leaves: Annotated[

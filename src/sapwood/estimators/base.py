@@ -40,6 +40,7 @@ from sapwood.results.views import views
 from sapwood.tree.file import StoredModel, save_model
 from sapwood.tree.fitted import Tree
 from sapwood.tree.json_values import dtype_name, storable
+from sapwood.tree.numbering import segment_numbers
 from sapwood.tree.positive import chosen_positive, with_positive
 from sapwood.tree.route import route
 
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from sapwood.export.explain import Explanation
+    from sapwood.export.segments import Segments
     from sapwood.learn.competitors.comparison import SplitSearch
     from sapwood.results.gains import Gains
 
@@ -187,9 +189,65 @@ class TreeEstimator(BaseEstimator):
         Returns
         -------
         ndarray of shape (n_rows,)
-            The number of each row's leaf, as in `nodes()`.
+            Each row's leaf, by its `id` in `nodes()`. `segment` gives the number that people see.
         """
         return route(self._fitted, self._encode_new(X))
+
+    def segment(self, X: TableLike) -> Ints:
+        """Find the segment that each row belongs to.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            New rows, with the columns that the tree was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Each row's leaf, numbered from 1 in the tree's order, as in every view and export.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> tree = sapwood.TreeClassifier().fit([[1], [2], [3]], ["low", "low", "high"])
+        >>> tree.segment([[0], [5]]).tolist()
+        [1, 2]
+        """
+        return segment_numbers(self._fitted).take(self.apply(X))
+
+    def segments(self, X: TableLike | None = None, y: ColumnLike | None = None) -> Segments:
+        """List the leaves by risk, with their rules, rates, lift and cumulative shares.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns), optional
+            Test rows, whose figures are added under keys that start with `test_`.
+        y : column of shape (n_rows,), optional
+            Their true classes or numbers.
+
+        Returns
+        -------
+        list of dict
+            One record a leaf, with the highest rate or mean first. Of many classes with no
+            positive one, the largest is first. Print the list, or make a data frame of it.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> tree = sapwood.TreeClassifier().fit([[1], [2], [3], [4]], [0, 0, 0, 1])
+        >>> [(each["segment"], each["rule"], each["lift"]) for each in tree.segments()]
+        [(2, 'x0 > 3.5', 4.0), (1, 'x0 <= 3.5', 0.0)]
+        """
+        from sapwood.export.segments import UnseenRows, segments
+
+        tree = self._shown
+        if X is None and y is None:
+            return segments(tree)
+        if X is None or y is None:
+            raise InputError("Test figures need both X and y. Pass both, or neither.")
+        leaves = self.apply(X)
+        truth = self._known_target(self._one_column(y, len(leaves)))
+        return segments(tree, UnseenRows(leaves, truth))
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""

@@ -7,15 +7,16 @@ grows with the logarithm of the leaves and not with depth: SQLite's parser gives
 
 from collections.abc import Iterator
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from sapwood.base.notices import InputError, Option
 from sapwood.data.schema import Column, Level
 from sapwood.export.targets import summaries_of
 from sapwood.tree.conditions import Condition, branch_conditions, every_level, level_codes
 from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import segment_numbers
 
-Output = Literal["prediction", "probability", "leaf"]
+Output = Literal["prediction", "probability", "segment", "leaf"]
 
 
 class Clause(NamedTuple):
@@ -28,8 +29,8 @@ class Clause(NamedTuple):
 
 def node_results(tree: Tree, output: Output, positive: Level | None) -> list[Level]:
     """What the exported code returns at each node."""
-    if output not in ("prediction", "probability", "leaf"):
-        choices = "'prediction', 'probability' or 'leaf'"
+    if output not in get_args(Output):
+        choices = "'prediction', 'probability', 'segment' or 'leaf'"
         raise InputError(Option("output"), f" must be {choices}, not {output!r}.")
     summaries, nodes = summaries_of(tree), range(tree.n_nodes)
     if output == "probability":
@@ -37,6 +38,8 @@ def node_results(tree: Tree, output: Output, positive: Level | None) -> list[Lev
     if positive is not None:
         needed = Option("output", "probability")
         raise InputError(Option("positive"), " names the class of ", needed, ". Pass both.")
+    if output == "segment":
+        return segment_numbers(tree).tolist()
     return list(nodes if output == "leaf" else map(summaries.prediction, nodes))
 
 

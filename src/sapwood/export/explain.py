@@ -15,6 +15,7 @@ from sapwood.export.targets.base import Evidence
 from sapwood.export.wording import exact, phrase, printable
 from sapwood.tree.conditions import branch_conditions, nodes_to, path_to
 from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import segment_numbers
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
@@ -33,6 +34,8 @@ class Explanation:
         The leaf's node number, as in `apply` and `nodes`.
     path : tuple of int
         The nodes from the root to the leaf.
+    segment : int
+        The leaf's number in the rules and the report, as in `segment` and `segments`.
     """
 
     prediction: Level
@@ -43,6 +46,7 @@ class Explanation:
     _headline: str
     _cells: tuple[str, ...] = ()  # The row's own value for each condition, where there is a row.
     _decision: str = ""
+    segment: int
 
     def __str__(self) -> str:
         reasons = list(self.conditions)
@@ -51,7 +55,11 @@ class Explanation:
                 reasons[i] += f" (here: {cell})"
         lines = [f"{self._headline}, {'because' if reasons else 'as for every row.'}"]
         lines += [f"  {reason}" for reason in reasons]
-        lines += [f"In training: {self.evidence}.", self._decision]
+        lines += [
+            f"In training: {self.evidence}.",
+            f"This is segment {self.segment}.",
+            self._decision,
+        ]
         return "\n".join(filter(None, lines))
 
     __repr__ = __str__
@@ -81,6 +89,7 @@ def explain_leaf(tree: Tree, leaf: int, missing: Container[int] = ()) -> Explana
         ),
         evidence=summaries.evidence([leaf]),
         leaf=leaf,
+        segment=int(segment_numbers(tree)[leaf]),
         path=tuple(nodes_to(tree, leaf)),
         _headline=f"{target} {summaries.prediction_words(leaf)}",
         _decision=decision_words(tree),
@@ -104,7 +113,7 @@ def explain_rows(
         explained = [explain_leaf(tree, leaf, set(np.compress(each, used))) for each in patterns]
         lines = ["; ".join(each.conditions) or "any row" for each in explained]
         reasons[rows] = np.array(lines, dtype=object)[pattern_of_row.ravel()]
-        evidence[rows] = str(explained[0].evidence)
+        evidence[rows] = f"{explained[0].evidence}; segment {explained[0].segment}"
     return reasons.tolist(), evidence.tolist()
 
 

@@ -65,7 +65,6 @@ _READER_OF = {
     "datetime": "read_time",
 }
 _RESERVED = {*keyword.kwlist, *dir(builtins), *_READERS, "row", "predict", "datetime", "timezone"}
-_RETURNS = {"prediction": "prediction", "probability": "probability", "leaf": "leaf number"}
 
 
 def to_python(tree: Tree, *, output: Output = "prediction", positive: Level | None = None) -> str:
@@ -75,8 +74,9 @@ def to_python(tree: Tree, *, output: Output = "prediction", positive: Level | No
     columns = {feature: tree.schema.columns[feature] for feature in used}
     variables = _variables(columns)
     readers = {_reader_name(column) for column in columns.values()}
+    returned = f"{output} number" if output in ("segment", "leaf") else output
     blocks = [
-        f'"""The tree\'s {_RETURNS[output]} for one row. None and NaN are missing values."""',
+        f'"""The tree\'s {returned} for one row. None and NaN are missing values."""',
         *(code.strip() for name, code in _READERS.items() if name in readers or name == "is_gap"),
         "\n".join(f"{variables[feature]} = {_reader_call(columns[feature])}" for feature in used),
     ]

@@ -8,13 +8,14 @@ from sapwood.export.targets import summaries_of
 from sapwood.export.wording import phrase, threshold
 from sapwood.tree.conditions import Condition, has_levels, level_codes
 from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import segment_numbers
 
 _Fields = dict[str, Any]
 
 
 def node_records(tree: Tree) -> list[_Fields]:
     """Record i describes node i. All have the same keys, with None where one does not apply."""
-    summaries = summaries_of(tree)
+    summaries, numbers = summaries_of(tree), segment_numbers(tree).tolist()
     records: list[_Fields] = [{}] * tree.n_nodes
     for shown in shown_branches(tree):
         node = shown.node
@@ -23,6 +24,7 @@ def node_records(tree: Tree) -> list[_Fields]:
             "parent": int(tree.parent[node]) if node else None,
             "depth": int(tree.depth[node]),
             "is_leaf": shown.is_end,
+            "segment": numbers[node] if shown.is_end else None,
             **_branch_fields(tree, shown.condition),
             **_split_fields(tree, node),
             "rows": int(tree.n_rows[node]),

@@ -3,12 +3,14 @@
 from collections import defaultdict
 
 from sapwood.data.schema import Level
+from sapwood.export.alike import are_alike
 from sapwood.export.branches import conditions_note
 from sapwood.export.decision import decision_words
 from sapwood.export.targets import summaries_of
 from sapwood.export.wording import phrase, printable
 from sapwood.tree.conditions import Path, walk
 from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import segment_numbers
 
 Region = tuple[Path, list[int]]  # Merged conditions, and the leaves that they cover.
 
@@ -16,13 +18,25 @@ Region = tuple[Path, list[int]]  # Merged conditions, and the leaves that they c
 def to_rules(tree: Tree, *, merge: bool = True) -> str:
     regions, summaries, blocks = rule_regions(tree, merge), summaries_of(tree), []
     target = "predict" if tree.target is None else f"{printable(tree.target)} ="
+    numbers = segment_numbers(tree)
     for path, leaves in regions:
         tests = "\n AND ".join(phrase(tree.schema.columns[f], path[f]) for f in path) or "any row"
         outcome, evidence = summaries.prediction_words(leaves[0]), summaries.evidence(leaves)
-        blocks.append(f"IF   {tests}\nTHEN {target} {outcome}\n     {evidence}")
+        covered = f"segment{'s' * (len(leaves) > 1)} {', '.join(map(str, numbers[leaves]))}"
+        blocks.append(f"IF   {tests}\nTHEN {target} {outcome}\n     {evidence}\n     {covered}")
     footnote = conditions_note(tree, (each for path, _ in regions for each in path.values()))
     notes = "\n".join(filter(None, [decision_words(tree), footnote]))
     return "\n\n".join(filter(None, [*blocks, notes])) + "\n"
+
+
+def rule_words(tree: Tree, path: Path) -> str:
+    """One leaf's rule on one line."""
+    if not all(path.values()):
+        return "no row"
+    conditions = _simplified(tree, path).items()
+    return (
+        " AND ".join(phrase(tree.schema.columns[f], c, "omit") for f, c in conditions) or "any row"
+    )
 
 
 def rule_regions(tree: Tree, merge: bool = True) -> list[Region]:
@@ -45,7 +59,7 @@ def _simplified(tree: Tree, path: Path) -> Path:
 
 
 def _merged(tree: Tree, regions: list[Region]) -> list[Region]:
-    """Collapse each subtree that has one prediction, then join neighbours until none is left."""
+    """Collapse each subtree whose leaves agree, then join neighbours until none is left."""
     predictions = [*map(summaries_of(tree).prediction, range(tree.n_nodes))]
     position = {leaves[0]: position for position, (_, leaves) in enumerate(regions)}
     by_outcome: dict[Level, list[Region]] = defaultdict(list)
@@ -63,24 +77,28 @@ def _merged(tree: Tree, regions: list[Region]) -> list[Region]:
 
 
 def _agreeing_subtrees(tree: Tree, reachable: set[int], predictions: list[Level]) -> list[Region]:
-    """The largest subtrees whose reachable leaves all make one prediction."""
-    outcomes: list[set[Level]] = [set() for _ in range(tree.n_nodes)]
+    """The largest subtrees whose reachable leaves make one prediction and are alike."""
+
+    def agree(first: list[int], second: list[int]) -> bool:
+        outcomes = {predictions[leaf] for leaf in first[:1] + second[:1]}
+        return len(outcomes) < 2 and are_alike(tree, first, second)
+
+    covered: list[list[int] | None] = [None] * tree.n_nodes  # None where a subtree disagrees.
     for node in reversed(range(tree.n_nodes)):
-        if node in reachable:
-            outcomes[node].add(predictions[node])
-        if node:  # Two outcomes are enough to know that a subtree disagrees.
-            outcomes[tree.parent[node]].update(list(outcomes[node])[:2])
-    regions: list[Region] = []
-    for node, _, path in walk(tree):
-        if len(outcomes[node]) == 1 and (node == 0 or len(outcomes[tree.parent[node]]) > 1):
-            regions.append((_simplified(tree, path), []))
-        if node in reachable:
-            regions[-1][1].append(node)
-    return regions
+        leaves = [node] if node in reachable else []
+        for below in (covered[child] for child in tree.children(node)):
+            if below is None or not agree(leaves, below):
+                break
+            leaves += below
+        else:
+            covered[node] = leaves
+    whole = {node: leaves for node, leaves in enumerate(covered) if leaves is not None}
+    visits = walk(tree, stop=whole)
+    return [(_simplified(tree, path), whole[node]) for node, _, path in visits if whole.get(node)]
 
 
 def _joined_along(tree: Tree, regions: list[Region], feature: int) -> list[Region]:
-    """Join the regions that differ in this column alone, where the join leaves no hole."""
+    """Join the regions that differ in this column alone, if they are alike and leave no hole."""
     joined, groups = [], defaultdict(list)
     for path, leaves in regions:
         if feature in path:
@@ -93,7 +111,8 @@ def _joined_along(tree: Tree, regions: list[Region], feature: int) -> list[Regio
         for next_path, next_leaves in rest:
             first, second = path[feature], next_path[feature]
             either = first | second
-            if len(either.spans) <= max(len(first.spans), len(second.spans)):
+            has_hole = len(either.spans) > max(len(first.spans), len(second.spans))
+            if not has_hole and are_alike(tree, leaves, next_leaves):
                 path, leaves = path | {feature: either}, leaves + next_leaves
             else:
                 joined.append((path, leaves))

@@ -10,6 +10,8 @@ from typing import Any
 
 from sapwood.base.notices import Notice
 from sapwood.data.schema import task_of
+from sapwood.export.decision import positive_class
+from sapwood.export.segments_text import Records, overall_figure, segment_notes
 from sapwood.report.run_text import fit_verdict
 from sapwood.report.scores_text import comparison_verdict
 from sapwood.report.speller import Speller
@@ -18,6 +20,7 @@ from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult, LargerTree
 from sapwood.results.sealed import SealedScores
 from sapwood.results.tables import TableComparison, TableGains, TableInfo, TableScores
+from sapwood.tree.fitted import Tree
 
 VERSION = 1
 
@@ -123,6 +126,22 @@ def gains_summary(result: TableGains) -> Summary:
         "gains": result.gains.records(),
         "warnings": _notices(result.warnings),
         **_columns(result.table),
+    }
+
+
+def segments_summary(tree: Tree, segments: Records) -> Summary:
+    positive, is_tested = positive_class(tree), "test_rows" in segments[0]
+    return {
+        "version": VERSION,
+        "target": tree.target,
+        "task": tree.task,
+        "classes": tree.classes,
+        "positive": None if positive is None else (tree.classes or ())[positive],
+        "training_rows": tree.n_rows[0],
+        "test_rows": sum(each["test_rows"] for each in segments) if is_tested else None,
+        "overall": overall_figure(tree),
+        "segments": segments,
+        "notes": segment_notes(tree, segments),
     }
 
 

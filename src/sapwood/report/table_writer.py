@@ -2,10 +2,10 @@
 
 import gzip
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -66,6 +66,12 @@ class TableWriter:
             return column
         self._n_escaped += len(risky)
         return column.clone().scatter(risky, "'" + column.gather(risky))
+
+
+def records_frame(records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """Records with the same keys as a table, in which a column of nothing holds numbers."""
+    frame = pl.DataFrame({key: [each[key] for each in records] for key in records[0]}, strict=False)
+    return frame.cast({pl.Null: pl.Float64})
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:

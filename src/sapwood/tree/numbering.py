@@ -1,13 +1,23 @@
 """The numbers by which people know the leaves: 1 to n, in reading order."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from sapwood.base.arrays import Ints
 from sapwood.tree.fitted import Tree
 
+_numbers: WeakKeyDictionary[Tree, Ints] = WeakKeyDictionary()  # Rows may come one at a time.
+
 
 def segment_numbers(tree: Tree) -> Ints:
-    """Each leaf's number, and for any other node that of its first leaf."""
+    """Each leaf's number, and for any other node that of its first leaf. Do not write to it."""
+    if tree not in _numbers:
+        _numbers[tree] = _count_off(tree)
+    return _numbers[tree]
+
+
+def _count_off(tree: Tree) -> Ints:
     n_leaves = leaves_under(tree).tolist()
     numbers, first_child = [1] * tree.n_nodes, tree.first_child.tolist()
     for node, parent in enumerate(tree.parent[1:].tolist(), start=1):

@@ -18,6 +18,7 @@ from sapwood.export.wording import counted, exact
 from sapwood.reading.batches import Batch, read_batches
 from sapwood.reading.column_names import folded
 from sapwood.reading.options import ReadOptions
+from sapwood.tree.numbering import segment_numbers
 from sapwood.tree.route import route
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.paths import check_output, require_input
@@ -42,7 +43,9 @@ class _UnfamiliarValues:
 class BatchPredictor:
     """Predicts with a saved model. Iterate over `batches`, and then read `rows` and `notices`."""
 
-    def __init__(self, run: Path, table: str, output: Path | None, *, explain: bool) -> None:
+    def __init__(
+        self, run: Path, table: str, output: Path | None, *, explain: bool, segment: bool
+    ) -> None:
         """`output` is only checked here: it must not be the model, or a table that was read."""
         model, self.caveat = open_model(run)
         require_input(table)
@@ -50,6 +53,7 @@ class BatchPredictor:
             check_output(output, [table, run, *training_tables(run)])
         self._tree, self._conventions = model.tree, model.notes.get("read")
         self._table, self._explain = table, explain
+        self._segments = segment_numbers(model.tree) if segment else None
         self._used = np.unique(model.tree.feature[~model.tree.is_leaf]).tolist()
         self._notices: dict[Notice, None] = {}  # An ordered set.
         self._unfamiliar: dict[int, _UnfamiliarValues] = {}  # By feature.
@@ -86,6 +90,8 @@ class BatchPredictor:
             columns = [labels.gather(tree.decided_class[leaves])]
             for code, label in enumerate(tree.classes):
                 columns.append(pl.Series(f"{PROBABILITY}{label}", tree.value[leaves, code]))
+        if self._segments is not None:
+            columns.append(pl.Series("segment", self._segments[leaves]))
         if self._explain:
             reasons, evidence = explain_rows(tree, values, leaves)
             columns += [pl.Series("explanation", reasons), pl.Series("evidence", evidence)]

@@ -1,85 +1,30 @@
-"""The table of the tree's rules, with each leaf's evidence from training and from the test set."""
+"""The table of the tree's segments, with each one's rule and its training and test figures."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
+from rich.cells import cell_len
 
-from sapwood.data.schema import Level
-from sapwood.evaluation.summaries.leaves import leaf_outcomes
+from sapwood.export import segments_text as words
 from sapwood.export.branches import conditions_note
 from sapwood.export.cards import MAX_LEVELS_SHOWN
 from sapwood.export.decision import decision_words, positive_class
 from sapwood.export.palette import BLUE, VERMILION
+from sapwood.export.segments import Record, UnseenRows, segment_figures
 from sapwood.export.targets import summaries_of
-from sapwood.export.targets.base import Evidence
-from sapwood.export.targets.numbers import target_value_words
-from sapwood.export.wording import answer, exact, percent, shortened
-from sapwood.report.charts.axes import Axis, number_axis, share_axis
+from sapwood.export.wording import answer, exact
+from sapwood.report.charts.axes import number_axis, share_axis
 from sapwood.report.charts.scores import bare_range
-from sapwood.report.charts.shapes import PointRange
+from sapwood.report.charts.svg import range_svg
 from sapwood.report.html.rendering import render, within_budget
 from sapwood.report.speller import Speller
 from sapwood.results.sealed import SealedScores
 from sapwood.tree.conditions import Condition, Path, nodes_to, walk
-from sapwood.tree.fitted import MEAN, Decision, Tree
+from sapwood.tree.fitted import Tree
 
 _MAX_BYTES, _MAX_RULES = 300_000, 200
-
-
-class _LeafStatistic(NamedTuple):
-    """The figure that the table gives for each leaf. It depends on the kind of target."""
-
-    title: str
-    spans: list[PointRange]  # Each leaf's figure on its training rows.
-    predicted: list[float]  # The model's figure for each leaf, after shrinkage or weights.
-    overall: float  # On all training rows; NaN if leaves do not share one meaning.
-    axis: Axis
-    text: Callable[[float], str]
-    colour: str = BLUE
-    is_prediction: bool = False  # Whether `predicted` is what the leaf predicts.
-
-
-def _means(tree: Tree, leaves: list[int], evidence: Sequence[Evidence]) -> _LeafStatistic:
-    spans = [bare_range(each.mean, each.interval) for each in evidence]
-    overall, predicted = float(tree.observed[0, MEAN]), tree.value[leaves, 0].tolist()
-    axis = number_axis("", [span.value for span in spans], overall)
-    text = partial(target_value_words, tree)
-    return _LeafStatistic("Mean", spans, predicted, overall, axis, text, is_prediction=True)
-
-
-def _shares(tree: Tree, leaves: list[int], evidence: Sequence[Evidence]) -> _LeafStatistic:
-    """Of the positive class; without one, of the class that each leaf predicts."""
-    spans = [bare_range(each.rate, each.interval) for each in evidence]
-    axis, positive = share_axis("", [span.high for span in spans]), positive_class(tree)
-    if positive is None:
-        predicted = tree.value[leaves, tree.decided_class[leaves]].tolist()
-        return _LeafStatistic("Share right", spans, predicted, math.nan, axis, percent)
-    title = f"Share “{shortened(exact((tree.classes or ())[positive]), 14)}”"
-    overall = float(tree.observed[0, positive] / tree.observed[0].sum())
-    predicted = tree.value[leaves, positive].tolist()
-    return _LeafStatistic(title, spans, predicted, overall, axis, percent, VERMILION)
-
-
-_STATISTICS = {"classification": _shares, "regression": _means}
-
-
-def with_positive(tree: Tree, positive: Level | None) -> Tree:
-    """The tree, stating its rates for the class that the user chose, if no prediction changes."""
-    if positive not in (tree.classes or ()) or tree.decision is not None:
-        return tree
-    code = (tree.classes or ()).index(positive)
-    if code == positive_class(tree):
-        return tree
-    for threshold in (0.5, 0.500001):  # A tie may have gone to either class.
-        restated = replace(tree, decision=Decision(code, threshold))
-        if (restated.decided_class == tree.decided_class)[tree.is_leaf].all():
-            return restated
-    return tree
+_MAX_NAME_IN_A_HEADING = 8  # A longer one would take the rules' room. The lead gives it in full.
 
 
 def condition_words(
@@ -91,27 +36,59 @@ def condition_words(
 
 
 def rule_table(tree: Tree, speller: Speller, test: SealedScores | None = None) -> Markup:
-    return within_budget(_MAX_BYTES, _MAX_RULES, partial(_rule_table, tree, speller, test))
-
-
-def _rule_table(tree: Tree, speller: Speller, test: SealedScores | None, max_rules: int) -> Markup:
-    paths, summaries = _largest_leaves(tree, max_rules), summaries_of(tree)
-    leaves, evidence = list(paths), [summaries.evidence([leaf]) for leaf in paths]
-    statistic = _STATISTICS[tree.task](tree, leaves, evidence)
-    outcomes = None
+    unseen = None
     if test is not None:
-        outcomes = leaf_outcomes(tree, test.leaves, test.evaluation.predictions.encoded, leaves)
+        unseen = UnseenRows(test.leaves, test.evaluation.predictions.encoded.truth)
+    table = partial(_rule_table, tree, segment_figures(tree, unseen), speller, test is not None)
+    return within_budget(_MAX_BYTES, _MAX_RULES, table)
+
+
+def _rule_table(
+    tree: Tree, figures: dict[int, Record], speller: Speller, tested: bool, max_rules: int
+) -> Markup:
+    paths = _largest_leaves(tree, max_rules)
+    segments = {leaf: segment for leaf, segment in figures.items() if leaf in paths}
     conditions = [condition for path in paths.values() for condition in path.values()]
     return render(
         "rules",
-        rules=list(zip(leaves, evidence, statistic.spans, statistic.predicted, strict=True)),
+        segments=segments,
         conditions=lambda leaf: [condition_words(tree, each) for each in paths[leaf].values()],
-        summaries=summaries,
-        statistic=statistic,
-        outcomes=outcomes,
+        strips=_strips(tree, segments),
+        heading=_heading(tree),
+        summaries=summaries_of(tree),
+        words=words,
+        tested=tested,
         notes=[decision_words(tree), conditions_note(tree, conditions)],
         speller=speller,
     )
+
+
+def _heading(tree: Tree) -> str:
+    if tree.classes is None:
+        return "Mean"
+    if (positive := positive_class(tree)) is None:
+        return "Share right"
+    name = exact(tree.classes[positive])
+    return f"Share “{name}”" if cell_len(name) <= _MAX_NAME_IN_A_HEADING else "Rate"
+
+
+def _strips(tree: Tree, segments: dict[int, Record]) -> dict[int, Markup]:
+    """Each segment's figure with its interval, drawn on one scale."""
+    overall, key = words.overall_figure(tree), "mean" if tree.classes is None else "rate"
+    baseline = np.nan if overall is None else overall
+    spans = {
+        leaf: bare_range(each[key], None if each["low"] is None else (each["low"], each["high"]))
+        for leaf, each in segments.items()
+    }
+    if tree.classes is None:
+        axis = number_axis("", [span.value for span in spans.values()], baseline)
+    else:
+        axis = share_axis("", [span.high for span in spans.values()])
+    colour = BLUE if positive_class(tree) is None else VERMILION
+    return {
+        leaf: range_svg(span._replace(baseline=baseline), axis, colour)
+        for leaf, span in spans.items()
+    }
 
 
 def _largest_leaves(tree: Tree, count: int) -> dict[int, Path]:

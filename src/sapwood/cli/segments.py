@@ -1,0 +1,49 @@
+"""`sapwood segments`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from sapwood.base.notices import InputError, Option
+from sapwood.cli import options as o
+
+
+def segments(
+    run: o.Run,
+    *,
+    as_json: o.AsJson = False,
+    out: Annotated[
+        str | None, o.option(None, "FILE", "Write a .csv, .tsv (.gz too) or .parquet file.")
+    ] = None,
+) -> None:
+    """List the tree's leaves by risk, with their rules, rates and lift."""
+    from sapwood.cli import console
+    from sapwood.export.segments_text import flattery_note, segments_text
+    from sapwood.export.wording import counted
+    from sapwood.report.summaries import segments_summary, to_json
+    from sapwood.report.table_writer import TableWriter, records_frame
+    from sapwood.workflow.paths import writing
+    from sapwood.workflow.run.segments import run_segments
+
+    if as_json and out == "-":
+        both = Option("json"), " and ", Option("out", "-")
+        raise InputError(*both, " both write to standard output. Leave one out.")
+    output = None if out in (None, "-") else Path(out).expanduser()
+    writer = TableWriter("" if output is None else output.name)
+    tree, records, caveats = run_segments(Path(run).expanduser(), output)
+    if out == "-":
+        writer.write([records_frame(records)], sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    elif output is not None:
+        with writing(output) as stream:
+            writer.write([records_frame(records)], stream)
+    if as_json:
+        console.emit(to_json(segments_summary(tree, records)))
+    elif out is None:
+        console.emit(segments_text(tree, records, console.screen_size().width))
+    console.warn(writer.notices)
+    if output is not None:
+        wrote = f"Wrote {counted(len(records), 'segment', 'segments')} to {output}."
+        caveats.append(f"{wrote} {flattery_note(tree, 'test_rows' in records[0])}".rstrip())
+    for caveat in caveats:
+        console.remark(caveat)

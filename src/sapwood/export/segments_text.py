@@ -1,0 +1,131 @@
+"""The segments as a table for a terminal, and the words that every view of them shares."""
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from rich.cells import cell_len
+
+from sapwood.export.decision import decision_words, positive_class
+from sapwood.export.tabular import aligned
+from sapwood.export.targets.numbers import target_value_words
+from sapwood.export.wording import count, counted, exact, percent, printable, shortened
+from sapwood.tree.fitted import MEAN, Tree
+
+Records = Sequence[Mapping[str, Any]]
+
+CUMULATIVE_NOTE = "A cumulative share counts a segment and all that rank above it."
+_MAX_NAME_LENGTH = 16
+_RULE_INDENT = " " * 9
+
+
+def segments_text(tree: Tree, segments: Records, width: int = 100) -> str:
+    def wrapped(words: str, indent: str = "") -> list[str]:
+        margins = {"initial_indent": indent, "subsequent_indent": indent}
+        return textwrap.wrap(words, width, break_on_hyphens=False, **margins)  # type: ignore[arg-type]
+
+    size = f"{counted(len(segments), 'segment', 'segments')} of {count(tree.n_rows[0])} training"
+    lines = wrapped(f"{size} rows, {order_words(tree)}. {figure_words(tree)}")
+    heading, *rows = _table(tree, segments, "", width)
+    lines += ["", heading]
+    for segment, row in zip(segments, rows, strict=True):
+        lines += [row, *wrapped(segment["rule"], _RULE_INDENT)]
+    if "test_rows" in segments[0]:
+        n_tested = sum(segment["test_rows"] for segment in segments)
+        lines += ["", f"On {counted(n_tested, 'test row', 'test rows')}, in the same order:", ""]
+        lines += _table(tree, segments, "test_", width)
+    notes = [line for note in segment_notes(tree, segments) for line in wrapped(note)]
+    return "\n".join([*lines, "", *notes]).rstrip()
+
+
+def order_words(tree: Tree) -> str:
+    if tree.classes is None:
+        return "the highest mean first"
+    return "the largest first" if positive_class(tree) is None else "the highest rate first"
+
+
+def overall_figure(tree: Tree) -> float | None:
+    """The mean or the rate of all training rows; None if segments state different classes'."""
+    if tree.classes is None:
+        return float(tree.observed[0, MEAN])
+    positive = positive_class(tree)
+    return None if positive is None else float(tree.observed[0, positive] / tree.observed[0].sum())
+
+
+def figure_format(tree: Tree) -> Callable[[float], str]:
+    return partial(target_value_words, tree) if tree.classes is None else percent
+
+
+def figure_words(tree: Tree) -> str:
+    """What the rate or the mean is of, and what it is overall."""
+    overall, positive = overall_figure(tree), positive_class(tree)
+    if overall is None:
+        return "The rate is the share of a segment's rows that are of the class it predicts."
+    target = "the target" if tree.target is None else printable(tree.target)
+    figure = figure_format(tree)(overall)
+    if tree.classes is None or positive is None:
+        return f"The mean of {target} is {figure} overall."
+    label = exact(tree.classes[positive])
+    return f"The rate is the share of rows where {target} is {label}: {figure} overall."
+
+
+def lift_words(lift: float) -> str:
+    return f"{lift:,.2f}" if lift < 9.995 else f"{lift:,.1f}"
+
+
+def flattery_note(tree: Tree, is_tested: bool) -> str:
+    if tree.n_leaves == 1:
+        return ""
+    return (
+        "The splits were chosen to suit the training rows, so the training figures flatter the "
+        f"tree, most of all in small segments{'; the test figures do not' * is_tested}."
+    )
+
+
+def lift_note(tree: Tree, segment: Mapping[str, Any]) -> str:
+    """`segment` is any that has rows."""
+    figure = "mean" if tree.classes is None else "rate"
+    if segment["lift"] is None:
+        why = "takes both signs" if tree.classes is None and tree.observed[0].any() else "is all 0"
+        return f"Lift and shares of the total mean nothing here, as the target {why}."
+    if overall_figure(tree) is None:
+        return "Lift is the rate as a multiple of that class's share of all rows."
+    return f"Lift is the {figure} as a multiple of the overall {figure}."
+
+
+def segment_notes(tree: Tree, segments: Records) -> list[str]:
+    columns = f"{lift_note(tree, segments[0])} {CUMULATIVE_NOTE}"
+    notes = [columns, flattery_note(tree, "test_rows" in segments[0]), decision_words(tree)]
+    return [note for note in notes if note]
+
+
+def _table(tree: Tree, segments: Records, prefix: str, width: int) -> list[str]:
+    """The training or the test figures. The least needed columns go where the width is short."""
+    figure, words = "mean" if tree.classes is None else "rate", figure_format(tree)
+
+    def cells(key: str, show: Callable[[Any], str]) -> list[str]:
+        return ["-" if (cell := each[prefix + key]) is None else show(cell) for each in segments]
+
+    ends = zip(cells("low", words), cells("high", words), strict=True)
+    columns = {
+        "segment": [str(each["segment"]) for each in segments],
+        "rows": cells("rows", count),
+        figure: cells(figure, words),
+        "95% interval": ["-" if low == "-" else f"{low} to {high}" for low, high in ends],
+        "lift": cells("lift", lift_words),
+        "cum. rows": cells("cumulative_share", percent),
+        f"cum. {'total' if tree.classes is None else 'cases'}": cells(
+            "cumulative_target_share", percent
+        ),
+    }
+    if not prefix:
+        show = words if tree.classes is None else exact
+        columns["predicts"] = cells("prediction", lambda x: shortened(show(x), _MAX_NAME_LENGTH))
+    columns = {heading: column for heading, column in columns.items() if set(column) != {"-"}}
+    for optional in ("", "cum. total", "cum. cases", "cum. rows", "95% interval"):
+        columns.pop(optional, None)
+        lines = aligned([[*columns], *zip(*columns.values(), strict=True)])
+        if cell_len(lines[0]) <= width:
+            break
+    return lines

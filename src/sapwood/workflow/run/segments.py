@@ -1,0 +1,45 @@
+"""The `segments` job: a saved model's segments, with its test figures once they are on record."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sapwood.base.notices import InputError
+from sapwood.data.encode import encode_as
+from sapwood.data.target import encode_classes, encode_numbers
+from sapwood.export.segments import Segments, UnseenRows, segments
+from sapwood.tree.fitted import Tree
+from sapwood.tree.route import route
+from sapwood.workflow.paths import MODEL, check_output
+from sapwood.workflow.run.model import open_model, training_tables
+from sapwood.workflow.run.record import RunRecord, read_record
+from sapwood.workflow.run.sealed_rows import read_sealed
+
+
+def run_segments(run: Path, output: Path | None) -> tuple[Tree, Segments, list[str]]:
+    """The tree, its segments and any caveats. `output` is only checked here."""
+    model, caveat = open_model(run)
+    if output is not None:
+        check_output(output, [run, *training_tables(run)])
+    caveats, test = [caveat] if caveat else [], None
+    try:
+        if run.is_dir() or run.name == MODEL:
+            test = _opened_rows(run if run.is_dir() else run.parent, model.tree)
+    except InputError as error:
+        caveats.append(f"Warning: the test figures are left out. {error}")
+    return model.tree, segments(model.tree, test), caveats
+
+
+def _opened_rows(folder: Path, tree: Tree) -> UnseenRows | None:
+    """The sealed rows, which are not even read unless this very tree has been scored on them."""
+    record = read_record(folder, RunRecord)
+    if record is None or record.seal is None or record.test_of(tree) is None:
+        return None
+    rows = read_sealed(folder, record.seal.restore(), tree)
+    values, _ = encode_as(rows.select(tree.schema.names), tree.schema)
+    leaves, y = route(tree, values), rows[record.seal.target]
+    if tree.classes is None:
+        return UnseenRows(leaves, encode_numbers(y).values)
+    target, code_of = encode_classes(y), {label: code for code, label in enumerate(tree.classes)}
+    codes = [code_of.get(label, len(code_of)) for label in target.classes or ()]
+    return UnseenRows(leaves, np.array(codes)[target.values])
