@@ -1,4 +1,5 @@
 import math
+import re
 from itertools import combinations, product
 
 import numpy as np
@@ -7,8 +8,10 @@ import pytest
 from scipy import special, stats
 
 from sapwood import CHAIDClassifier, CHAIDRegressor
+from sapwood.export.wording import significance_words
 from sapwood.learn.classic.chaid_merge import log_bonferroni
 from sapwood.learn.classic.p_values import chi_square_log_p, f_log_p
+from sapwood.tree.significance import degrees_of_freedom
 from tests.shared import reference, table
 
 
@@ -176,3 +179,32 @@ def test_thousands_of_levels(learner):
     assert model.get_n_leaves() == 3 and model.score(X, y) == pytest.approx(1)
     noise = np.random.default_rng(0).integers(0, 2, len(y))
     assert learner().fit(X, noise).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("scale", [None, 3.0, 0.01])
+@pytest.mark.parametrize("model", [CHAIDClassifier(), CHAIDRegressor()], ids=str)
+def test_each_split_states_the_test_that_gave_its_p_value(model, scale):
+    """Four ordered levels give C(3, r - 1) ways to merge, and the p-value needs the true df."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(900, 2)).astype(float)
+    y = X @ [1.0, 0.5] + rng.normal(0, 0.5, 900)
+    is_regression = isinstance(model, CHAIDRegressor)
+    y = y if is_regression else np.digitize(y, [1, 3.5])  # Some nodes lack a class.
+    weights = None if scale is None else scale * rng.uniform(0.5, 1.5, 900)
+    tree = model.set_params(max_depth=2).fit(X, y, sample_weight=weights).tree_
+    tails = stats.f if is_regression else stats.chi2
+
+    assert tree.depth.max() == 2
+    for node in np.flatnonzero(tree.n_children).tolist():
+        freedom, words = degrees_of_freedom(tree, node), significance_words(tree, node)
+        ways = math.comb(3, int(tree.n_children[node]) - 1)
+        if (log_p := tails.logsf(tree.statistic[node], *freedom)) > -700:
+            assert tree.log_p[node] == pytest.approx(log_p + math.log(ways), rel=1e-6)
+        statistic, df = re.fullmatch(r"\S+ (\S+) \((.+) df\), adjusted p [<=] \S+", words).groups()
+        assert [float(each.replace(",", "")) for each in df.split(" and ")] == pytest.approx(
+            freedom, abs=0.05
+        )
+        table = str(model.competitors(X, y, node, sample_weight=weights))
+        assert re.search(rf"^→ x\d +{statistic} +{df} ", table, re.MULTILINE), (words, table)
+        assert table.count("chi-square") == (not is_regression)
+        assert words in model.export("text")

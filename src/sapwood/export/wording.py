@@ -9,6 +9,7 @@ from typing import Literal
 from sapwood.data.schema import Column, Level
 from sapwood.tree.conditions import Condition, Span, every_level, has_levels, level_codes
 from sapwood.tree.fitted import Tree
+from sapwood.tree.significance import degrees_of_freedom
 
 # Control codes, line breaks, the marks that reorder text, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(
@@ -126,12 +127,14 @@ def question(tree: Tree, node: int) -> str:
 
 
 def significance_words(tree: Tree, node: int) -> str:
-    """A tested split's statistic and adjusted p-value; empty for other splits."""
+    """A tested split's statistic, degrees of freedom and adjusted p-value; else empty."""
     if tree.statistic is None or tree.log_p is None or not tree.n_children[node]:
         return ""
     p_value = math.exp(tree.log_p[node])
     p_words = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-    return f"{exact(tree.test_name or 'statistic')} {rounded(tree.statistic[node])}, {p_words}"
+    statistic = f"{exact(tree.test_name or 'statistic')} {rounded(tree.statistic[node])}"
+    freedom = " and ".join(map(count, degrees_of_freedom(tree, node)))
+    return f"{statistic} ({freedom} df), adjusted {p_words}"
 
 
 def _all_or_nothing(column: Column, condition: Condition) -> str:

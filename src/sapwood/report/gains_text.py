@@ -1,13 +1,15 @@
 """Competing splits as plain text: a table, and the arithmetic behind it."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
 from sapwood.export.tabular import aligned
-from sapwood.export.wording import counted, exact, printable, rounded
+from sapwood.export.wording import count, counted, exact, printable, rounded
 from sapwood.results.gains import Branch, Competitor, Gains, ScoredSplit
 
 TITLES = {
@@ -30,10 +32,36 @@ _IMPURITIES = {
 _MAX_TERMS = 8
 
 
+class ScoreColumn(NamedTuple):
+    title: str
+    criterion: str
+    text: Callable[[ScoredSplit], str]
+
+
+def score_columns(gains: Gains) -> list[ScoreColumn]:
+    """A column for each criterion or, for CHAID, the three figures of its test.
+
+    The other criteria merge no categories, so their chi-square would be that of another split.
+    """
+    if gains.criteria[0] != "chaid":
+        return [ScoreColumn(TITLES[name], name, score_text) for name in gains.criteria]
+    statistic = "chi-square" if gains.classes else "F"
+    return [
+        ScoreColumn(statistic, "chaid", lambda split: rounded(split.score)),
+        ScoreColumn("df", "chaid", partial(_freedom, gains)),
+        ScoreColumn(TITLES["chaid"], "chaid", score_text),
+    ]
+
+
+def _freedom(gains: Gains, split: ScoredSplit) -> str:
+    within = "" if gains.classes else f" and {count(gains.whole.weight - len(split.branches))}"
+    return count(split.dof or 0) + within
+
+
 def table_text(gains: Gains, width: int = 100, max_columns: int | None = None) -> str:
     """A line for each column, and one more where a criterion prefers another split."""
     shown = gains.columns[:max_columns]
-    lines = [["column", *(TITLES[name] for name in gains.criteria), "best split"]]
+    lines = [["column", *(each.title for each in score_columns(gains)), "best split"]]
     lines += [line for competitor in shown for line in _table_lines(gains, competitor)]
     scored = aligned([[_cut(name, max(16, width // 4)), *scores] for name, *scores, _ in lines])
     split_width = max(20, width - cell_len(scored[0]) - 2)
@@ -59,20 +87,23 @@ def p_text(log_p: float) -> str:
 
 def _table_lines(gains: Gains, competitor: Competitor) -> Iterator[list[str]]:
     name = "→ " * competitor.chosen + printable(competitor.column)
-    best = [competitor.splits.get(criterion) for criterion in gains.criteria]
-    for split in dict.fromkeys(each.split for each in best if each):
-        scores = (score_text(each) if each and each.split == split else "" for each in best)
+    cells = [(each.text, competitor.splits.get(each.criterion)) for each in score_columns(gains)]
+    splits = dict.fromkeys(best.split for _, best in cells if best)
+    for split in splits:
+        scores = (text(best) if best and best.split == split else "" for text, best in cells)
         yield [name, *scores, split]
         name = ""
-    if not competitor.splits:
-        yield [name, *[""] * len(best), "none: its rows cannot be divided"]
+    if not splits:
+        yield [name, *[""] * len(cells), "none: its rows cannot be divided"]
 
 
 def _notes(gains: Gains, shown: Sequence[Competitor]) -> Iterator[str]:
     yield from map(str, gains.warnings)
     if any(competitor.chosen for competitor in shown):
         yield "→ The tree splits on this column here."
-        if not shown[0].chosen:
+        if not shown[0].chosen and gains.criteria[0] == "chaid":
+            yield "  It does not lead, because the tree was grown on other rows."
+        elif not shown[0].chosen:
             yield "  It does not lead: the learner weighed more than this one step, or other rows."
     if any(not best.eligible for competitor in shown for best in competitor.splits.values()):
         yield "( ) C4.5 passes over a split whose gain is below the average."
@@ -101,7 +132,7 @@ def _target_words(gains: Gains, branch: Branch, centre: str = "mean") -> str:
         return f"{centre} {rounded(branch.centre or 0.0, math.sqrt(branch.impurity))}"
     pairs = zip(branch.counts, gains.classes, strict=True)
     few = len(gains.classes) <= 3
-    counts = (f"{exact(name)}: {_weight(count)}" for count, name in pairs if count or few)
+    counts = (f"{exact(name)}: {_weight(rows)}" for rows, name in pairs if rows or few)
     return _joined(counts, ", ")
 
 
@@ -114,10 +145,15 @@ def steps_text(gains: Gains, max_columns: int | None = None) -> str:
     for competitor in shown:
         lines += ["", printable(competitor.column)]
         for best in competitor.splits.values():
-            lines.append(f"  {TITLES[best.criterion]}")
+            lines.append(f"  {_title(gains, best.criterion)}")
             lines += [f"    {line}" for line in _split_steps(gains, competitor, best)]
         lines += [] if competitor.splits else ["  Its rows cannot be divided."]
     return "\n".join([*lines, *_more_columns(gains, len(shown)), "", *_winners(gains)]).rstrip()
+
+
+def _title(gains: Gains, criterion: str) -> str:
+    is_second_test = criterion == "chi_square" and "chaid" in gains.criteria
+    return TITLES[criterion] + " without merging" * is_second_test
 
 
 def _split_steps(gains: Gains, competitor: Competitor, best: ScoredSplit) -> Iterator[str]:
@@ -141,7 +177,8 @@ def _split_steps(gains: Gains, competitor: Competitor, best: ScoredSplit) -> Ite
         yield f"χ² = {parts} = {score}, on {freedom} of freedom"
         yield f"p = {p_text(best.log_p or 0.0)}, had this split been the only one tried"
     elif criterion == "chaid":
-        yield f"{'χ²' if gains.classes else 'F'} = {score} after merging"
+        statistic = f"{'χ²' if gains.classes else 'F'} = {score} after merging"
+        yield f"{statistic}, on {_freedom(gains, best)} df"
         yield f"p, times the number of ways to merge = {p_text(best.log_p or 0.0)}"
 
 
@@ -194,7 +231,8 @@ def _winners(gains: Gains) -> Iterator[str]:
         if splits:
             ranked = criterion == gains.criteria[0]
             best = splits[0] if ranked else max(splits, key=lambda split: split.score)
-            yield f"Best by {TITLES[criterion]}: {printable(best.column)} ({score_text(best)})"
+            title = _title(gains, criterion)
+            yield f"Best by {title}: {printable(best.column)} ({score_text(best)})"
 
 
 def _entropy_terms(parts: Sequence[float], whole: float) -> str:

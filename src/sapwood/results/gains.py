@@ -69,7 +69,7 @@ class ScoredSplit:
     split_information : float or None
         The entropy of the branches' sizes, by which a gain ratio divides the gain.
     dof : int or None
-        The degrees of freedom of the chi-square test.
+        The degrees of freedom of the chi-square test, or those between the branches of an F test.
     log_p : float or None
         The natural logarithm of the p-value. Only `"chaid"` adjusts it for the splits it tried.
     eligible : bool

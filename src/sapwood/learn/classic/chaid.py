@@ -86,10 +86,14 @@ def chaid_splits(
 ) -> Iterator[tuple[Split, ScoredSplit]]:
     """Each column's merged categories on `rows`, with the result of its test."""
     splitter = _ChaidSplitter(training, settings, threads)
+    dof_per_branch = 1 if splitter.numeric else len(np.unique(splitter.y[rows])) - 1
     for split in map(splitter.as_split, splitter.groupings(rows.astype(np.int32))):
-        name = splitter.schema.columns[split.feature].name
         scored = ScoredSplit(
-            column=name, criterion=settings.criterion, score=split.statistic, log_p=split.log_p
+            column=splitter.schema.columns[split.feature].name,
+            criterion=settings.criterion,
+            score=split.statistic,
+            dof=(len(split.children) - 1) * dof_per_branch,
+            log_p=split.log_p,
         )
         yield split, scored
 
