@@ -124,6 +124,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         count=wording.count,
         counted=wording.counted,
+        exact=wording.exact,
         percent=lambda share: wording.percent(share) if share == share else "–",
         rounded=wording.rounded,
         short=wording.shortened,
