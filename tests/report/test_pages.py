@@ -66,15 +66,8 @@ def assert_form_predicts(page, tree, values):
     def typed(column, cell):
         if math.isnan(cell):
             return ""
-        value = column.decode(cell)
-        return (
-            value.isoformat(timespec="milliseconds") if column.kind == "datetime" else exact(value)
-        )
+        return exact(column.decode(cell))
 
-    values = values.copy()
-    for at, column in enumerate(tree.schema.columns):
-        if column.kind == "datetime":  # A browser's field stops at milliseconds.
-            values[:, at] = values[:, at] // 1000 * 1000
     rows = [list(map(typed, tree.schema.columns, row)) for row in values.tolist()]
     expected = [
         [leaf, summaries_of(tree).prediction_words(leaf)] for leaf in route(tree, values).tolist()
@@ -96,6 +89,8 @@ def test_a_run_has_all_nine_parts_and_fits_a_laptop_and_a_phone(page, tmp_path, 
     assert_form_predicts(page, result.tree, patient_rows(target).data.values[:60])
     page.set_viewport_size({"width": 360, "height": 740})
     assert not overflows(page)
+    tabs = [tab.bounding_box() for tab in page.locator("nav a").all()]
+    assert len(tabs) == len(PARTS) and all(0 <= t["x"] <= 360 - t["width"] for t in tabs)
 
 
 @pytest.mark.parametrize(("target", "label"), [("ill", "yes"), ("stage", "late")])
@@ -115,7 +110,7 @@ def test_the_slider_agrees_with_metrics(page, tmp_path, target, label):
         for name in ("recall", "precision", "specificity"):
             expected[name] = f"{getattr(metrics, name)(held_out.y_true == label, flagged):.1%}"
         shown = "all => Object.fromEntries(all.map(e => [e.dataset.show, e.textContent]))"
-        assert page.eval_on_selector_all(".slider [data-show]", shown) == expected
+        assert page.eval_on_selector_all(".slider [data-show]:not(small)", shown) == expected
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,6 +1,7 @@
 """The sealed test set, and a tree's scores on it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from sapwood.base.arrays import Ints
 from sapwood.base.notices import Notice
@@ -34,3 +35,4 @@ class SealedScores:
     models_tested: int  # How many different models have been scored on these rows.
     when: str  # When this one first was.
     warnings: tuple[Notice, ...]
+    training_notes: dict[str, Any] | None = None  # How the table's cells were written.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sapwood.base.notices import Notice
 from sapwood.results.comparison import Comparison
@@ -25,6 +25,7 @@ class TableInfo:
     n_without_target: int  # These were dropped.
     predictors: tuple[ColumnType, ...]  # Described from the training rows alone.
     left_out: dict[str, str]  # Column -> why.
+    training_notes: dict[str, Any]  # How its cells were written, as the model file records it.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

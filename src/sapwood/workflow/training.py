@@ -67,6 +67,7 @@ def training_set(dataset: Dataset) -> TrainingSet:
             _recounted(each, frame[each.name]) for each in table.types if each.name in used
         ),
         left_out=left_out | dict.fromkeys(ids, _LOOKS_LIKE_AN_ID),
+        training_notes=table.training_notes,
     )
     target = (encode_numbers if roles.task == "regression" else encode_classes)(dataset.y)
     rows = Rows(data, target, groups=dataset.groups, time=dataset.time)

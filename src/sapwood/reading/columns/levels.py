@@ -39,7 +39,7 @@ def match_levels(column: TextColumn, levels: Sequence[str]) -> pl.Series:
     """Each label's level, or null: the same text, or else the only level that reads alike."""
     known, labels = pl.Series(levels, dtype=pl.String), column.labels
     matched = labels.set(~labels.is_in(levels), None)
-    for normalise in (clean_text, _fold_case_and_zeros):
+    for normalise in (clean_text, fold_case_and_zeros):
         if not matched.has_nulls():
             break
         keys = normalise(known)
@@ -51,7 +51,7 @@ def match_levels(column: TextColumn, levels: Sequence[str]) -> pl.Series:
     return matched
 
 
-def _fold_case_and_zeros(labels: pl.Series) -> pl.Series:
+def fold_case_and_zeros(labels: pl.Series) -> pl.Series:
     """Make `Oslo` equal to `oslo`, and `007` to `7` and `7.0`."""
     return (
         ascii_forms(clean_text(labels))

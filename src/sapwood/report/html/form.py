@@ -1,5 +1,6 @@
 """The form whose script walks the tree for a typed row."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,85 +8,85 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from sapwood.data.schema import Column
-from sapwood.export.branches import ShownBranch, shown_branches
 from sapwood.export.targets import summaries_of
-from sapwood.export.targets.base import NodeSummaries
-from sapwood.export.wording import answer, exact, printable, rounded, threshold
+from sapwood.export.wording import answer, printable, threshold
+from sapwood.report.html.fields import Fields
 from sapwood.report.html.rendering import render, script, within_budget
 from sapwood.report.speller import Speller
+from sapwood.tree.conditions import walk
 from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import leaves_under, segment_numbers
 
-_FORM_BYTES, _FORM_LEAVES = 750_000, 4_000
-_MAX_OPTIONS = 300  # In a drop-down list. More levels than this are typed.
+_MAX_BYTES, _MAX_LEAVES = 750_000, 4_000
 
 
-def form(tree: Tree) -> Markup:
+def form(tree: Tree, training_notes: Mapping[str, Any] | None = None) -> Markup:
+    """`training_notes` say how the table was written, which is how `predict` reads new rows."""
     if tree.n_leaves == 1:
         return Markup()
-    return within_budget(_FORM_BYTES, _FORM_LEAVES, partial(_form, tree))
+    fields = Fields(tree, training_notes or {})
+    return within_budget(_MAX_BYTES, _MAX_LEAVES, partial(_form, tree, fields))
 
 
 def form_script(speller: Speller) -> str:
-    return script("try").replace("EXPLAIN_COMMAND", speller.command("predict", explain=True))
+    explain = speller.command("predict", explain=True)
+    return script("cells") + script("try").replace("EXPLAIN_COMMAND", explain)
 
 
-def _form(tree: Tree, max_leaves: int) -> Markup:
-    branches, summaries = shown_branches(tree, max_leaves), summaries_of(tree)
+def _form(tree: Tree, fields: Fields, max_leaves: int) -> Markup:
+    nodes = _node_records(tree, max_leaves)
     splits_on: dict[int, list[int]] = {}
-    for node in sorted((b.node for b in branches if not b.is_end), key=lambda n: -tree.n_rows[n]):
-        splits_on.setdefault(int(tree.feature[node]), []).append(node)
+    for node in sorted(nodes, key=lambda node: -tree.n_rows[node]):
+        if "asks" in nodes[node]:
+            splits_on.setdefault(nodes[node]["asks"], []).append(node)
     return render(
         "form",
-        fields=[_field(tree, feature, nodes) for feature, nodes in splits_on.items()],
-        nodes={branch.node: _node_record(summaries, branch) for branch in branches},
+        fields=[fields.field(feature, splits, max_leaves) for feature, splits in splits_on.items()],
+        nodes=nodes,
         unused=len(tree.schema.columns) - len(splits_on),
-        target=tree.target,
+        tree=tree,
     )
 
 
-def _field(tree: Tree, feature: int, nodes: list[int]) -> dict[str, Any]:
-    column = tree.schema.columns[feature]
-    codes: Any = range(2 if column.kind == "boolean" else len(column.levels))
-    if is_free_text := len(codes) > _MAX_OPTIONS and column.kind == "category":
-        # Any other text goes where gaps go, so only the levels that go elsewhere are needed.
-        rules = ((*tree.rule(node), tree.missing_child[node]) for node in nodes)
-        others = [levels[child != missing_child] for levels, child, missing_child in rules]
-        codes = np.unique(np.concatenate(others)).astype(int)
-    return {
-        "feature": feature,
-        "name": column.name,
-        "kind": "typed" if is_free_text else column.kind,
-        "options": [(int(code), exact(column.decode(code))) for code in codes],
-        "hint": _range_words(column),
-    }
+def _node_records(tree: Tree, max_leaves: int) -> dict[int, dict[str, Any]]:
+    """The nodes, as try.js reads them.
 
-
-def _range_words(column: Column) -> str:
-    if column.kind != "number" or column.low is None or column.high is None:
-        return ""
-    return f"{rounded(column.low)} to {rounded(column.high)}".replace(",", "")
-
-
-def _node_record(summaries: NodeSummaries, branch: ShownBranch) -> dict[str, Any]:
-    """One node, as try.js reads it.
-
-    `way` labels the branch that leads here. A leaf `says` its prediction and `why`. A split `asks`
-    about a column, and sends a missing value to `gap`. Its last cut is infinite, and is left out.
+    `way` is all that the path has settled about the number or date that was last asked for. A leaf
+    has its `segment`, and `says` its prediction and `why`.
     """
-    tree, node, record = summaries.tree, branch.node, dict[str, Any]()
-    if (condition := branch.condition) is not None and condition.spans:
-        column = tree.schema.columns[condition.feature]
-        record["way"] = answer(column, replace(condition, missing=False))
-    if branch.folded_leaves:
-        return record | {"folded": branch.folded_leaves}
-    if branch.is_end:
-        prediction = summaries.prediction_words(node)
-        evidence = printable(summaries.evidence([node]))
-        return record | {"says": prediction, "why": evidence}
+    summaries, segments = summaries_of(tree), segment_numbers(tree).tolist()
+    folded, records = _folded(tree, max_leaves), dict[int, dict[str, Any]]()
+    for node, branch, path in walk(tree, stop=folded):
+        record = records[node] = {}
+        if branch is not None and (settled := path[branch.feature]).spans:
+            column = tree.schema.columns[branch.feature]
+            record["way"] = answer(column, replace(settled, missing=False))
+        if node in folded:
+            record["folded"] = folded[node]
+        elif tree.n_children[node]:
+            record |= _split_record(tree, node)
+        else:
+            says, why = summaries.prediction_words(node), printable(summaries.evidence([node]))
+            record |= {"segment": segments[node], "says": says, "why": why}
+    return records
+
+
+def _folded(tree: Tree, max_leaves: int) -> dict[int, int]:
+    """The splits that the fewest rows reach are left out. Each maps to its number of leaves."""
+    splits = np.flatnonzero(tree.n_children)
+    splits = splits[np.argsort(-tree.n_rows[splits], kind="stable")]
+    beyond = splits[np.cumsum(tree.n_children[splits] - 1) >= max_leaves]
+    return dict(zip(beyond.tolist(), leaves_under(tree)[beyond].tolist(), strict=True))
+
+
+def _split_record(tree: Tree, node: int) -> dict[str, Any]:
+    """A split `asks` about a column, and sends a missing value to `gap`.
+
+    Its last cut is infinite, and is left out.
+    """
     column, (values, children) = tree.schema.columns[tree.feature[node]], tree.rule(node)
     first, missing_child = int(tree.first_child[node]), int(tree.missing_child[node])
-    record |= {"asks": int(tree.feature[node]), "gap": first + missing_child}
+    record = {"asks": int(tree.feature[node]), "gap": first + missing_child}
     if column.kind == "category":
         is_listed = children != missing_child
         levels, children = values[is_listed].astype(int), children[is_listed]

@@ -38,7 +38,7 @@ def run_page(result: FitResult, speller: Speller) -> str:
             Section("curves", "Curves", scores.curves_title(evaluation), joined(curves)),
             Section("size", "Size", "Would more leaves or rows help?", growth and larger + growth),
             Section("columns", "Columns", "Which columns matter?", joined(column_parts)),
-            Section("try", "Try a row", "Try a row", form(tree)),
+            Section("try", "Try a row", "Try a row", form(tree, result.table.training_notes)),
             Section("data", "Data", "What was read, and how to run this again", data),
         ],
         scripts=_scripts(speller),
@@ -85,7 +85,7 @@ def _sealed_page(test: SealedScores, speller: Speller) -> str:
                 "scores", "Scores", "How good is it on the test set?", scores.tables(evaluation)
             ),
             Section("curves", "Curves", scores.curves_title(evaluation), curves),
-            Section("try", "Try a row", "Try a row", form(tree)),
+            Section("try", "Try a row", "Try a row", form(tree, test.training_notes)),
         ],
         scripts=_scripts(speller),
     ).page()

@@ -2,12 +2,12 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
-from msgspec.structs import asdict, replace
+from msgspec import structs
 
 from sapwood.base.notices import InputError, Message, Option
 from sapwood.export.wording import counted
@@ -49,7 +49,8 @@ def open_test_set(
     _sealed_record(folder)
     paths.require_writable(folder)
     with transaction.locked(folder, monitor):
-        (record, seal), tree = _sealed_record(folder), load_model(folder / paths.MODEL).tree
+        (record, seal), model = _sealed_record(folder), load_model(folder / paths.MODEL)
+        tree = model.tree
         earlier = record.test_of(tree)
         if earlier is None and record.tests and not again:
             raise _changed_model_error(len(record.tests))
@@ -57,11 +58,12 @@ def open_test_set(
         models_tested = len(record.tests) + (earlier is None)
         rows, fit = _read_sealed(folder, seal, tree), record.fit
         scores = score_sealed(seal, rows, tree, fit.metrics, fit.positive, models_tested, when)
+        scores = replace(scores, training_notes=model.notes.get("read"))
         summary, page = views.with_test(_read_summary(folder), _read_report(folder), scores)
         if earlier is None:
             written = json.loads(summary)["test"]["scores"]
             test = StoredTest(tree_digest(tree), when, tree.n_leaves, written)
-            record = replace(record, tests=(*record.tests, test))
+            record = structs.replace(record, tests=(*record.tests, test))
         files: dict[str, str | bytes] = {paths.SUMMARY: summary, paths.REPORT: page}
         if refit_all:
             monitor.stage("Refitting on all rows")
@@ -137,7 +139,7 @@ def _refit_on_all_rows(
     if table is None and (record.table is None or not Path(record.table).exists()):
         where = f"is no longer at {record.table!r}" if record.table else "came from a stream"
         raise InputError(_REFIT_ALL, f" needs the table, which {where}. Give it with ", _TABLE, ".")
-    fit, roles = record.fit, Roles(**asdict(record.fit.roles))
+    fit, roles = record.fit, Roles(**structs.asdict(record.fit.roles))
     dataset = load_dataset(table or record.table or "", fit.read_options.restore(), roles)
     if mismatch := seal_mismatch(seal, dataset):
         remedy = Message(" Give the original with ", _TABLE, ".")

@@ -1,20 +1,8 @@
-// The form. It walks the tree exactly as `predict` does, with times in UTC microseconds.
+// The form. It walks the tree exactly as `predict` does, and gives no answer while a field is refused.
 for (const trial of all(".trial")) {
   const nodes = dataOf(trial);
   const form = trial.querySelector("form");
   const fields = new Map(all("[data-feature]", form).map((f) => [Number(f.dataset.feature), f]));
-
-  // The field's encoded value, or null for a gap.
-  const cellOf = (field) => {
-    const { kind } = field.dataset;
-    if (field.value === "") return null;
-    if (kind === "typed") {
-      const option = all("option", field.list).find(({ value }) => value === field.value);
-      return Number(option?.dataset.code ?? -1);
-    }
-    if (kind === "long") return field.validity.valid ? BigInt(field.value) : null;
-    return kind.startsWith("date") ? field.valueAsNumber * 1000 : Number(field.value);
-  };
 
   const childOf = (node, cell) => {
     if (cell === null) return node.gap;
@@ -23,35 +11,46 @@ for (const trial of all(".trial")) {
     return node.to.at(node.cuts.findIndex((cut) => cell <= bound(cut)));
   };
 
-  const stepWords = (field, cell, child) => {
+  const itemAbout = (field, words) => {
     const [item, name] = ["li", "b"].map((tag) => document.createElement(tag));
-    name.textContent = field.parentNode.firstChild.textContent;
-    const chosen = field.selectedOptions?.[0].text ?? field.value;
-    const isLevel = ["level", "typed"].includes(field.dataset.kind);
-    const words = isLevel ? chosen : `${chosen}, which is ${child.way}`;
-    item.append(name, ` is ${cell === null ? "missing" : words}`);
+    name.textContent = field.parentNode.querySelector("span span").textContent;
+    item.append(name, words);
     return item;
   };
 
-  const update = (isTouched) => {
-    const [path, steps, blanks] = [[0], [], new Set()];
-    for (const part of all("label.on-path, tr.on-path")) part.classList.remove("on-path");
+  // Show the answer for a row's values, and return its path.
+  const answer = (row) => {
+    const [path, steps] = [[0], new Map()]; // A column that is asked about again keeps its step.
     let node = nodes[0];
     while ("asks" in node) {
       const field = fields.get(node.asks);
-      const cell = cellOf(field);
-      if (cell === null) blanks.add(field);
+      const { cell, words } = row.get(field);
       path.push(childOf(node, cell));
       node = nodes[path.at(-1)];
-      steps.push(stepWords(field, cell, node));
+      const found = cell === null ? "missing" : node.way ? `${words}, which is ${node.way}` : words;
+      steps.set(field, itemAbout(field, ` is ${found}`));
       field.parentNode.classList.add("on-path");
     }
     const beyond = `This row goes on into a branch of ${node.folded} leaves, too many for this page. Use EXPLAIN_COMMAND.`;
-    trial.querySelector("ol").replaceChildren(...steps);
-    trial.dataset.leaf = path.at(-1);
+    trial.querySelector("ol").replaceChildren(...steps.values());
     show(trial, "prediction", node.says ?? "not on this page");
+    show(trial, "segment", node.folded ? "" : `Segment ${node.segment}.`);
     show(trial, "evidence", node.folded ? beyond : `In training: ${node.why}.`);
-    trial.querySelector(".blanks").hidden = !blanks.size;
+    trial.querySelector(".blanks").hidden = ![...steps.keys()].some((f) => row.get(f).cell === null);
+    return path;
+  };
+
+  const update = (isTouched) => {
+    const row = new Map([...fields.values()].map((field) => [field, readField(field)]));
+    const refused = [...row].filter(([, { refusal }]) => refusal);
+    for (const [field, { refusal }] of row) field.setCustomValidity(refusal ?? "");
+    for (const part of all("label.on-path, tr.on-path")) part.classList.remove("on-path");
+    for (const part of all("[data-show], ol", trial)) part.replaceChildren();
+    const refusals = refused.map(([field, { refusal }]) => itemAbout(field, `: ${refusal}`));
+    trial.querySelector(".refusals").replaceChildren(...refusals);
+    trial.querySelector(".answered").hidden = refused.length > 0;
+    const path = refused.length ? [] : answer(row);
+    trial.dataset.leaf = path.at(-1) ?? "";
     picture.mark(isTouched ? path : []);
     if (isTouched) document.querySelector(`tr[data-leaf="${path.at(-1)}"]`)?.classList.add("on-path");
   };
