@@ -17,7 +17,7 @@ from sapwood.learn.lookahead.bins import (
 )
 from sapwood.learn.lookahead.effort import Effort, effort_for
 from sapwood.learn.lookahead.rollout import ANY_COLUMN, Rollout
-from sapwood.learn.lookahead.smoothing import smoothed
+from sapwood.learn.lookahead.smoothing import Smoothing, smoothed
 from sapwood.learn.settings import Settings
 from tests.export.checks import check_exports
 from tests.tuning.made import mixed_table, mixed_training
@@ -78,7 +78,9 @@ def test_with_no_alternatives_the_search_is_greedy_and_with_them_no_worse(seed, 
     training = mixed_training(seed, 150, weighted=seed % 2)
     settings = Settings(criterion="squared_error", max_leaves=8)
     greedy, ahead = (
-        search.look_ahead(training, settings, Effort(8, 200, 0, alternatives), NO_HINTS).tree
+        search.look_ahead(
+            training, settings, Effort(8, 200, Smoothing(0), alternatives), NO_HINTS
+        ).tree
         for alternatives in ((), ALTERNATIVES)
     )
     assert training_loss(greedy) == pytest.approx(
@@ -92,7 +94,9 @@ def test_with_no_alternatives_the_search_is_greedy_and_with_them_no_worse(seed, 
 def test_the_search_keeps_every_limit(seed, n_classes):
     training = mixed_training(seed, 300, n_classes, weighted=seed % 2)
     settings = Settings(criterion="gini", max_depth=4, min_leaf=7, min_split=25)
-    tree = search.look_ahead(training, settings, Effort(10, 16, 5, ALTERNATIVES), NO_HINTS).tree
+    tree = search.look_ahead(
+        training, settings, Effort(10, 16, Smoothing(5), ALTERNATIVES), NO_HINTS
+    ).tree
     assert 4 < tree.n_leaves <= 10
     assert tree.depth.max() <= 4
     assert tree.n_rows.min() >= 7
@@ -113,7 +117,9 @@ def test_looking_ahead_finds_an_interaction_that_a_decoy_hides():
 
 def test_a_pure_node_is_never_split():
     training, settings = mixed_training(0, 150, 3), Settings(criterion="gini")
-    tree = search.look_ahead(training, settings, Effort(48, 32, 10, ALTERNATIVES), NO_HINTS).tree
+    tree = search.look_ahead(
+        training, settings, Effort(48, 32, Smoothing(10), ALTERNATIVES), NO_HINTS
+    ).tree
     assert tree.impurity[~tree.is_leaf].min() > 0
 
 
@@ -122,7 +128,7 @@ def test_coarse_bins_keep_the_greedy_trees_thresholds():
     training = Rows(encode(x), encode_numbers(x[:, 0] > 123))
     settings = Settings(criterion="squared_error")
     hints = greedy_thresholds(grow_greedy(training, settings))
-    tree = search.look_ahead(training, settings, Effort(2, 4, 0, ()), hints).tree
+    tree = search.look_ahead(training, settings, Effort(2, 4, Smoothing(0), ()), hints).tree
     assert tree.rule(0)[0][0] == 123.5
 
 
@@ -132,7 +138,7 @@ def test_smoothing_brings_targets_nearer_their_true_means():
     truth = X[:, 0] + (X[:, 1] > 0)
     training = Rows(encode(X), encode_numbers(truth + rng.normal(size=1000)))
     stats = row_stats_of(training)
-    smooth = smoothed(bin_columns(training.data, 32, NO_HINTS), stats, 20, 0)
+    smooth = smoothed(bin_columns(training.data, 32, NO_HINTS), stats, Smoothing(20), 0)
     assert (
         np.corrcoef(stats[:, 2], truth)[0, 1] < 0.8 < 0.88 < np.corrcoef(smooth[:, 2], truth)[0, 1]
     )

@@ -18,6 +18,7 @@ from sapwood.learn.growing import grow_tree
 from sapwood.learn.lookahead.bins import greedy_thresholds
 from sapwood.learn.lookahead.effort import Effort
 from sapwood.learn.lookahead.search import look_ahead
+from sapwood.learn.lookahead.smoothing import Smoothing
 from sapwood.learn.pruning import is_pruned
 from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import pruned_trees
@@ -105,7 +106,7 @@ def test_a_searched_trees_losses_equal_pruning_each_folds_tree_to_that_size(n_cl
         return look_ahead(
             part,
             growth,
-            Effort(8, 16, 4, ((1, 0.0, 1.0),)),
+            Effort(8, 16, Smoothing(4), ((1, 0.0, 1.0),)),
             greedy_thresholds(grow_greedy(part, growth)),
         )
 

@@ -6,7 +6,6 @@ from sapwood.base.threads import thread_count
 from sapwood.data.rows import Rows
 from sapwood.data.target import Target
 from sapwood.estimators.allowed import Allowed, one_of
-from sapwood.estimators.greedy import row_count
 from sapwood.estimators.inner_folds import Pairs
 from sapwood.estimators.optimal import OptimalTree, OptimalTreeClassifier, OptimalTreeRegressor
 from sapwood.estimators.tuned import TreeClassifierCV, TreeRegressorCV
@@ -29,15 +28,17 @@ class TunedOptimalTree(TunedTree):
     _learner: ClassVar[type[OptimalTree]]
 
     def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
-        min_leaf = 1 if self.min_samples_leaf == "auto" else self.min_samples_leaf
+        sizing = self._sizing()
         settings = OptimalSettings(
             criterion=self._default_criterion if self.criterion == "auto" else self.criterion,
             max_depth=self.max_depth or 3,
-            max_leaves=self.max_leaf_nodes,
-            min_leaf=row_count(min_leaf, len(training)),
+            max_leaves=sizing.max_leaves,
+            min_leaf=self._leaf_minima(training)[0],
         )
         threads = thread_count(self.n_jobs)
-        tuned, self.proved_optimal_ = tune_optimal(training, settings, pairs, objective, threads)
+        tuned, self.proved_optimal_ = tune_optimal(
+            training, settings, pairs, objective, sizing, threads
+        )
         return tuned
 
     def _finish_fit(self, tuned: TuningResult, target: Target) -> None:

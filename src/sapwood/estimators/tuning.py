@@ -24,12 +24,13 @@ from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import MetricLoss, Objective, SquaredLoss
 from sapwood.learn.tuning.selection import TuningResult
+from sapwood.learn.tuning.sizing import Sizing, leaf_floor
 from sapwood.learn.tuning.tune import tune
 from sapwood.metrics.registry import check_task, get_metric
 from sapwood.resampling.codes import one_per_row
 
-# With min_samples_leaf="auto": the minima tried for greedy trees, and that of the look-ahead tree.
-LEAF_MINIMA = (1, 20)
+# With min_samples_leaf="auto": a second minimum for greedy trees, and the look-ahead tree's least.
+LARGE_LEAF_MINIMUM = 20
 LOOK_AHEAD_MINIMUM = 3
 
 
@@ -104,9 +105,12 @@ class TunedTree(TreeEstimator):
         return self
 
     def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
-        settings, threads = self._settings(*training.data.shape), thread_count(self.n_jobs)
+        settings, threads = self._settings(training), thread_count(self.n_jobs)
         look_ahead = self._look_ahead_settings(settings[0])
-        return tune(training, settings, pairs, objective, look_ahead, self.max_leaf_nodes, threads)
+        return tune(training, settings, pairs, objective, look_ahead, self._sizing(), threads)
+
+    def _sizing(self) -> Sizing:
+        return Sizing.named(self.size, self.max_leaf_nodes)
 
     def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
         """Naming a criterion, or drawing columns, asks for the greedy way of choosing splits."""
@@ -114,7 +118,7 @@ class TunedTree(TreeEstimator):
             return None
         if self.min_samples_leaf != "auto":
             return greedy
-        return replace(greedy, min_leaf=LOOK_AHEAD_MINIMUM)
+        return replace(greedy, min_leaf=max(greedy.min_leaf, LOOK_AHEAD_MINIMUM))
 
     def _finish_fit(self, tuned: TuningResult, target: Target) -> None:
         if tuned.choice.loss == math.inf and len(tuned.sizes["leaves"]) > 1:
@@ -138,7 +142,8 @@ class TunedTree(TreeEstimator):
             return SquaredLoss(classify)
         return MetricLoss(metric, target.classes, positive)
 
-    def _settings(self, n_rows: int, n_columns: int) -> list[Settings]:
+    def _settings(self, training: Rows) -> list[Settings]:
+        n_rows, n_columns = training.data.shape
         criterion = self._default_criterion if self.criterion == "auto" else self.criterion
         fixed = Settings(
             criterion=CRITERIA[criterion].name,
@@ -147,6 +152,12 @@ class TunedTree(TreeEstimator):
             min_split=max(2, row_count(self.min_samples_split, n_rows)),
             seed=self._seed(),
         )
+        return [replace(fixed, min_leaf=rows) for rows in self._leaf_minima(training)]
+
+    def _leaf_minima(self, training: Rows) -> list[int]:
+        """Those to try, the lowest first."""
         if self.min_samples_leaf != "auto":
-            return [replace(fixed, min_leaf=row_count(self.min_samples_leaf, n_rows))]
-        return [replace(fixed, min_leaf=m) for m in LEAF_MINIMA if m == 1 or 2 * m <= n_rows]
+            return [row_count(self.min_samples_leaf, len(training))]
+        least = 1 if self.size == "best" else leaf_floor(training)
+        is_worth_trying = least < LARGE_LEAF_MINIMUM <= len(training) / 2
+        return [least, LARGE_LEAF_MINIMUM] if is_worth_trying else [least]

@@ -1,11 +1,12 @@
 """How hard to look ahead. It depends on the table's shape alone, so that results repeat."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sapwood.data.rows import Rows
+from sapwood.learn.lookahead.smoothing import Smoothing
 from sapwood.learn.sorting.levels import SUMS
 
 _MIN_LEAVES, _FEW_LEAVES, _MAX_LEAVES = 8, 16, 64
@@ -27,7 +28,7 @@ _ALTERNATIVES = (
 class Effort:
     max_leaves: int
     n_bins: int
-    boosting_rounds: int
+    smoothing: Smoothing
     alternatives: tuple[tuple[int, float, float], ...]  # (rank, least share, greatest share)
 
 
@@ -52,5 +53,18 @@ def effort_for(training: Rows, greedy_leaves: int, cap: int | None) -> Effort | 
     # With very many rows, noise has little say in the splits even without smoothing.
     rounds = 0 if n_rows > 20_000 else 20 if 500 <= n_rows <= 5_000 else 10
     if cap is not None and cap <= _FEW_LEAVES:  # Each split matters more, and rollouts are short.
-        return Effort(leaves, n_bins, 60 if rounds else 0, _ALTERNATIVES)
-    return Effort(leaves, n_bins, rounds, _ALTERNATIVES[: max(2, int(budget / work_each))])
+        return Effort(leaves, n_bins, Smoothing(60 if rounds else 0), _ALTERNATIVES)
+    alternatives = _ALTERNATIVES[: max(2, int(budget / work_each))]
+    return Effort(leaves, n_bins, Smoothing(rounds), alternatives)
+
+
+def small_efforts(training: Rows, leaves: int) -> tuple[Effort, Effort] | None:
+    """A light search, with which the folds find a small tree's size, and a thorough final one."""
+    if (usual := effort_for(training, leaves, leaves)) is None:
+        return None
+    rounds = (15, 50) if usual.smoothing.rounds else (0, 0)
+    light, thorough = (Smoothing(each, 4.0, 15, 0.9) for each in rounds)
+    return (
+        replace(usual, smoothing=light, alternatives=()),
+        replace(usual, smoothing=thorough, alternatives=_ALTERNATIVES),
+    )

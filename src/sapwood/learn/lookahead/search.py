@@ -51,8 +51,8 @@ class _LookAhead:
     ) -> None:
         bins = bin_columns(training.data, effort.n_bins, thresholds)
         row_stats = row_stats_of(training)
-        if effort.boosting_rounds:
-            row_stats = smoothed(bins, row_stats, effort.boosting_rounds, settings.seed)
+        if effort.smoothing.rounds:
+            row_stats = smoothed(bins, row_stats, effort.smoothing, settings.seed)
         n_classes, width = training.target.n_classes, row_stats.shape[1]
         penalty = _CLASS_BIAS_PENALTY if n_classes else _NUMBER_BIAS_PENALTY
         # A row classified right counts as much as a unit of Brier loss. Two classes use one

@@ -16,6 +16,7 @@ from sapwood.learn.tuning.fold_trees import FoldTrees, as_fold_trees, hold_out, 
 from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.selection import TuningResult
+from sapwood.learn.tuning.sizing import Sizing
 
 TRIAL_EFFORT = 0.7  # Shared by all the searches of the cross-validation.
 FINAL_EFFORT = 0.5  # For the chosen size alone.
@@ -26,6 +27,7 @@ def tune_optimal(
     settings: OptimalSettings,
     pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
+    sizing: Sizing,
     threads: int,
 ) -> tuple[TuningResult, bool]:
     """Choose a size within `settings`. Also return whether that tree is proved optimal."""
@@ -39,13 +41,15 @@ def tune_optimal(
         trees = [as_grown(search.fit(trial).tree) for trial in trials]
         return [as_fold_trees(hold_out(tree, training, test), False) for tree in trees]
 
+    # The searches keep to the leaf limit themselves, and a cut that moved a row would void a proof.
+    sizing = replace(sizing, max_leaves=None, may_move_rows=False)
     search = AnytimeSearch(training, settings, threads)
     fits = [search.fit(trial) for trial in trials]
     by_size = zip(*thread_map(on_fold, pairs, threads), strict=True)
     fold_trees = [stack_folds(trees) for trees in by_size]
 
     def choose_size() -> TuningResult:
-        selector = selector_for(objective, max_leaves=None)
+        selector = selector_for(training, objective, sizing)
         for trial, fit, folds in zip(trials, fits, fold_trees, strict=True):
             selector.add(trial, as_grown(fit.tree), folds)
         return selector.result()

@@ -16,6 +16,7 @@ CLASS_SHRINKAGE = (3.0, 10.0, 30.0, 100.0)
 NUMBER_SHRINKAGE = (0.0, *CLASS_SHRINKAGE)
 # Twice the leaves must bring this share of all that the best tree gains over a single leaf.
 CLASS_LEAF_COST, NUMBER_LEAF_COST = 0.015, 0.002
+SMALL_LEAF_COST = 0.05
 # A still smaller tree is taken if it is within this many standard errors.
 STANDARD_ERRORS = 0.25
 # A look-ahead tree that is no larger is kept unless the greedy one leads by this many.
@@ -63,13 +64,16 @@ def best_of_each_size(
     return list(best.values())[::-1]
 
 
-def best_after_leaf_cost(by_size: Sequence[PrunedTree], classify: bool) -> PrunedTree:
+def best_after_leaf_cost(
+    by_size: Sequence[PrunedTree], classify: bool, small: bool = False
+) -> PrunedTree:
     """The least loss plus a cost for leaves, since on a large table any gain is significant."""
     scored = [tree for tree in by_size if tree.loss < np.inf]
     if not scored:
         return by_size[0]
     gained = scored[0].loss - min(tree.loss for tree in scored)
-    leaf_cost = gained * (CLASS_LEAF_COST if classify else NUMBER_LEAF_COST)
+    usual_cost = CLASS_LEAF_COST if classify else NUMBER_LEAF_COST
+    leaf_cost = gained * (SMALL_LEAF_COST if small else usual_cost)
     return min(scored, key=lambda tree: tree.loss + leaf_cost * np.log2(tree.leaves))
 
 
@@ -80,9 +84,10 @@ class PairedComparison:
     fold_trees: Sequence[FoldTrees]
     objective: Objective
     classify: bool
+    small: bool = False
 
     def smallest_near_best(self, by_size: Sequence[PrunedTree]) -> PrunedTree:
-        best = best_after_leaf_cost(by_size, self.classify)
+        best = best_after_leaf_cost(by_size, self.classify, self.small)
         smaller = (tree for tree in by_size if tree.leaves < best.leaves)
         return self._first_within(STANDARD_ERRORS, smaller, best)
 

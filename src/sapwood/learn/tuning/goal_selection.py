@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sapwood.data.rows import Rows
 from sapwood.learn.pruning import is_pruned
 from sapwood.learn.tuning.choice import (
     PairedComparison,
@@ -14,6 +15,7 @@ from sapwood.learn.tuning.choice import (
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
 from sapwood.learn.tuning.selection import TreeSelector, TuningResult
+from sapwood.learn.tuning.sizing import Sizing
 from sapwood.metrics.thresholds import OperatingPoint
 from sapwood.tree.fitted import Decision, Tree
 from sapwood.tree.node_sums import add_to_ancestors
@@ -79,6 +81,6 @@ class GoalSelector(TreeSelector):
         return collapse(tree, unanimous & is_pruned(full_tree.alphas[in_tree], brier_alpha))
 
 
-def selector_for(objective: Objective, max_leaves: int | None) -> TreeSelector:
+def selector_for(training: Rows, objective: Objective, sizing: Sizing) -> TreeSelector:
     kind = GoalSelector if isinstance(objective, GoalLoss) else TreeSelector
-    return kind(objective, max_leaves)
+    return kind(training, objective, sizing)

@@ -1,6 +1,7 @@
 """The search: greedy trees of each leaf minimum, then a look-ahead tree, at every size."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from sapwood.data.rows import Rows
 from sapwood.learn.greedy.column_cache import ColumnCache
 from sapwood.learn.growing import grow_tree
 from sapwood.learn.lookahead.bins import GreedyThresholds, greedy_thresholds
-from sapwood.learn.lookahead.effort import Effort, effort_for
+from sapwood.learn.lookahead.effort import Effort, effort_for, small_efforts
 from sapwood.learn.lookahead.search import look_ahead
 from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import Settings, Support
@@ -20,6 +21,8 @@ from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.selection import TuningResult
+from sapwood.learn.tuning.sizing import Sizing
+from sapwood.learn.tuning.small import CURVE_LEAVES
 
 # Stands for the fold whose training rows are all rows.
 _ALL_ROWS = -1
@@ -32,13 +35,13 @@ def tune(
     pairs: Sequence[tuple[Indices, Indices]],
     objective: Objective,
     look_ahead_settings: Settings | None,
-    max_leaves: int | None,
+    sizing: Sizing,
     threads: int,
 ) -> TuningResult:
     """Grow each setting once on all rows and once a fold, and choose among their pruned trees."""
     if look_ahead_settings and not _LOOK_AHEAD.covers(look_ahead_settings, training):
         look_ahead_settings = None
-    cache, selector = ColumnCache(training, threads), selector_for(objective, max_leaves)
+    cache, selector = ColumnCache(training, threads), selector_for(training, objective, sizing)
     # A cut for a recall is placed by all of a tree's leaves, also those that no row reaches.
     reached_only = not isinstance(objective, GoalLoss) or objective.goal.kind != "min_recall"
     thresholds: dict[int, GreedyThresholds] = {}
@@ -68,6 +71,17 @@ def tune(
 
     for settings in greedy_settings:
         cross_validate(settings, greedy)
+    if look_ahead_settings and sizing.small:
+        if efforts := small_efforts(training, CURVE_LEAVES):
+            light, thorough = efforts
+            cross_validate(look_ahead_settings, partial(looking_ahead, light))
+            selector.final_search = lambda leaves: (
+                looking_ahead(
+                    replace(thorough, max_leaves=leaves), look_ahead_settings, _ALL_ROWS, None
+                ).tree
+            )
+        return selector.result()
+    max_leaves = sizing.max_leaves
     by_size = best_of_each_size(selector.candidates, max_leaves)
     greedy_leaves = best_after_leaf_cost(by_size, training.target.classes is not None).leaves
     if look_ahead_settings and (effort := effort_for(training, greedy_leaves, max_leaves)):

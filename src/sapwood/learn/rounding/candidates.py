@@ -1,0 +1,93 @@
+"""The round numbers and dates beside a cut-off, each with how fine it is.
+
+Steps run down a ladder: ..., 100, 50, 10, 5, 1, 0.5, and so on. A cut-off's fineness is the number
+of rungs that it needs below the step that parts its column's range in about 20, or below its own
+first digit if that is fewer. For ages of 18 to 90, 35 has none, 37 has one and 37.5 has two.
+"""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+
+import numpy as np
+
+from sapwood.base.arrays import Floats
+from sapwood.data.schema import DAY, Column
+
+_STEPS_IN_RANGE = 20
+_MAX_RUNGS = 36  # A double has no more digits than this spans.
+_MAX_DECIMALS = 6
+_YEAR = 365.25 * DAY
+# The calendar's ladder: NumPy's unit, how many of it, and their usual length.
+_PERIODS = (
+    *(("Y", years, years * _YEAR) for years in (10, 1)),
+    *(("M", months, months * _YEAR / 12) for months in (3, 1)),
+    ("D", 1, DAY),
+    ("h", 1, DAY / 24),
+    ("m", 1, DAY / 24 / 60),
+)
+
+
+def round_neighbours(
+    column: Column, cells: Floats, cut: float, gap: tuple[float, float]
+) -> dict[float, int]:
+    """Map round cut-offs on both sides of `cut` to their fineness.
+
+    `cells` are the node's, without gaps, and `gap` holds the two beside the cut. The ladder ends
+    once it offers a cut-off between those, unless that leaves a wide gap with none in its middle.
+    """
+    if column.low is None or column.high is None:
+        return {}
+    usual_step = column.high / _STEPS_IN_RANGE - column.low / _STEPS_IN_RANGE
+    if not 0 < usual_step < math.inf:
+        return {}
+    if column.kind == "number":
+        ladder = _numbers(cut, usual_step, _resolution(cells))
+    else:
+        ladder = _moments(cut, usual_step, whole_days=column.kind == "date")
+    fineness: dict[float, int] = {}
+    for neighbours, is_usual_or_finer in ladder:
+        fineness = neighbours | fineness
+        if is_usual_or_finer and any(gap[0] <= value < gap[1] for value in fineness):
+            break
+    return fineness
+
+
+def _numbers(
+    cut: float, usual_step: float, resolution: float
+) -> Iterator[tuple[dict[float, int], bool]]:
+    """For each rung, its multiples beside the cut. Rung 2e has a step of 10^e, and 2e - 1 half."""
+    usual = round(2 * math.log10(usual_step) - 0.2)
+    for rung in range(usual + 4, usual - _MAX_RUNGS, -1):
+        step = Decimal(5 if rung % 2 else 1).scaleb(rung // 2)
+        if float(step) < resolution:
+            return
+        below = math.floor(Decimal(repr(cut)) / step) * step
+        multiples = {}
+        for value in (below, below + step):
+            below_first_digit = 2 * value.adjusted() - rung if value else 0
+            multiples[float(value) + 0.0] = max(min(usual - rung, below_first_digit), 0)
+        yield multiples, rung <= usual
+
+
+def _resolution(cells: Floats) -> float:
+    """The last decimal place that the cells use: no one asks whether an age is over 35.5."""
+    if np.abs(cells).max() < 2**53 / 10**_MAX_DECIMALS:
+        for decimals in range(_MAX_DECIMALS + 1):
+            if (cells.round(decimals) == cells).all():
+                return float(f"1e-{decimals}")
+    return 0.0
+
+
+def _moments(
+    cut: float, usual_step: float, whole_days: bool
+) -> Iterator[tuple[dict[float, int], bool]]:
+    """For each period, its boundaries beside the cut. A date's cut-off is a period's last day."""
+    usual = int(np.argmin([abs(math.log(length / usual_step)) for _, _, length in _PERIODS]))
+    for rung, (unit, count, length) in enumerate(_PERIODS):
+        if whole_days and length < DAY:
+            return
+        before = np.datetime64(int(cut), "us").astype(f"M8[{unit}]").astype(np.int64)
+        starts = (before // count * count + np.array([0, count])).astype(f"M8[{unit}]")
+        moments = starts.astype("M8[us]").astype(np.float64) - DAY * whole_days
+        yield dict.fromkeys(moments.tolist(), max(rung - usual, 0)), rung >= usual
