@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from sapwood.cli.groups import OptionGroup
-from sapwood.cli.values import LARGEST, feature_limit, leaf_limit
+from sapwood.cli.values import LARGEST, feature_limit, leaf_limit, leaf_minimum
 from sapwood.reading.options import parse_ordered
 
 # The headings of the help.
@@ -59,6 +59,10 @@ Jobs = Annotated[int, option(COMPUTING, "N", "Cores to use. Default: all.", min=
 Scheduler = Annotated[
     str | None, option(COMPUTING, "ADDRESS", "Run the folds on this Dask scheduler.")
 ]
+Size = Annotated[
+    Literal["small", "best"] | None,
+    option(TREE, "SIZE", "small, a tree for one slide, or best, for the score. Default: small."),
+]
 ReportFile = Annotated[
     str | None, option(None, "FILE", "The HTML report. Default: named after the table.")
 ]
@@ -67,14 +71,19 @@ ReportFile = Annotated[
 class TreeOptions(OptionGroup):
     """Parameters of the estimators. A method takes those that its estimator has."""
 
+    size: Size
     max_leaf_nodes: Annotated[
-        str | None, option(TREE, "N", "At most this many leaves, or none. Default: 32."), leaf_limit
+        str | None,
+        option(TREE, "N", "The best tree of at most this many leaves, or none."),
+        leaf_limit,
     ]
     max_depth: Annotated[
         int | None, option(TREE, "N", "At most this many questions a row.", min=1, max=LARGEST)
     ]
     min_samples_leaf: Annotated[
-        int | None, option(TREE, "N", "The fewest rows in a leaf.", min=1, max=LARGEST)
+        str | None,
+        option(TREE, "N", "The fewest rows in a leaf: a count, 5% or 0.05."),
+        leaf_minimum,
     ]
     min_samples_split: Annotated[
         int | None, option(TREE, "N", "The fewest rows in a node that splits.", min=2, max=LARGEST)

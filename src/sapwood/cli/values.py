@@ -16,6 +16,14 @@ def leaf_limit(text: str) -> int | None:
     return int(text)
 
 
+def leaf_minimum(text: str) -> int | float:
+    if not (_is_count(value := _number_or_percentage(text), 1) or 0 < value < 1):
+        raise InputError(
+            f"--min-leaf takes a number of rows, or a share such as 5% or 0.05; not {text!r}."
+        )
+    return value
+
+
 def feature_limit(text: str) -> int | float | str:
     if text in ("sqrt", "log2"):
         return text
@@ -37,12 +45,16 @@ def fold_count(text: str | None) -> int | Literal["loo"] | None:
 def sealed_size(text: str) -> float | int | None:
     if text.lower() == "auto":
         return None
-    value = _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
+    value = _number_or_percentage(text)
     if not (_is_count(value, 0) or 0 <= value < 1):
         raise InputError(
             f"--test takes auto, a fraction such as 0.2, a number of rows, or 0; not {text!r}."
         )
     return value or 0
+
+
+def _number_or_percentage(text: str) -> int | float:
+    return _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
 
 
 def _number(text: str) -> int | float:

@@ -31,6 +31,7 @@ def compare_table(
     names: Sequence[str],
     search: Literal["grid", "random", "bayes"] | None = None,
     trials: int = 10,
+    size: str | None = None,
     metric: str | None = None,
     positive: str | None = None,
     monitor: Monitor = SILENT,
@@ -41,10 +42,10 @@ def compare_table(
     monitor.stage("Cross-validating")
     training = training_set(dataset)
     rows, label = training.rows, positive_label(training.rows.target, positive)
-    models = {}
+    models, params = {}, {} if size is None else {"size": size}
     for name in dict.fromkeys(names):
         if name not in SKLEARN_MODELS:
-            recipe = Recipe("cart" if name == "tree" else name, metric=metric)
+            recipe = Recipe("cart" if name == "tree" else name, params, metric=metric)
             models[name] = recipe.estimator(rows.target.task, label, options.seed)
             continue
         models[name], space = sklearn_pipeline(name, rows.target.task, len(rows), search == "grid")

@@ -40,7 +40,9 @@ class Method:
 
 METHODS = {
     "cart": Method(
-        "tuned", {"classification": "TreeClassifierCV", "regression": "TreeRegressorCV"}
+        "tuned",
+        {"classification": "TreeClassifierCV", "regression": "TreeRegressorCV"},
+        {"size": "small"},
     ),
     "id3": Method(
         "greedy", {"classification": "TreeClassifier"}, {"criterion": "entropy", "multiway": True}
@@ -52,6 +54,7 @@ METHODS = {
     "optimal": Method(
         "optimal_tuned",
         {"classification": "OptimalTreeClassifierCV", "regression": "OptimalTreeRegressorCV"},
+        {"size": "small"},
         refused_parameters=("max_features", "min_samples_split"),
     ),
 }
@@ -77,6 +80,11 @@ class Recipe:
     def goals(self) -> list[str]:
         return [name for name in _GOALS if name in self.params]
 
+    @property
+    def size(self) -> str | None:
+        """As the user would name it; None if the method does not choose its own size."""
+        return self.params.get("size", METHODS[self.method].defaults.get("size"))
+
     def check(self) -> None:
         """Refuse what no target could make right, before any table is read."""
         for name, value in self.params.items():
@@ -98,6 +106,8 @@ class Recipe:
             self._refuse_class_options(method, task)
         params = {"max_leaf_nodes": DEFAULT_MAX_LEAVES, **method.defaults, **self.params}
         params |= {"scoring": self.metric, "positive": positive, "random_state": seed}
+        if self.size == "small" and "max_leaf_nodes" in self.params:
+            params["size"] = "tidy"  # Whoever names a number of leaves wants the best of so many.
         taken = method.parameters(task)
         return method.estimator(task)(**{k: v for k, v in params.items() if k in taken})
 

@@ -79,7 +79,7 @@ class StoredRecipe(Struct, frozen=True):
     method: str
     max_leaf_nodes: int | None = field(default=None, name="max_leaves")  # 0 is no limit.
     max_depth: int | None = None
-    min_samples_leaf: int | None = field(default=None, name="min_leaf")
+    min_samples_leaf: int | float | None = field(default=None, name="min_leaf")
     min_samples_split: int | None = field(default=None, name="min_split")
     max_features: int | float | str | None = None
     criterion: str | None = None
@@ -88,6 +88,7 @@ class StoredRecipe(Struct, frozen=True):
     min_recall: float | None = None
     min_precision: float | None = None
     cost_ratio: float | None = None
+    size: str | UnsetType = UNSET  # A self-tuned run without one has the size "best".
     other_params: dict[str, Any] | UnsetType = UNSET  # Any that have no key above.
 
     @classmethod
@@ -97,14 +98,17 @@ class StoredRecipe(Struct, frozen=True):
         if "max_leaf_nodes" in keyed:
             keyed["max_leaf_nodes"] = keyed["max_leaf_nodes"] or 0
         keyed |= {"positive": recipe.positive, "metric": recipe.metric}
+        keyed["size"] = UNSET if recipe.size in (None, "best") else recipe.size
         return cls(recipe.method, **keyed, other_params=others or UNSET)
 
     def restore(self) -> Recipe:
-        params = {name: value for name, value in asdict(self).items() if value is not None}
+        params = {name: value for name, value in asdict(self).items() if value not in (None, UNSET)}
         for name in ("method", "positive", "metric", "other_params"):
             params.pop(name, None)
         if self.max_leaf_nodes == 0:
             params["max_leaf_nodes"] = None
+        if Recipe(self.method).size:
+            params.setdefault("size", "best")
         return Recipe(self.method, params | (self.other_params or {}), self.positive, self.metric)
 
 
