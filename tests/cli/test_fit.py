@@ -31,12 +31,14 @@ def test_fit_gives_the_library_s_tree_and_scores(cli):
 
 @pytest.mark.filterwarnings("ignore:.*not seen in training")  # Some occur only in sealed rows.
 @pytest.mark.parametrize("name", TABLES)
-def test_a_real_table_fits_on_one_screen_and_predicts(cli, name):
+def test_a_real_table_shows_a_small_tree_whole_and_predicts(cli, name):
     (X, y), path = table(name), table_path(name)
     lines = cli("fit", path, "--target", y.name, *QUICK, "--out", "run").out.splitlines()
     predicted = cli("predict", "run", path).rows["prediction"]
 
-    assert len(lines) <= 50
+    n_ends = sum("  → " in line for line in lines)
+    assert n_ends >= min(sapwood.load("run").get_n_leaves(), 16)
+    assert len(lines) <= 50 or n_ends <= 16
     assert max(map(cell_len, lines)) <= 100
     assert predicted.cast(y.dtype if y.dtype == pl.String else pl.Float64).to_list() == (
         sapwood.load("run").predict(X).tolist()

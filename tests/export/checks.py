@@ -61,9 +61,11 @@ def check_views(tree, frame):
     assert [record["id"] for record in node_records(tree)] == list(range(tree.n_nodes))
     assert export(tree, "text").count("  → ") == tree.n_leaves
     assert export(tree, "rules").count("\nTHEN ") == len(rules)
-    assert export(tree, "dot").count(" -> ") == tree.n_nodes - 1
+    cuts_again = ~tree.is_leaf[1:] & (tree.feature[1:] == tree.feature[tree.parent[1:]])
+    n_drawn = tree.n_nodes - (cuts_again.sum() if tree.statistic is None else 0)
+    assert export(tree, "dot").count(" -> ") == n_drawn - 1
     picture = ElementTree.fromstring(export(tree, "svg"))
-    assert len(picture.findall(".//*[@data-node]")) == tree.n_nodes
+    assert len(picture.findall(".//*[@data-node]")) == n_drawn
 
 
 def check_exports(learner, X, languages=LANGUAGES):

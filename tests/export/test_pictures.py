@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import sapwood
 from sapwood.export import export
+from sapwood.export.display import Display
 from sapwood.export.layout import lay_out
 from sapwood.export.typeset import TextStyle
 from sapwood.export.wording import printable
@@ -93,7 +94,8 @@ def test_awkward_text_stays_text_in_graphviz():
 
 
 def test_edges_are_as_thick_as_their_rows_and_carry_their_nodes_number():
-    tree = built(cut(0, 0.5, None, cut(0, 3.5)), {"x": range(10)}, [0] + [1] * 3 + [0] * 6)
+    columns = {"x": range(10), "z": range(10)}
+    tree = built(cut(0, 0.5, None, cut(1, 3.5)), columns, [0] + [1] * 3 + [0] * 6)
     picture = ElementTree.fromstring(export(tree, "svg"))
     widths = {
         int(e.get("data-edge")): float(e.get("stroke-width"))
@@ -125,7 +127,7 @@ def test_the_plot_scales_its_text_to_the_axes_that_it_is_given(inches):
     ax = Figure((inches, inches)).add_subplot()
     assert plot_tree(tree, ax) is ax
     FigureCanvasAgg(ax.figure).draw()
-    picture = lay_out(tree)
+    picture = lay_out(Display(tree))
     assert "price in $ or $x^?" in [text.get_text() for text in ax.texts]
     boxes = [text.get_window_extent() for text in ax.texts]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))

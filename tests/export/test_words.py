@@ -12,7 +12,7 @@ from scipy import stats
 
 import sapwood
 from sapwood.data.encode import encode_as
-from sapwood.export import export
+from sapwood.export import FORMATS, export
 from sapwood.export.explain import explain, explain_rows
 from sapwood.export.records import node_records
 from sapwood.export.rules import rule_regions
@@ -60,21 +60,23 @@ def test_a_split_on_gaps_says_so():
 @pytest.mark.parametrize("learned", [False, True])
 def test_trees_that_send_gaps_different_ways_print_differently(format, learned):
     splits = [cut(0, 1.5, missing_child=child, saw_missing=learned) for child in (0, 1)]
-    first, second = (export(built(split, {"x": [1, 2]}, [0, 1]), format) for split in splits)
+    options = {"details": True} if not learned and "details" in FORMATS[format] else {}
+    trees = (built(split, {"x": [1, 2]}, [0, 1]) for split in splits)
+    first, second = (export(tree, format, **options) for tree in trees)
     assert first != second
 
 
 def test_the_tree_keeps_two_leaves_with_one_decision_and_the_rules_merge_them():
     model = fitted([0] * 5 + [1] * 5, [0] * 8 + [1, 1])
     leaves = [line.split("→")[1].split() for line in model.export().splitlines() if "→" in line]
-    assert leaves == [["0", "5", "5", "0", "0%"], ["0", "5", "3", "2", "40%"]]
+    assert leaves == [["1", "0", "5", "5", "0", "0%"], ["2", "0", "5", "3", "2", "40%"]]
     assert model.export("rules").startswith("IF   any row\nTHEN predict 0\n     2 of 10 rows are 1")
     assert model.export("rules", merge=False).count("THEN") == 2
 
 
 def test_class_weights_leave_the_real_counts_and_the_weighted_share_is_named():
     model = fitted([0] * 10, [0] * 9 + [1], class_weight="balanced")
-    headings, leaf, note = model.export().splitlines()
+    headings, leaf, note = model.export(details=True).splitlines()
     assert headings.split()[-6:] == ["rows", "0", "1", "%", "1", "model"]
     assert leaf.split()[-5:] == ["10", "9", "1", "10%", "50%"] and "weights" in note
     assert model.nodes()[0]["counts"] == {0: 9, 1: 1}
@@ -84,7 +86,7 @@ def test_class_weights_leave_the_real_counts_and_the_weighted_share_is_named():
 
 def test_categories_print_as_sets_with_the_rule_for_new_ones():
     model = fitted(list("aabbccddaa"), [0, 0, 1, 1, 0, 0, 1, 1, 0, 0])
-    text = model.export()
+    text = model.export(details=True)
     assert "x in {a, c} *" in text and "x in {b, d}  " in text and "unlisted categories" in text
     with pytest.warns(sapwood.SapwoodWarning, match="'z'"):
         assert "x in {a, c} or missing (here: missing or unseen)" in str(model.explain({"x": "z"}))
@@ -96,12 +98,11 @@ def test_a_whole_small_tree():
     root = cut(0, 9.5, None, sex, missing_child=1, saw_missing=True)
     tree = built(root, columns, ["yes", "yes", "yes", "no", "no", "no"])
     assert export(tree).splitlines() == [
-        "y (6 rows)        predicts  rows  no  yes  % yes",
-        "├ age <= 9.5    → yes          2   0    2   100%",
-        "└ age > 9.5 or missing",
-        "  ├ sex is f *  → yes          1   0    1   100%",
-        "  └ sex is m    → no           3   3    0     0%",
-        "* Missing values and unlisted categories go this way (training had none here).",
+        "y (6 rows): 50% yes       #  predicts  rows  no  yes  % yes",
+        "├ age <= 9.5            → 1  yes          2   0    2   100%",
+        "└ age > 9.5 or missing                    4             25%",
+        "  ├ sex is f            → 2  yes          1   0    1   100%",
+        "  └ sex is m            → 3  no           3   3    0     0%",
     ]
 
 
@@ -227,4 +228,6 @@ def test_the_text_keeps_to_a_width_and_folds_to_a_size(name):
         for line in model.export(max_leaves=9).splitlines()
         if "→" in line
     ]
-    assert len(ends) == 9 and sum(int(end[1]) if end[0] == "…" else 1 for end in ends) == 32
+    ranges = [[int(number) for number in end[0].split("-")] for end in ends]
+    assert len(ends) == 9
+    assert [n for ends in ranges for n in range(ends[0], ends[-1] + 1)] == [*range(1, 33)]

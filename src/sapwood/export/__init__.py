@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 # Each format and its options. Format NAME is written by `to_NAME(tree, **options)` in this
 # package's module NAME, which is imported only when it is used.
 FORMATS: dict[str, tuple[str, ...]] = {
-    "text": ("max_leaves", "width"),
+    "text": ("max_leaves", "width", "details"),
     "rules": ("merge",),
     "sql": ("dialect", "output", "positive"),
     "python": ("output", "positive"),
-    "dot": ("max_leaves",),
-    "svg": ("direction", "max_leaves"),
+    "dot": ("max_leaves", "details"),
+    "svg": ("direction", "max_leaves", "details"),
 }
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from sapwood.base.notices import InputError, Option
-from sapwood.export.wording import MISSING_MARK, counted
+from sapwood.export.wording import MISSING_MARK
 from sapwood.tree.conditions import Condition, shown_condition, walk
 from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import leaves_under
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +20,6 @@ class ShownBranch:
     condition: Condition | None  # None at the root.
     is_end: bool  # A leaf, or a folded subtree.
     folded_leaves: int  # 0 unless folded.
-
-    @property
-    def folded_words(self) -> str:
-        return counted(self.folded_leaves, "leaf", "leaves")
 
 
 def shown_branches(tree: Tree, max_leaves: int | None = None) -> list[ShownBranch]:
@@ -57,9 +54,7 @@ def _folded(tree: Tree, max_leaves: int | None) -> dict[int, int]:
         raise InputError(
             Option("max_leaves"), f" must be 1 or more, or None for all, not {max_leaves!r}."
         )
-    leaves, gain = tree.is_leaf.astype(int).tolist(), tree.gain.tolist()
-    for node, parent in reversed(list(enumerate(tree.parent.tolist()))[1:]):
-        leaves[parent] += leaves[node]
+    leaves, gain = leaves_under(tree).tolist(), tree.gain.tolist()
     folded, ends = {}, 1
     frontier = [(0.0, 0)] if tree.n_children[0] else []
     while frontier:

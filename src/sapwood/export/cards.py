@@ -1,34 +1,33 @@
 """What the picture writes in a question, on an edge, in a leaf, and above the tree."""
 
-from sapwood.export.branches import ShownBranch
+from sapwood.export.display import Band, Display
 from sapwood.export.palette import MUTED, PAPER, RULE, tint
 from sapwood.export.shapes import Box, Card, TextLine
-from sapwood.export.targets import summaries_of
 from sapwood.export.targets.base import NO_ROWS
 from sapwood.export.typeset import TextStyle
-from sapwood.export.wording import answer, counted, question, significance_words
+from sapwood.export.wording import counted, question, significance_words
 from sapwood.tree.conditions import Condition
-from sapwood.tree.fitted import Tree
 
 TITLE, BOLD = TextStyle(17, bold=True), TextStyle(13, bold=True)
 BODY, SMALL = TextStyle(12), TextStyle(11, colour=MUTED)
+NUMBER = TextStyle(11, bold=True, colour=PAPER)
 MAX_LEVELS_SHOWN = 30
 _PAD, _BAR_HEIGHT = 9, 6
-_QUESTION_WIDTH, _MAX_ANSWER_WIDTH = 140, 200
+_QUESTION_WIDTH, _DETAILS_WIDTH, _MAX_ANSWER_WIDTH = 140, 160, 200
 
 
 class Cards:
     """Builds the boxes of text for one tree's picture. `layout` then places them."""
 
-    def __init__(self, tree: Tree) -> None:
-        self.tree, self.summaries = tree, summaries_of(tree)
-        self._answer_width = 150 if tree.depth.max() <= 6 else 100  # Depth costs width.
+    def __init__(self, display: Display) -> None:
+        self.display, self.tree, self.summaries = display, display.tree, display.summaries
+        self._answer_width = 150 if self.tree.depth.max() <= 6 else 100  # Depth costs width.
 
     def question(self, node: int) -> Card:
         lines = BOLD.wrap(question(self.tree, node), _QUESTION_WIDTH)
-        details = [counted(self.tree.n_rows[node])]
+        details = SMALL.wrap(self.display.rows_words(node), _DETAILS_WIDTH)
         if test := significance_words(self.tree, node):
-            details += SMALL.wrap(test, _QUESTION_WIDTH + 20)
+            details += SMALL.wrap(test, _DETAILS_WIDTH)
         card = Card(max(*map(BOLD.width, lines), *map(SMALL.width, details)) + 2 * _PAD, 3)
         card.write(lines, BOLD, card.width / 2, "middle")
         card.write(details, SMALL, card.width / 2, "middle")
@@ -36,7 +35,7 @@ class Cards:
         return card.framed(PAPER, tint(MUTED, 0.7), 7)
 
     def answer(self, condition: Condition) -> Card:
-        words = answer(self.tree.schema.columns[condition.feature], condition, MAX_LEVELS_SHOWN)
+        words = self.display.answer(condition, MAX_LEVELS_SHOWN)
         # A long list gets a wider label, so that it needs fewer lines.
         max_width = min(max(self._answer_width, BODY.width(words) / 2.5), _MAX_ANSWER_WIDTH)
         lines = BODY.wrap(words, max_width)
@@ -45,25 +44,30 @@ class Cards:
         card.height += 1
         return card.framed(PAPER, tint(RULE, 0.5), 5)
 
-    def leaf(self, branch: ShownBranch, width: float) -> Card:
-        """The prediction, a bar of the real rows, and their counts or range."""
-        node, card, max_width = branch.node, Card(width, 5), width - 2 * _PAD
+    def leaf(self, band: Band, width: float) -> Card:
+        """The number, the prediction, a bar of the real rows, and their counts or range."""
+        node, card, max_width = band.node, Card(width, 5), width - 2 * _PAD
         summaries, has_rows = self.summaries, self.tree.n_rows[node] > 0
-        folded = branch.folded_leaves > 0
-        headline = f"{branch.folded_words}, folded" if folded else summaries.prediction_words(node)
-        aside, details = summaries.leaf_words(node, folded) if has_rows else ("", NO_ROWS)
-        if has_rows and BOLD.width(headline) + BODY.width(aside) + 10 <= max_width:
+        is_adjusted = node in self.display.adjusted_leaves
+        headline = summaries.prediction_words(node) if band.is_leaf else band.folded_words
+        aside, details = summaries.leaf_words(node, is_adjusted) if has_rows else ("", NO_ROWS)
+        badge = Box(_PAD, card.height + 1, max(NUMBER.width(band.number_words) + 8, 15), 15, MUTED)
+        card.boxes.append(badge._replace(radius=badge.height / 2))
+        middle = badge.x + badge.width / 2
+        card.labels.append(TextLine(middle, badge.y + 11.5, band.number_words, NUMBER, "middle"))
+        indent = badge.width + 6
+        if has_rows and indent + BOLD.width(headline) + BODY.width(aside) + 10 <= max_width:
             card.labels.append(TextLine(width - _PAD, card.height + BOLD.size, aside, BODY, "end"))
             aside = ""
-        card.write(BOLD.wrap(headline, max_width), BOLD, _PAD)
+        card.write(BOLD.wrap(headline, max_width - indent), BOLD, _PAD + indent)
         card.write(BODY.wrap(aside, max_width) if aside else [], BODY, _PAD)
         if has_rows:
-            frame = Box(_PAD, card.height + 2, max_width, _BAR_HEIGHT, PAPER)
+            frame = Box(_PAD, card.height + 3, max_width, _BAR_HEIGHT, PAPER)
             card.boxes += summaries.leaf_bar(node, frame)
-            card.height += _BAR_HEIGHT + 4
+            card.height += _BAR_HEIGHT + 5
         card.write(SMALL.wrap(details, max_width), SMALL, _PAD)
-        card.height += 5
-        if folded:
+        card.height += 4
+        if band.is_folded:
             return card.framed(PAPER, RULE, 6)
         return card.framed(summaries.fill_colour(node), tint(summaries.colour(node), 0.45), 6)
 

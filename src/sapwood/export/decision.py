@@ -2,7 +2,7 @@
 
 import math
 
-from sapwood.export.wording import exact
+from sapwood.export.wording import exact, rounded
 from sapwood.metrics.inputs import default_positive
 from sapwood.tree.fitted import Tree
 from sapwood.tree.positive import TreeWithPositive
@@ -28,3 +28,14 @@ def decision_words(tree: Tree) -> str:
     if threshold == math.inf:
         return f"Predicts {label} for no row."
     return f"Predicts {label} where the model's probability of it is at least {exact(threshold)}."
+
+
+def rate_decision_words(tree: Tree) -> str:
+    """The same in terms of real rows, for a tree whose rates fall on the model's side of it."""
+    if tree.decision is None or tree.classes is None or not 0 < tree.decision.threshold <= 1:
+        return decision_words(tree)
+    label, threshold = exact(tree.classes[tree.decision.positive]), tree.decision.threshold
+    return (
+        f"Predicts {label} where at least {rounded(100 * threshold)}% of a leaf's rows are "
+        f"{label}: the threshold is {exact(threshold)}."
+    )

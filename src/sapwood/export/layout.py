@@ -8,12 +8,10 @@ import math
 from typing import Literal
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import ShownBranch, conditions_note, shown_branches
 from sapwood.export.cards import MAX_LEVELS_SHOWN, SMALL, Cards
-from sapwood.export.decision import decision_words
+from sapwood.export.display import Band, Display
 from sapwood.export.shapes import Card, Edge, Picture, PlacedNode, Point
 from sapwood.export.wording import phrase, printable
-from sapwood.tree.fitted import Tree
 
 Direction = Literal["auto", "down", "right"]
 
@@ -26,23 +24,23 @@ _CORNER, _CLEARANCE = 12, 20
 _MIN_EDGE_WIDTH, _MAX_EDGE_WIDTH = 1.5, 15
 
 
-def lay_out(tree: Tree, direction: Direction = "auto", max_leaves: int | None = None) -> Picture:
+def lay_out(display: Display, direction: Direction = "auto") -> Picture:
     """A small tree grows downward. A larger one runs to the right, to be read like a list."""
     if direction not in ("auto", "down", "right"):
         raise InputError(f"direction must be 'auto', 'down' or 'right', not {direction!r}.")
-    branches, cards = shown_branches(tree, max_leaves), Cards(tree)
+    cards = Cards(display)
     if direction != "auto":
-        return _picture(cards, branches, direction)
-    if sum(branch.is_end for branch in branches) * _LEAF_WIDTH["down"] <= _MAX_DOWNWARD_WIDTH:
-        picture = _picture(cards, branches, "down")
+        return _picture(cards, direction)
+    if len(display.ends) * _LEAF_WIDTH["down"] <= _MAX_DOWNWARD_WIDTH:
+        picture = _picture(cards, "down")
         if picture.width <= _MAX_DOWNWARD_WIDTH + 2 * _MARGIN:
             return picture
-    return _picture(cards, branches, "right")
+    return _picture(cards, "right")
 
 
-def _picture(cards: Cards, branches: list[ShownBranch], direction: str) -> Picture:
+def _picture(cards: Cards, direction: str) -> Picture:
     tree, summaries = cards.tree, cards.summaries
-    nodes = [_node_cards(cards, branch, _LEAF_WIDTH[direction]) for branch in branches]
+    nodes = [_node_cards(cards, band, _LEAF_WIDTH[direction]) for band in cards.display.bands]
     if direction == "down":  # The leaves stand in a row, so they get one height.
         leaves = [placed.card for placed in nodes if placed.kind != "split"]
         height = max(card.height for card in leaves)
@@ -60,31 +58,26 @@ def _picture(cards: Cards, branches: list[ShownBranch], direction: str) -> Pictu
         share = min(tree.n_rows[placed.node] / max(tree.n_rows[0], 1), 1.0)
         thickness = _MIN_EDGE_WIDTH + (_MAX_EDGE_WIDTH - _MIN_EDGE_WIDTH) * share
         placed.edge = positions.edge(placed, thickness, summaries.edge_colour(placed.node))
-    figures = (
-        summaries.picture_note
-        if summaries.prediction_is_adjusted
-        else "Figures are of training rows."
-    )
-    footnote = conditions_note(tree, (branch.condition for branch in branches))
     notes = Card(width, x=_MARGIN, y=top + tree_height + 16)
-    for note in (decision_words(tree), f"Thicker lines carry more rows. {figures}", footnote):
-        notes.write(SMALL.wrap(note, width) if note else [], SMALL, 0)
+    for note in ("Figures are of training rows. Thicker lines carry more.", *cards.display.notes()):
+        notes.write(SMALL.wrap(note, width), SMALL, 0)
     size = math.ceil(width + 2 * _MARGIN), math.ceil(notes.y + notes.height + _MARGIN)
     return Picture(*size, title, nodes, [heading, notes])
 
 
-def _node_cards(cards: Cards, branch: ShownBranch, leaf_width: float) -> PlacedNode:
-    tree, summaries, node, condition = cards.tree, cards.summaries, branch.node, branch.condition
+def _node_cards(cards: Cards, band: Band, leaf_width: float) -> PlacedNode:
+    tree, summaries, node, condition = cards.tree, cards.summaries, band.node, band.condition
     words = "All rows"
     if condition is not None:
         words = phrase(tree.schema.columns[condition.feature], condition, "say", MAX_LEVELS_SHOWN)
     outcome = "" if tree.n_children[node] else f"Predicts {summaries.prediction_words(node)}\n"
     return PlacedNode(
         node=node,
-        parent=int(tree.parent[node]),
-        kind="folded" if branch.folded_leaves else "leaf" if branch.is_end else "split",
+        parent=band.parent,
+        segments=band.number_words,
+        kind="folded" if band.is_folded else "leaf" if band.is_end else "split",
         description=f"{words}\n{outcome}{summaries.evidence([node])}",
-        card=cards.leaf(branch, leaf_width) if branch.is_end else cards.question(node),
+        card=cards.leaf(band, leaf_width) if band.is_end else cards.question(node),
         answer=None if condition is None else cards.answer(condition),
     )
 

@@ -62,6 +62,7 @@ class PlacedNode:
 
     node: int
     parent: int  # -1 at the root, which has no answer and no edge.
+    segments: str  # The numbers of its leaves: `3`, `3-7`.
     kind: Literal["split", "leaf", "folded"]
     description: str  # Shown on hovering.
     card: Card

@@ -1,20 +1,31 @@
 """The picture as one SVG element, with no script, style sheet or outside file.
 
-For a page to fold or highlight: node n is `[data-node=n]`, with `data-parent` and a class of
-split, leaf or folded. Its edge is `[data-edge=n]`, and the answer on it is `[data-answer=n]`.
+For a page to fold or highlight: node n is `[data-node=n]`, with `data-parent`, `data-segments`
+and a class of split, leaf or folded. Its edge is `[data-edge=n]`, and the answer on it is
+`[data-answer=n]`. A node that only cuts its parent's column again is not drawn.
 """
 
 from html import escape
 
+from sapwood.export.display import Display
 from sapwood.export.layout import Direction, lay_out
 from sapwood.export.palette import INK, PAPER
-from sapwood.export.shapes import Box, Card, Edge, PlacedNode, TextLine
+from sapwood.export.shapes import Box, Card, Edge, Picture, PlacedNode, TextLine
 from sapwood.export.typeset import FONTS
 from sapwood.tree.fitted import Tree
 
 
-def to_svg(tree: Tree, *, direction: Direction = "auto", max_leaves: int | None = None) -> str:
-    picture = lay_out(tree, direction, max_leaves)
+def to_svg(
+    tree: Tree,
+    *,
+    direction: Direction = "auto",
+    max_leaves: int | None = None,
+    details: bool = False,
+) -> str:
+    return picture_svg(lay_out(Display(tree, max_leaves, details), direction))
+
+
+def picture_svg(picture: Picture) -> str:
     width, height = picture.width, picture.height
     fonts = ", ".join(f"'{font}'" for font in FONTS)
     edges = [(placed.edge, placed.node) for placed in picture.nodes if placed.edge]
@@ -46,7 +57,9 @@ def _edge(edge: Edge, node: int) -> str:
 
 
 def _node(placed: PlacedNode) -> str:
-    attrs = f'class="node {placed.kind}" data-node="{placed.node}"'
+    attrs = (
+        f'class="node {placed.kind}" data-node="{placed.node}" data-segments="{placed.segments}"'
+    )
     if placed.answer is None:
         return _card(placed.card, attrs, placed.description)
     answer = _card(placed.answer, f'class="answer" data-answer="{placed.node}"')

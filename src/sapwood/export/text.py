@@ -1,109 +1,107 @@
-"""The tree as indented text: one line for each branch, with the leaves' figures in columns."""
+"""The tree as indented text: one line for each branch, with its figures in columns."""
 
+import re
 import textwrap
 
 from rich.cells import cell_len
 
 from sapwood.base.notices import InputError
-from sapwood.export.branches import ShownBranch, conditions_note, shown_branches
-from sapwood.export.decision import decision_words
+from sapwood.export.display import Display
+from sapwood.export.outline import OutlineRow, headings, outline_notes, outline_rows
 from sapwood.export.tabular import aligned, padded
-from sapwood.export.targets import summaries_of
-from sapwood.export.targets.base import LeafTableColumn, NodeSummaries
-from sapwood.export.wording import count, counted, phrase, printable, significance_words
+from sapwood.export.targets.base import LeafTableColumn
+from sapwood.export.wording import counted, printable, significance_words
 from sapwood.tree.fitted import Tree
 
 _MAX_INDENT = 40  # Past this, a line states its depth, so that a chain's text stays small.
 _MAX_LABEL_WIDTH = 72  # With no width set, a longer one has its figures on the next line.
 _MIN_WIDTH = 40
-_ARROW = "  → "
+_MAX_LINES_A_LABEL = 3  # With a width set, a longer list of categories is cut.
+_ARROW, _NO_ARROW = "  → ", "    "
+_BREAK = re.compile(r"(?<=,) | (?=or missing)|(?<= in) (?=\{)")
 
 
-def to_text(tree: Tree, *, max_leaves: int | None = None, width: int | None = None) -> str:
+def to_text(
+    tree: Tree, *, max_leaves: int | None = None, width: int | None = None, details: bool = False
+) -> str:
     """Fold the weakest splits to show `max_leaves` ends, and say less where `width` is short."""
     if width is not None and not (isinstance(width, int) and width > 0):
         raise InputError(f"width is a number of characters, or None for any, not {width!r}.")
     width = width and max(width, _MIN_WIDTH)
-    branches, summaries = shown_branches(tree, max_leaves), summaries_of(tree)
-    indents = _indents(tree, branches)
-    ends = [branch for branch in branches if branch.is_end]
-    columns = summaries.text_columns()
-    headings, cells = _table(summaries, ends, columns)
+    display = Display(tree, max_leaves, details)
+    columns = display.summaries.text_columns(adjusted=bool(display.adjusted_leaves))
+    rows, heading, figures = _table(display, columns)
     max_width = _MAX_LABEL_WIDTH
     if width:
-        needed = max(cell_len(_label(tree, end, indents[end.node], 0)) for end in ends)
-        if needed + len(_ARROW) + cell_len(headings) > width:
-            headings, cells = _table(summaries, ends, [c for c in columns if not c.optional])
-        max_width = max(width - len(_ARROW) - cell_len(headings), 0)
-    labels = {}
-    for branch in branches:
-        limit = width and (max_width if branch.is_end else width)
-        labels[branch.node] = _label(tree, branch, indents[branch.node], limit)
-    label_width = min(max(cell_len(labels[node]) for node in (0, *cells)), max_width)
-    lines = _beside(labels[0], " " * len(_ARROW) + headings, label_width)
-    if branches[0].is_end:
-        lines += _beside("", _ARROW + cells[0], label_width)
-    for node in list(labels)[1:]:
-        if node in cells:
-            lines += _beside(labels[node], _ARROW + cells[node], label_width, indents[node])
-        else:
-            lines.append(labels[node])
-    adjustment = summaries.text_note if summaries.prediction_is_adjusted else ""
-    footnote = conditions_note(tree, (branch.condition for branch in branches))
-    for note in filter(None, (decision_words(tree), adjustment, footnote)):
+        needed = max(cell_len(line) for row in rows for line in _label(display, row, 0))
+        if needed + cell_len(heading) > width:
+            rows, heading, figures = _table(display, [c for c in columns if not c.optional])
+        max_width = max(width - cell_len(heading), 0)
+    labels = [_label(display, row, width and max_width) for row in rows]
+    label_width = min(max(cell_len(line) for label in labels for line in label), max_width)
+    lines = _beside(labels[0], heading, label_width, "")
+    for row, label, cells in zip(rows, labels, figures, strict=True):
+        below = _indent(row.stems_below)
+        if row.band.node or row.band.is_end:
+            lines += _beside(label if row.band.node else [""], cells, label_width, below)
+        if not row.band.is_end and (test := significance_words(tree, row.band.node)):
+            lines.append(f"{below}│ [{test}]")
+    for note in outline_notes(display):
         lines += textwrap.wrap(note, width) if width else [note]
     return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
 def _table(
-    summaries: NodeSummaries, ends: list[ShownBranch], columns: list[LeafTableColumn]
-) -> tuple[str, dict[int, str]]:
-    """The headings and each end's figures, aligned in columns."""
-    rows = [["predicts", "rows", *(column.heading for column in columns)]]
-    for end in ends:
-        node, folded, n_rows = end.node, end.folded_leaves, summaries.tree.n_rows[end.node]
-        outcome = f"… {end.folded_words}" if folded else summaries.prediction_words(node)
-        cells = [
-            c.cell(node) if n_rows and not (folded and c.of_prediction) else "-" for c in columns
+    display: Display, columns: list[LeafTableColumn]
+) -> tuple[list[OutlineRow], str, list[str]]:
+    """The rows, then the headings and each row's figures, aligned in columns."""
+    rows = outline_rows(display, columns)
+    table = [headings(columns), *(row.cells for row in rows)]
+    if not rows[0].band.is_end:  # The root's figures stand in its label.
+        table[1] = [""] * len(table[0])
+    number_width = max(len(cells[0]) for cells in table)
+    outcome_width = max(cell_len(cells[1]) for cells in table)
+    if display.tree.classes is not None:  # Words stand to the left, and numbers to the right.
+        table = [
+            [number, padded(outcome, outcome_width), *rest] for number, outcome, *rest in table
         ]
-        rows.append([outcome, count(n_rows), *cells])
-    headings, *lines = aligned(rows)
-    return headings, {end.node: line for end, line in zip(ends, lines, strict=True)}
+    heading, *lines = aligned([[first.rjust(number_width), *rest] for first, *rest in table])
+    arrows = (_ARROW if row.band.is_end else _NO_ARROW for row in rows)
+    return rows, _NO_ARROW + heading, [a + line for a, line in zip(arrows, lines, strict=True)]
 
 
-def _indents(tree: Tree, branches: list[ShownBranch]) -> dict[int, str]:
-    """The box-drawing characters that start each node's line."""
-    indents, stems = {0: ""}, {0: ""}
-    for branch in branches[1:]:
-        node, parent = branch.node, int(tree.parent[branch.node])
-        is_last = node == tree.children(parent)[-1]
-        if tree.depth[node] > _MAX_INDENT:
-            indents[node] = f"{stems[parent]}[depth {tree.depth[node]}] "
-            stems[node] = stems[parent]
-        else:
-            indents[node] = stems[parent] + ("└ " if is_last else "├ ")
-            stems[node] = stems[parent] + ("  " if is_last else "│ ")
-    return indents
+def _indent(stems: str) -> str:
+    indent = "".join(f"{stem} " for stem in stems[:_MAX_INDENT])
+    return indent + f"[depth {len(stems)}] " * (len(stems) > _MAX_INDENT)
 
 
-def _label(tree: Tree, branch: ShownBranch, indent: str, max_width: int | None) -> str:
-    """The branch in words, with its list of categories cut to fit `max_width`."""
-    test = "" if branch.is_end else significance_words(tree, branch.node)
-    tail = f"  [{test}]" if test else ""
-    if branch.condition is None:
+def _label(display: Display, row: OutlineRow, max_width: int | None) -> list[str]:
+    """The branch in words. Its list of categories is wrapped, or else cut, to fit `max_width`."""
+    tree, condition = display.tree, row.band.condition
+    if condition is None:
         target = "all rows" if tree.target is None else printable(tree.target)
-        return f"{target} ({counted(tree.n_rows[0])}){tail}"
-    column = tree.schema.columns[branch.condition.feature]
+        figure = "" if row.band.is_end else display.summaries.figure_words(0)
+        return [f"{target} ({counted(tree.n_rows[0])})" + f": {figure}" * bool(figure)]
+    indent = _indent(row.stems)
+    if max_width is None:
+        return [indent + display.phrase(condition)]
+    hanging = _indent(row.stems_below) + ("  " if row.band.is_end else "│ ")
     for max_levels in (None, *range(12, 0, -1)):
-        label = indent + phrase(column, branch.condition, max_levels=max_levels) + tail
-        if max_width is None or cell_len(label) <= max_width:
-            break
-    return label
+        words = display.phrase(condition, max_levels)
+        first, *pieces = _BREAK.split(words)
+        lines = [indent + first]
+        for piece in pieces:
+            if cell_len(f"{lines[-1]} {piece}") <= max_width:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(hanging + piece)
+        if len(lines) <= _MAX_LINES_A_LABEL and max(map(cell_len, lines)) <= max_width:
+            return lines
+    return [indent + words]
 
 
-def _beside(label: str, figures: str, width: int, indent: str = "") -> list[str]:
-    """The figures after the label or, if it is wider than `width`, on a line below it."""
-    if cell_len(label) <= width:
-        return [padded(label, width) + figures]
-    stems = indent.replace("├", "│").replace("└", " ")[:width]
-    return [label, padded(stems, width) + figures]
+def _beside(label: list[str], figures: str, width: int, indent: str) -> list[str]:
+    """The figures after the label's last line or, if that is wider than `width`, below it."""
+    if cell_len(label[-1]) <= width:
+        return [*label[:-1], padded(label[-1], width) + figures]
+    return [*label, padded(indent[:width], width) + figures]

@@ -21,7 +21,7 @@ from sapwood.tree.fitted import Tree
 Closing = Sequence[tuple[str, str]]
 
 _MARGIN = 8
-_MIN_LEAVES_SHOWN = 4
+_MIN_LEAVES_SHOWN = 16  # A small tree is shown whole, even if the screen must scroll.
 _LINES_PER_KIND = 2
 _SCORES_BESIDE_A_TREE = 5
 
@@ -79,7 +79,7 @@ def wrapped(words: str, width: int) -> list[str]:
 def fit_screen(
     result: FitResult, speller: Speller, closing: Closing, size: tuple[int, int]
 ) -> list[Text]:
-    """The tree takes the lines that the rest leaves, and folds its weakest splits to fit them."""
+    """A large tree takes the lines that the rest leaves, and folds its weakest splits to fit."""
     width, height = size
     top, bottom, evaluation = Screen(width), Screen(width), result.evaluation
     top.headline(run_text.fit_verdict(result, speller))

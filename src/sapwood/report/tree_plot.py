@@ -9,6 +9,7 @@ from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
 from matplotlib.text import Text
 
+from sapwood.export.display import Display
 from sapwood.export.layout import Direction, lay_out
 from sapwood.export.shapes import Card, TextLine
 from sapwood.export.typeset import FONTS
@@ -31,9 +32,10 @@ def plot_tree(
     *,
     direction: Direction = "auto",
     max_leaves: int | None = 64,
+    details: bool = False,
 ) -> Axes:
     """Draw on `ax`, scaled to fit, or on a new figure of the picture's own size."""
-    picture = lay_out(tree, direction, max_leaves)
+    picture = lay_out(Display(tree, max_leaves, details), direction)
     if ax is None:
         from matplotlib import pyplot
 

@@ -64,7 +64,7 @@ class LeafTableColumn(NamedTuple):
     heading: str
     cell: Callable[[int], str]  # Takes a node that has rows.
     optional: bool = False  # Left out where the width is short.
-    of_prediction: bool = False  # Left blank for a folded subtree, which has no one prediction.
+    leaves_only: bool = False  # Left blank for any other node.
 
 
 class NodeSummaries(ABC):
@@ -73,9 +73,9 @@ class NodeSummaries(ABC):
     The three abstract methods are enough for every format. The rest add detail to one or two.
     """
 
-    # What the text and the picture say when `prediction_is_adjusted`.
-    text_note = '"predicts" is the model\'s own estimate; the other figures are of real rows.'
-    picture_note = "Predictions are the model's estimates; means and ranges are of real rows."
+    # What a view says where it shows both the model's values and those of real rows.
+    adjustment_note = "Predictions are after weights or shrinkage; the rest are real rows."
+    branch_note = ""  # What explains `branch_outcome`.
     class_colours: tuple[str, ...] = ()  # Empty where colours do not stand for classes.
 
     def __init__(self, tree: Tree) -> None:
@@ -98,6 +98,10 @@ class NodeSummaries(ABC):
         """Whether weights or shrinkage move the model's values from those of the real rows."""
         return False
 
+    def departs_from_rows(self, leaf: int) -> bool:
+        """Whether they move it so far that its rows seem to call for another prediction."""
+        return False
+
     def probabilities(self, positive: Level | None) -> list[Level]:
         """Each node's probability of a class, for exported code."""
         raise InputError(
@@ -108,12 +112,23 @@ class NodeSummaries(ABC):
         """The keys that this kind adds to a node's record."""
         return {}
 
-    def text_columns(self) -> list[LeafTableColumn]:
-        """The columns that follow the prediction and the number of rows."""
+    def figure_words(self, node: int) -> str:
+        """The one figure that sums up a node's real rows: `12% yes`, `mean 3.5`."""
+        return ""
+
+    def branch_outcome(self, node: int) -> str:
+        """What a table writes in place of a prediction, for a node that is not a leaf."""
+        return ""
+
+    def text_columns(self, adjusted: bool) -> list[LeafTableColumn]:
+        """The columns that follow the prediction and the number of rows.
+
+        If `adjusted`, they set the model's values beside those of the real rows.
+        """
         return []
 
-    def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
-        """What the picture writes beside a leaf's prediction, and below its bar."""
+    def leaf_words(self, node: int, adjusted: bool) -> tuple[str, str]:
+        """What the picture writes beside a leaf's or folded node's headline, and below its bar."""
         return counted(self.tree.n_rows[node]), ""
 
     def leaf_bar(self, node: int, frame: Box) -> list[Box]:

@@ -19,16 +19,20 @@ from sapwood.tree.fitted import Tree
 
 _MAX_CLASS_COLUMNS, _MAX_HEADINGS_WIDTH = 4, 24
 _MAX_CLASSES_ON_A_LEAF = 3
+_MAX_REPEATED_NAME = 8
 
 
 class ClassSummaries(NodeSummaries):
-    text_note = '"model" is the probability after weights or shrinkage; the rest are real rows.'
-    picture_note = "Counts and bars are real rows; “model” is the share after weights or shrinkage."
+    adjustment_note = (
+        '"model" is the probability after weights or shrinkage; the rest are real rows.'
+    )
 
     def __init__(self, tree: Tree) -> None:
         super().__init__(tree)
         self.classes, self.positive = tree.classes or (), positive_class(tree)
         self.class_colours = class_colours(len(self.classes), self.positive)
+        if self.positive is None:
+            self.branch_note = "A class in brackets is the commonest in its branch."
 
     def prediction(self, node: int) -> Level:
         return self.classes[self.tree.decided_class[node]]
@@ -69,6 +73,17 @@ class ClassSummaries(NodeSummaries):
         value, observed = self.tree.value[has_rows], self.tree.observed[has_rows]
         return not np.allclose(value * observed.sum(axis=1, keepdims=True), observed)
 
+    def departs_from_rows(self, leaf: int) -> bool:
+        """Its rate is on the other side of the threshold, or another class outnumbers its own."""
+        counts, decision = self.tree.observed[leaf].copy(), self.tree.decision
+        predicted = self.tree.decided_class[leaf]
+        if decision is not None:
+            reaches = counts[decision.positive] / (counts.sum() or 1.0) >= decision.threshold
+            if reaches or predicted == decision.positive:
+                return bool(reaches != (predicted == decision.positive))
+            counts[decision.positive] = 0
+        return bool(counts[predicted] < counts.max())
+
     def probabilities(self, positive: Level | None) -> list[Level]:
         column = self.positive if positive is None else None
         if positive in self.classes:
@@ -84,52 +99,60 @@ class ClassSummaries(NodeSummaries):
             "probabilities": dict(zip(self.classes, self.tree.value[node].tolist(), strict=True)),
         }
 
-    def text_columns(self) -> list[LeafTableColumn]:
+    def figure_words(self, node: int) -> str:
+        return f"{self._rate_words(node)} {self._name_after_count(self._rated_class(node))}"
+
+    def branch_outcome(self, node: int) -> str:
+        commonest = exact(self.classes[self._rated_class(node)])
+        return f"({commonest})" if self.positive is None else ""
+
+    def text_columns(self, adjusted: bool) -> list[LeafTableColumn]:
         """Counts, then the share of the positive class or, among many, of the predicted one."""
-        observed, value, positive = self.tree.observed, self.tree.value, self.positive
+        observed, positive = self.tree.observed, self.positive
         labels = [exact(label) for label in self.classes]
         name = "right" if positive is None else labels[positive]
 
-        def of_class(k: int) -> LeafTableColumn:
-            return LeafTableColumn(labels[k], lambda node: count(observed[node, k]), k != positive)
-
-        def of_rated(heading: str, cell: Callable[[int, int], str]) -> LeafTableColumn:
+        def counts(heading: str, class_of: Callable[[int], int], optional: bool) -> LeafTableColumn:
             return LeafTableColumn(
-                heading, lambda node: cell(node, self._rated_class(node)), False, positive is None
+                heading, lambda node: count(observed[node, class_of(node)]), optional, True
             )
+
+        def of_class(k: int) -> LeafTableColumn:
+            return counts(labels[k], lambda node: k, k != positive)
 
         if len(labels) <= _MAX_CLASS_COLUMNS and cell_len("".join(labels)) <= _MAX_HEADINGS_WIDTH:
             columns = [of_class(k) for k in range(len(labels))]
         else:
-            columns = [of_rated(name, lambda node, k: count(observed[node, k]))]
-        heading = "%" if columns[-1].heading == name and cell_len(name) > 3 else f"% {name}"
-        rate = of_rated(heading, lambda node, k: percent(observed[node, k] / observed[node].sum()))
-        model = of_rated("model", lambda node, k: percent(value[node, k]))
-        return [*columns, rate, model] if self.prediction_is_adjusted else [*columns, rate]
+            columns = [counts(name, self._rated_class, positive is None)]
+        is_repeat = columns[-1].heading == name and cell_len(name) > _MAX_REPEATED_NAME
+        rate = LeafTableColumn("%" if is_repeat else f"% {name}", self._rate_words)
+        model = LeafTableColumn("model", self._model_words, leaves_only=True)
+        return [*columns, rate, *[model] * adjusted]
 
-    def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
+    def leaf_words(self, node: int, adjusted: bool) -> tuple[str, str]:
         counts, rated = self.tree.observed[node], self._rated_class(node)
-        if self.class_colours:
+        if self.class_colours and self.positive is None:
             order = sorted(np.flatnonzero(counts).tolist(), key=lambda k: (k != rated, -counts[k]))
             is_short = len(order) <= _MAX_CLASSES_ON_A_LEAF
             named = order if is_short else order[: _MAX_CLASSES_ON_A_LEAF - 1]
             parts = [f"{count(counts[k])} {self._name_after_count(k)}" for k in named]
             if rest := counts[order[len(named) :]].sum():
                 parts.append(f"{count(rest)} others")
-        elif folded:  # A folded subtree predicts no one class to set against the rest.
-            return "", counted(self.tree.n_rows[node])
-        else:
+        elif self.positive is None:
             parts = [f"{count(counts[rated])} of {counted(counts.sum())}"]
-        if self.prediction_is_adjusted:
-            parts.append(f"model {percent(self.tree.value[node, rated])}")
-        name = "" if self.positive is None else f" {exact(self.classes[rated])}"
-        return percent(counts[rated] / (counts.sum() or 1.0)) + name, " · ".join(parts)
+        else:
+            rows = counted(self.tree.n_rows[node])
+            parts = [rows, f"{count(counts[rated])} {self._name_after_count(rated)}"]
+        if adjusted:
+            parts.append(f"model {self._model_words(node)}")
+        is_headline = self.positive is None and not self.tree.n_children[node]
+        return self._rate_words(node) if is_headline else self.figure_words(node), " · ".join(parts)
 
     def leaf_bar(self, node: int, frame: Box) -> list[Box]:
         counts = self.tree.observed[node]
         parts = list(zip(counts.tolist(), self.class_colours, strict=False))
         if not parts:
-            correct = float(counts[self.tree.decided_class[node]])
+            correct = float(counts[self._rated_class(node)])
             parts = [(correct, BLUE), (counts.sum() - correct, RULE)]
         elif len(parts) == 2 and self.positive:
             parts.reverse()  # The positive share starts at the left, where leaves can be compared.
@@ -143,7 +166,8 @@ class ClassSummaries(NodeSummaries):
 
     def legend(self) -> list[tuple[str, str]]:
         if not self.class_colours:
-            return [(BLUE, "the predicted class"), (RULE, "other classes")]
+            rated = None if self.positive is None else exact(self.classes[self.positive])
+            return [(BLUE, rated or "the predicted class"), (RULE, "other classes")]
         return list(zip(self.class_colours, map(exact, self.classes), strict=True))
 
     def colour(self, node: int) -> str:
@@ -153,8 +177,30 @@ class ClassSummaries(NodeSummaries):
         return super().edge_colour(node) if self.class_colours else tint(MUTED, 0.3)
 
     def _rated_class(self, node: int) -> int:
-        """The class whose rate is stated: the positive one, or else the one predicted."""
-        return int(self.tree.decided_class[node]) if self.positive is None else self.positive
+        """The class whose rate is stated: the positive, or else a leaf's own or the commonest."""
+        if self.positive is not None:
+            return self.positive
+        tree = self.tree
+        return int(
+            tree.observed[node].argmax() if tree.n_children[node] else tree.decided_class[node]
+        )
+
+    def _rate_words(self, node: int) -> str:
+        counts = self.tree.observed[node]
+        return self._percent(counts[self._rated_class(node)] / (counts.sum() or 1.0))
+
+    def _model_words(self, node: int) -> str:
+        return self._percent(self.tree.value[node, self._rated_class(node)])
+
+    def _percent(self, share: float) -> str:
+        """With more digits where rounding would carry the share across the threshold."""
+        words, decision = percent(share), self.tree.decision
+        for decimals in (1, 2, 3):
+            shown = float(words.strip("<>%")) / 100
+            if decision is None or (shown >= decision.threshold) == (share >= decision.threshold):
+                break
+            words = f"{share:.{decimals}%}"
+        return words
 
     def _counts_by_class(self, counts: Floats) -> dict[Level, float]:
         numbers = (int(rows) if rows.is_integer() else rows for rows in counts.tolist())

@@ -13,6 +13,7 @@ from sapwood.metrics.uncertainty import t_quantile
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
 
 _STATISTICS = {"mean": MEAN, "deviation": DEVIATION, "lowest": LOWEST, "highest": HIGHEST}
+_NOTABLE_SHIFT = 0.05  # Of the target's standard deviation.
 
 
 def target_value_words(tree: Tree, value: float) -> str:
@@ -62,25 +63,43 @@ class NumberSummaries(NodeSummaries):
         value, mean = tree.value[has_rows, 0], tree.observed[has_rows, MEAN]
         return not np.allclose(value, mean, rtol=1e-13, atol=1e-6 * tree.observed[0, DEVIATION])
 
+    def departs_from_rows(self, leaf: int) -> bool:
+        """It is outside their range, or notably far from their mean and outside its interval."""
+        found, prediction = self.evidence([leaf]), self.prediction(leaf)
+        if found.mean is None or found.range is None:
+            return False
+        if self.prediction_words(leaf) == self._words(leaf, "mean"):
+            return False
+        low, high = found.interval or found.range
+        is_far = abs(prediction - found.mean) > _NOTABLE_SHIFT * self.tree.observed[0, DEVIATION]
+        in_range = found.range[0] <= prediction <= found.range[1]
+        return not in_range or (bool(is_far) and not low <= prediction <= high)
+
     def record(self, node: int) -> dict[str, object]:
         observed, has_rows = self.tree.observed[node].tolist(), self.tree.n_rows[node]
         return {
             name: observed[column] if has_rows else None for name, column in _STATISTICS.items()
         }
 
-    def text_columns(self) -> list[LeafTableColumn]:
+    def figure_words(self, node: int) -> str:
+        return f"mean {self._words(node, 'mean')}"
+
+    def branch_outcome(self, node: int) -> str:
+        return self.figure_words(node)
+
+    def text_columns(self, adjusted: bool) -> list[LeafTableColumn]:
         def column(name: str) -> LeafTableColumn:
             return LeafTableColumn(
-                name, lambda node: self._words(node, name), optional=name != "mean"
+                name, lambda node: self._words(node, name), name != "mean", leaves_only=True
             )
 
-        return [*map(column, ["mean"] * self.prediction_is_adjusted + ["lowest", "highest"])]
+        return [*map(column, ["mean"] * adjusted + ["lowest", "highest"])]
 
-    def leaf_words(self, node: int, folded: bool) -> tuple[str, str]:
+    def leaf_words(self, node: int, adjusted: bool) -> tuple[str, str]:
         low, high = self._words(node, "lowest"), self._words(node, "highest")
         words = f"all {low}" if low == high else f"{low} to {high}"
-        if self.prediction_is_adjusted:
-            words += f" · mean {self._words(node, 'mean')}"
+        if adjusted or self.tree.n_children[node]:
+            words = f"{self.figure_words(node)} · {words}"
         return counted(self.tree.n_rows[node]), words
 
     def leaf_bar(self, node: int, frame: Box) -> list[Box]:

@@ -1,13 +1,12 @@
 // Zooming and folding the tree. A tree that runs to the right closes up around what is folded.
 const picture = (() => {
   const [GAP, CORNER] = [7, 12];
-  // On a phone a tall tree would open on empty space, with its root far below.
-  const MOST_ENDS_AT_FIRST = innerWidth < 500 ? 10 : 32;
   const [LEGIBLE, COMFORTABLE] = [0.56, 0.75];
   const frame = document.querySelector(".picture");
   const view = frame.querySelector(".view");
   const svg = view.querySelector("svg");
-  const foldedAway = JSON.parse(frame.dataset.folded);
+  // On a phone a tall tree would open on empty space, with its root far below.
+  const MOST_ENDS_AT_FIRST = innerWidth < 500 && frame.matches(".screen-only") ? 10 : 32;
   const { width, height } = svg.viewBox.baseVal;
 
   const card = (element) => {
@@ -38,8 +37,6 @@ const picture = (() => {
 
   const isShown = (node) => !node.parent || (!node.parent.folded && isShown(node.parent));
   const openSplits = () => everyNode.filter((n) => n.children.length && !n.folded && isShown(n));
-  const leavesOf = (node) =>
-    node.children.reduce((sum, child) => sum + leavesOf(child), 0) || foldedAway[node.id] || 1;
 
   // How far each subtree reaches above and below its node, and each child's offset from it.
   function measure(node) {
@@ -94,6 +91,15 @@ const picture = (() => {
     svg.setAttribute("height", bottom + height - notes.y);
   }
 
+  // Rearrange the tree, and scroll so that the element stays where it was on the screen.
+  function arrangeAround(element) {
+    const before = element.getBoundingClientRect().top;
+    arrange();
+    scrollBy(0, element.getBoundingClientRect().top - before);
+  }
+
+  const foldOnly = (chosen) => everyNode.forEach((node) => (node.folded = chosen.includes(node)));
+
   function foldLevel() {
     const open = openSplits();
     const deepest = Math.max(1, ...open.map((node) => node.depth));
@@ -116,7 +122,7 @@ const picture = (() => {
     out: () => zoom(scale / 1.25),
     fit: () => zoom(fitting()),
     fold: () => (foldLevel(), arrange()),
-    unfold: () => (everyNode.forEach((node) => (node.folded = false)), arrange()),
+    unfold: () => (foldOnly([]), arrange()),
   };
   for (const button of all("[data-do]", frame))
     button.addEventListener("click", actions[button.dataset.do]);
@@ -124,9 +130,9 @@ const picture = (() => {
   frame.querySelector(".folding").hidden = !canFold;
 
   for (const node of canFold ? openSplits() : []) {
-    const toggle = () => ((node.folded = !node.folded), arrange());
+    const toggle = () => ((node.folded = !node.folded), arrangeAround(node.element));
     node.more = svgElement("text", { x: node.x + node.width + 8, "font-size": 12, fill: "#0072b2" });
-    node.more.textContent = `+ ${leavesOf(node).toLocaleString("en-US")} leaves`;
+    node.more.textContent = `+ leaves ${node.element.dataset.segments}`;
     node.more.style.cursor = "pointer";
     node.more.addEventListener("click", toggle);
     svg.append(node.more);
@@ -146,14 +152,50 @@ const picture = (() => {
   zoom(fitting() < LEGIBLE ? COMFORTABLE : fitting());
   view.scrollLeft = canFold ? 0 : (root.x + root.width / 2) * scale - view.clientWidth / 2;
 
-  // Mark the way to a leaf, and unfold it.
+  let foldedOnScreen = [];
+  addEventListener("beforeprint", () => {
+    foldedOnScreen = everyNode.filter((node) => node.folded);
+    if (canFold) actions.unfold();
+  });
+  addEventListener("afterprint", () => canFold && (foldOnly(foldedOnScreen), arrange()));
+
+  // Bring the marked path into view, folding the branches beside it if it is taller than the window.
+  function showPath() {
+    const path = everyNode.filter((node) => node.element.matches(".on-path"));
+    const menu = document.querySelector("nav").offsetHeight;
+    const boxOf = (node) => node.element.getBoundingClientRect();
+    const extent = () => [
+      Math.min(...path.map((node) => boxOf(node).top)),
+      Math.max(...path.map((node) => boxOf(node).bottom)),
+    ];
+    const spare = ([first, last]) => innerHeight - menu - (last - first);
+    if (canFold && spare(extent()) < 0) {
+      foldOnly(everyNode.filter((node) => !path.includes(node) && path.includes(node.parent)));
+      arrange();
+    }
+    // Where all of it cannot be seen, its end is.
+    const [, last] = extent();
+    scrollBy(0, last - innerHeight + Math.max(spare(extent()) / 2, GAP));
+    const leaf = boxOf(path.at(-1));
+    view.scrollLeft += leaf.left + leaf.width / 2 - innerWidth / 2;
+    path.at(-1).element.scrollIntoView({ block: "nearest" });
+    view.focus({ preventScroll: true });
+  }
+  for (const link of all('.trial a[href="#tree"]'))
+    link.addEventListener("click", (event) => {
+      // An untouched form has marked no path yet.
+      link.closest(".trial").querySelector("form").dispatchEvent(new Event("input"));
+      if (svg.querySelector(".on-path")) event.preventDefault(), showPath();
+    });
+
+  // Mark the way to a leaf, and unfold it. Nodes that are not drawn are passed over.
   function mark(path) {
     for (const part of all(".on-path", svg)) part.classList.remove("on-path");
     for (const node of path.map((id) => nodes.get(String(id))).filter(Boolean)) {
       node.folded = false;
       for (const part of [node.element, node.edge]) part?.classList.add("on-path");
     }
-    if (canFold) arrange();
+    if (canFold) arrangeAround(document.activeElement);
   }
   return { mark };
 })();

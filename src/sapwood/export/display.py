@@ -1,0 +1,117 @@
+"""The tree as people see it, which the text and every picture share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from sapwood.base.notices import InputError, Option
+from sapwood.export.branches import conditions_note, shown_branches
+from sapwood.export.decision import decision_words, rate_decision_words
+from sapwood.export.targets import summaries_of
+from sapwood.export.wording import MISSING_MARK, answer, counted, phrase
+from sapwood.tree.conditions import Condition, walk
+from sapwood.tree.fitted import Tree
+from sapwood.tree.numbering import leaves_under, segment_numbers
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """A node that is drawn, with the answer that leads to it from the question drawn above it."""
+
+    node: int
+    parent: int  # -1 at the root.
+    condition: Condition | None  # None at the root.
+    is_end: bool  # A leaf, or a folded subtree.
+    segments: range  # The numbers of its leaves.
+
+    @property
+    def is_leaf(self) -> bool:
+        return len(self.segments) == 1
+
+    @property
+    def is_folded(self) -> bool:
+        return self.is_end and not self.is_leaf
+
+    @property
+    def number_words(self) -> str:
+        first, last = self.segments[0], self.segments[-1]
+        return str(first) if self.is_leaf else f"{first}-{last}"
+
+    @property
+    def size_words(self) -> str:
+        return counted(len(self.segments), "leaf", "leaves")
+
+    @property
+    def folded_words(self) -> str:
+        return f"{self.size_words}, folded"
+
+
+class Display:
+    """What one view shows. `details` adds the model's values, and the way of gaps never seen."""
+
+    def __init__(self, tree: Tree, max_leaves: int | None = None, details: bool = False) -> None:
+        if not isinstance(details, bool):
+            raise InputError(Option("details"), f" must be True or False, not {details!r}.")
+        self.tree, self.summaries, self.details = tree, summaries_of(tree), details
+        self.bands = list(_bands(tree, max_leaves, details))
+        self.ends = [band for band in self.bands if band.is_end]
+        leaves = [band.node for band in self.ends if band.is_leaf and tree.n_rows[band.node]]
+        if not (details and self.summaries.prediction_is_adjusted):
+            leaves = [*filter(self.summaries.departs_from_rows, leaves)]
+        # The leaves that show both the model's value and that of their rows.
+        self.adjusted_leaves = set(leaves)
+
+    def phrase(self, condition: Condition, max_levels: int | None = None) -> str:
+        column = self.tree.schema.columns[condition.feature]
+        return phrase(column, condition, "mark" if self.details else "omit", max_levels)
+
+    def answer(self, condition: Condition, max_levels: int) -> str:
+        column = self.tree.schema.columns[condition.feature]
+        words = answer(column, condition, max_levels)
+        return words if self.details else words.removesuffix(f" {MISSING_MARK}")
+
+    def rows_words(self, node: int) -> str:
+        """`120 rows · 12% yes`."""
+        n_rows = self.tree.n_rows[node]
+        figure = self.summaries.figure_words(node) if n_rows else ""
+        return " · ".join(filter(None, [counted(n_rows), figure]))
+
+    def notes(self) -> list[str]:
+        """The sentences under the tree."""
+        notes = [rate_decision_words(self.tree)]
+        if self.adjusted_leaves:
+            notes = [decision_words(self.tree), self.summaries.adjustment_note]
+        if self.details:
+            notes.append(conditions_note(self.tree, (band.condition for band in self.bands)))
+        return [*filter(None, notes)]
+
+
+def _bands(tree: Tree, max_leaves: int | None, details: bool) -> Iterator[Band]:
+    """The nodes in reading order, less those that only cut their parent's column again.
+
+    The branches of such a node join its parent's. A tested split keeps its place and its statistic.
+    """
+    first, n_leaves = segment_numbers(tree).tolist(), leaves_under(tree).tolist()
+    branches = shown_branches(tree, max_leaves)
+    paths = walk(tree, stop={branch.node for branch in branches if branch.is_end})
+    has_gaps = set(tree.feature[tree.saw_missing].tolist())
+    skipped: dict[int, tuple[int, Condition]] = {}  # Each one's drawn parent, and its condition.
+    for branch, (node, _, path) in zip(branches, paths, strict=True):
+        parent, condition = int(tree.parent[node]), branch.condition
+        if condition is not None:
+            if not details:
+                # With no mark to say where the rest goes, a branch names all that takes it.
+                condition = replace(
+                    condition,
+                    unlisted=condition.unlisted & ~path[condition.feature].levels,
+                    saw_missing=condition.feature in has_gaps,
+                )
+            if parent in skipped:
+                parent, above = skipped[parent]
+                both = above & condition
+                condition = replace(both, unlisted=above.unlisted & condition.unlisted)
+            cuts_again = not branch.is_end and tree.feature[node] == condition.feature
+            if cuts_again and tree.statistic is None:
+                skipped[node] = parent, condition
+                continue
+        segments = range(first[node], first[node] + n_leaves[node])
+        yield Band(node, parent, condition, branch.is_end, segments)
