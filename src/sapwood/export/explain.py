@@ -55,11 +55,7 @@ class Explanation:
                 reasons[i] += f" (here: {cell})"
         lines = [f"{self._headline}, {'because' if reasons else 'as for every row.'}"]
         lines += [f"  {reason}" for reason in reasons]
-        lines += [
-            f"In training: {self.evidence}.",
-            f"This is segment {self.segment}.",
-            self._decision,
-        ]
+        lines += [f"In training: {self.evidence}.", self._decision]
         return "\n".join(filter(None, lines))
 
     __repr__ = __str__
@@ -113,7 +109,7 @@ def explain_rows(
         explained = [explain_leaf(tree, leaf, set(np.compress(each, used))) for each in patterns]
         lines = ["; ".join(each.conditions) or "any row" for each in explained]
         reasons[rows] = np.array(lines, dtype=object)[pattern_of_row.ravel()]
-        evidence[rows] = f"{explained[0].evidence}; segment {explained[0].segment}"
+        evidence[rows] = str(explained[0].evidence)
     return reasons.tolist(), evidence.tolist()
 
 
