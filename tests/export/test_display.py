@@ -19,7 +19,10 @@ from sapwood.tree.conditions import nodes_to
 from sapwood.tree.fitted import Decision
 from sapwood.tree.numbering import segment_numbers
 from sapwood.tree.route import route
+from tests.cli.running import cli  # noqa: F401
 from tests.export.trees import built, cut, random_tree
+
+# ruff: noqa: F811
 
 FORMATS = ("text", "svg", "dot")
 
@@ -209,3 +212,10 @@ def test_a_list_of_categories_is_wrapped_before_it_is_cut():
     text = export(built(split, {"x": names}, [0, 1] * 6), width=80)
     assert all(re.search(rf"{name}\b", text) for name in names)
     assert max(map(cell_len, text.splitlines())) <= 80
+
+
+def test_the_command_shows_the_details_on_request(cli):
+    sapwood.TreeClassifier().fit({"x": [1, 2]}, ["a", "b"]).save("tree.json")
+    assert "*" not in cli("show", "tree.json").out
+    assert "* Missing values go this way" in cli("show", "tree.json", "--details").out
+    assert "does not apply to sql" in cli.refused("show", "tree.json", "--details", "--format=sql")

@@ -25,6 +25,10 @@ class ExportOptions(OptionGroup):
     max_leaves: Annotated[
         int | None, o.option(None, "N", "For text, dot and svg: fold the weakest splits.", min=1)
     ]
+    details: Annotated[
+        bool | None,
+        o.switch("--details", "For text, dot and svg: add the model's values, and where gaps go."),
+    ]
 
 
 def show(

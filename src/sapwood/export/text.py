@@ -16,7 +16,7 @@ from sapwood.tree.fitted import Tree
 _MAX_INDENT = 40  # Past this, a line states its depth, so that a chain's text stays small.
 _MAX_LABEL_WIDTH = 72  # With no width set, a longer one has its figures on the next line.
 _MIN_WIDTH = 40
-_MAX_LINES_A_LABEL = 3  # With a width set, a longer list of categories is cut.
+_MAX_LINES_A_LABEL = 5  # With a width set, a longer list of categories is cut.
 _ARROW, _NO_ARROW = "  → ", "    "
 _BREAK = re.compile(r"(?<=,) | (?=or missing)|(?<= in) (?=\{)")
 
