@@ -36,7 +36,7 @@ def catalogue(result: Evaluation | Comparison | FittedSearch) -> Catalogue:
     if isinstance(result, Evaluation):
         return _BY_TASK[result.task](result) | {"scores": partial(scores.scores, result)}
     if isinstance(result, Comparison):
-        models = classes.named_predictions(result.results.items())
+        models = classes.named_models(result.results.items())
         curves = _bound(classes.CURVES, models) if next(iter(models.values())).classes else {}
         ranked = _bound({"scores": scores.ranking, "differences": scores.differences}, result)
         return ranked | curves
@@ -51,7 +51,7 @@ def _bound(charts: Mapping[str, Callable[..., Chart | None]], data: object) -> C
 
 def _of_classes(result: Evaluation) -> Catalogue:
     data = result.predictions.encoded
-    curves = _bound(classes.CURVES, {printable(result.model or ""): data})
+    curves = _bound(classes.CURVES, {printable(result.model or ""): result})
     return curves | _bound({"threshold": classes.thresholds, "confusion": classes.confusion}, data)
 
 

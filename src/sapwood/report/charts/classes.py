@@ -1,6 +1,9 @@
-"""Charts of predicted classes. Each takes named predictions: of one model, or of several."""
+"""Charts of predicted classes. Each takes named evaluations: of one model, or of several."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +15,14 @@ from sapwood.report.charts.axes import number_axis, share_axis
 from sapwood.report.charts.shapes import LINE_STYLES, Heatmap, Plot, Series, guide
 from sapwood.results.evaluation import Evaluation
 
-Models = Mapping[str, Predictions]
+Models = Mapping[str, Evaluation]
 
 _MAX_MATRIX_CLASSES = 24
 _RISKIEST_FIRST = "Rows flagged, the riskiest first"
 
 
-def named_predictions(results: Iterable[tuple[str, Evaluation]]) -> Models:
-    return {shortened(printable(name)): result.predictions.encoded for name, result in results}
+def named_models(results: Iterable[tuple[str, Evaluation]]) -> Models:
+    return {shortened(printable(name)): result for name, result in results}
 
 
 def class_name(data: Predictions, code: int) -> str:
@@ -30,7 +33,7 @@ def roc(models: Models) -> Plot | None:
     lines = []
     for (name, curves), style in zip(_curves(models), LINE_STYLES, strict=False):
         x, y = np.append(0, curves.fall_out), np.append(0, curves.recall)
-        lines.append(Series("line", x, y, f"{name} (AUC {curves.roc_auc:.2f})", *style))
+        lines.append(Series("line", x, y, _label(name, "AUC", curves.roc_auc), *style))
     if not lines:
         return None
     return Plot(
@@ -51,7 +54,7 @@ def precision_recall(models: Models) -> Plot | None:
     for (name, curves), style in zip(found, LINE_STYLES, strict=False):
         # Steps, as average precision is summed. Slanted lines would claim more than was seen.
         x, y = np.append(0, curves.recall.repeat(2)[:-1]), curves.precision.repeat(2)
-        label = f"{name} (average {curves.average_precision:.2f})"
+        label = _label(name, "average", curves.average_precision)
         lines.append(Series("line", x, y, label, *style))
     rates = {curves.prevalence for _, curves in found}
     chance = [guide([0, 1], [*rates] * 2, "chance")] if len(rates) == 1 else []
@@ -68,8 +71,10 @@ def precision_recall(models: Models) -> Plot | None:
 def calibration(models: Models) -> Plot | None:
     found = {
         name: ranking.reliability_curve(data)
-        for name, data in models.items()
-        if data.proba is not None and data.is_probability and data.n_classes > 1
+        for name, result in models.items()
+        if (data := result.predictions.encoded).proba is not None
+        and data.is_probability
+        and data.n_classes > 1
     }
     if not found:
         return None
@@ -82,7 +87,7 @@ def calibration(models: Models) -> Plot | None:
         (only,) = found.values()
         whiskers = Series("whiskers", only.predicted, only.low, "95% interval", top=only.high)
         series = [whiskers, *series]
-    data = next(iter(models.values()))
+    data = next(iter(models.values())).predictions.encoded
     subject = "the likeliest class" if data.positive is None else class_name(data, data.positive)
     shown = [each for line in series for each in (line.x, line.y, line.top) if each is not None]
     x = share_axis(f"Predicted probability of {subject}", *shown)
@@ -174,18 +179,28 @@ def confusion(data: Predictions) -> Heatmap | None:
 
 def _curves(models: Models) -> Iterator[tuple[str, ranking.RankingCurves]]:
     """A curve for each of one model's classes, or for each model's positive class."""
-    for name, data in models.items():
-        if len(models) == 1 or data.positive is not None:
-            for code in ranking.charted_classes(data):
-                is_model = name and data.positive is not None
-                yield (
-                    name if is_model else class_name(data, code),
-                    ranking.ranking_curves(data, code),
-                )
+    for name, result in models.items():
+        data = result.predictions.encoded
+        for code in ranking.charted_classes(data):
+            if data.positive is not None:
+                yield name or class_name(data, code), _as_scored(result, code)
+            elif len(models) == 1:
+                yield class_name(data, code), ranking.ranking_curves(data, code)
+
+
+def _as_scored(result: Evaluation, code: int) -> ranking.RankingCurves:
+    """A curve pools the folds, but its label must give the score that is reported: their mean."""
+    names = [name for name in ("roc_auc", "average_precision") if name in result.scores]
+    scored: dict[str, Any] = {name: result.scores[name].value for name in names}
+    return replace(ranking.ranking_curves(result.predictions.encoded, code), **scored)
+
+
+def _label(name: str, measure: str, area: float) -> str:
+    return name if math.isnan(area) else f"{name} ({measure} {area:.2f})"
 
 
 def _one_vs_rest_note(models: Models) -> str:
-    data = next(iter(models.values()))
+    data = next(iter(models.values())).predictions.encoded
     if data.positive is not None:
         return ""
     if data.n_classes > len(LINE_STYLES):

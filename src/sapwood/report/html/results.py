@@ -12,7 +12,7 @@ from sapwood.base.types import PathLike
 from sapwood.export.wording import counted, printable, shortened
 from sapwood.report import run_text, scores_text
 from sapwood.report.charts import search as search_charts
-from sapwood.report.charts.classes import named_predictions
+from sapwood.report.charts.classes import named_models
 from sapwood.report.charts.scores import ranking
 from sapwood.report.charts.shapes import LINE_STYLES
 from sapwood.report.html import scores
@@ -99,7 +99,7 @@ def _comparison(result: Comparison, target: str | None) -> Report:
     metrics = list(dict.fromkeys(metric for _, each in results for metric in each.scores))
     curves = Markup()
     if first.positive is not None:
-        curves = scores.model_curves(named_predictions(results[: len(LINE_STYLES)]))
+        curves = scores.model_curves(named_models(results[: len(LINE_STYLES)]))
     every_score = render("every_score", results=results, metrics=metrics, cells=scores.score_cells)
     leading = joined([scores.confusion(first), Markup() if curves else scores.curves(first)])
     return Report(

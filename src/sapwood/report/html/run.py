@@ -5,7 +5,7 @@ from markupsafe import Markup
 from sapwood.export.wording import counted, printable
 from sapwood.report import run_text
 from sapwood.report.charts import tuning
-from sapwood.report.html import columns, rules, scores
+from sapwood.report.html import columns, rules, scores, why
 from sapwood.report.html.form import form, form_script
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script, slot
 from sapwood.report.html.tree import picture
@@ -22,7 +22,8 @@ def run_page(result: FitResult, speller: Speller) -> str:
     curves = [scores.curves_and_slider(evaluation, result.tree.decision), slot("test curves")]
     growth = scores.plot_grid(*tuning.size_curves(result), tuning.learning_curve(inspection))
     larger = Markup('<p class="lead">{}</p>').format(run_text.larger_tree_words(result, speller))
-    column_parts = [columns.importances(tree, inspection), columns.competitors(tree, inspection)]
+    helps = "leaves or rows" if result.tuning or result.leaf_cap else "rows"
+    column_parts = [columns.importances(tree, inspection), why.competitors(result)]
     sealed = render("sealed", n_sealed=result.n_sealed, test=None, speller=speller)
     data = render("data", table=result.table, command=result.command, facts=_facts(result))
     return Report(
@@ -36,7 +37,7 @@ def run_page(result: FitResult, speller: Speller) -> str:
             Section("rules", "Rules", "The rules", slot("rules", rules.rule_table(tree, speller))),
             Section("scores", "Scores", "How good is it on new rows?", joined(tables)),
             Section("curves", "Curves", scores.curves_title(evaluation), joined(curves)),
-            Section("size", "Size", "Would more leaves or rows help?", growth and larger + growth),
+            Section("size", "Size", f"Would more {helps} help?", growth and larger + growth),
             Section("columns", "Columns", "Which columns matter?", joined(column_parts)),
             Section("try", "Try a row", "Try a row", form(tree, result.table.training_notes)),
             Section("data", "Data", "What was read, and how to run this again", data),
@@ -108,10 +109,11 @@ def _facts(result: FitResult) -> dict[str, str]:
     sealed = f", and {result.n_sealed:,} sealed as a test set" if result.n_sealed else ""
     target = run_text.target_words(result.evaluation, result.tree.target)
     settings = {"method": result.method, **(result.tuning.best_params if result.tuning else {})}
+    redone = "all tuning redone" if result.tuning else "a new tree grown"
     return {
         "Read": run_text.rows_words(result.table),
         "Rows": f"{result.n_training:,} to learn from{sealed}.",
         "Target": target.removeprefix("Target "),
-        "Scoring": f"{result.evaluation.method}, with all tuning redone in each.",
+        "Scoring": f"{result.evaluation.method}, with {redone} in each.",
         "Settings": ", ".join(f"{name} = {setting_text(v)}" for name, v in settings.items()),
     }

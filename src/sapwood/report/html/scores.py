@@ -10,7 +10,7 @@ from markupsafe import Markup
 from sapwood.evaluation.summaries import ranking as ranked
 from sapwood.evaluation.summaries.errors import absolute_error_quantiles
 from sapwood.evaluation.summaries.outcomes import outcomes_among
-from sapwood.export.wording import rounded
+from sapwood.export.wording import percent, rounded
 from sapwood.report.charts import catalogue, classes
 from sapwood.report.charts.scores import metric_axis, score_range
 from sapwood.report.charts.shapes import Chart, Plot
@@ -96,7 +96,25 @@ def confusion(result: Evaluation) -> Markup:
         records=ranked.class_scores(data, _MAX_CLASSES_SCORED) if many else [],
         name=lambda code: classes.class_name(data, code),
         n_classes=data.n_classes,
+        basis=_basis_of_counts(result),
     )
+
+
+def _basis_of_counts(result: Evaluation) -> str:
+    """Why a rate that a reader works out from the counts is not quite the score above them."""
+    data, n_folds = result.predictions.encoded, len(result.folds)
+    if n_folds < 2:
+        return ""
+    is_repeated = sum(len(fold.rows) for fold in result.folds) > len(data)
+    words = "These counts and the curves below take each row once"
+    words += ", at the first of its tests." if is_repeated else "."
+    words += f" The scores above are means of {n_folds:,} folds"
+    name, outcomes = "accuracy" if data.positive is None else "recall", ranked.outcome_counts(data)
+    if name in result.scores and outcomes[:2].sum():
+        here, mean = percent(outcomes[0] / outcomes[:2].sum()), percent(result.scores[name].value)
+        if here != mean:
+            return f"{words}, which is why {name} is {mean} there and {here} in these counts."
+    return f"{words}, so they can differ a little from the rates in these counts."
 
 
 def curves(result: Evaluation) -> Markup:
@@ -115,7 +133,7 @@ def plot_grid(*charts: Chart | None) -> Markup:
 
 
 def curves_and_slider(result: Evaluation, decision: Decision | None = None) -> Markup:
-    return joined([curves(result), slider(result, decision)])
+    return joined([slider(result, decision), curves(result)])
 
 
 def curves_title(result: Evaluation) -> str:

@@ -20,14 +20,26 @@ def slider(result: Evaluation, decision: Decision | None = None) -> Markup:
     tables = [_table(data, code, threshold) for code in ranking.charted_classes(data)]
     if not tables:
         return Markup()
-    is_cross_validated = result.model is not None
     return render(
         "slider",
         tables=tables,
         result=result,
         has_answers=data.predicted is not None,
-        final_threshold=threshold if decision is not None and is_cross_validated else None,
+        rule=_rule(result, decision),
+        decision=decision,
     )
+
+
+def _rule(result: Evaluation, decision: Decision | None) -> str:
+    """How the model came from its scores to its answers, as far as is known."""
+    data, trees = result.predictions.encoded, [fold.tree for fold in result.folds if fold.tree]
+    if result.model and (decision or any(tree.decision for tree in trees)):
+        return "folds"
+    assert data.proba is not None
+    is_likeliest = (
+        data.predicted is not None and (data.proba.argmax(axis=1) == data.predicted).all()
+    )
+    return "likeliest" if is_likeliest else "unknown"
 
 
 def class_and_rest(data: Predictions, code: int | None) -> tuple[str, str] | None:
