@@ -59,7 +59,10 @@ def _picture(cards: Cards, direction: str) -> Picture:
         thickness = _MIN_EDGE_WIDTH + (_MAX_EDGE_WIDTH - _MIN_EDGE_WIDTH) * share
         placed.edge = positions.edge(placed, thickness, summaries.edge_colour(placed.node))
     notes = Card(width, x=_MARGIN, y=top + tree_height + 16)
-    for note in ("Figures are of training rows. Thicker lines carry more.", *cards.display.notes()):
+    for note in (
+        "Figures are of training rows. Thicker lines carry more rows.",
+        *cards.display.notes(),
+    ):
         notes.write(SMALL.wrap(note, width), SMALL, 0)
     size = math.ceil(width + 2 * _MARGIN), math.ceil(notes.y + notes.height + _MARGIN)
     return Picture(*size, title, nodes, [heading, notes])

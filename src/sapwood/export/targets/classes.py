@@ -100,7 +100,7 @@ class ClassSummaries(NodeSummaries):
         }
 
     def figure_words(self, node: int) -> str:
-        return f"{self._rate_words(node)} {self._name_after_count(self._rated_class(node))}"
+        return self._of_class(self._rate_words(node), self._rated_class(node))
 
     def branch_outcome(self, node: int) -> str:
         commonest = exact(self.classes[self._rated_class(node)])
@@ -135,14 +135,14 @@ class ClassSummaries(NodeSummaries):
             order = sorted(np.flatnonzero(counts).tolist(), key=lambda k: (k != rated, -counts[k]))
             is_short = len(order) <= _MAX_CLASSES_ON_A_LEAF
             named = order if is_short else order[: _MAX_CLASSES_ON_A_LEAF - 1]
-            parts = [f"{count(counts[k])} {self._name_after_count(k)}" for k in named]
+            parts = [self._of_class(count(counts[k]), k) for k in named]
             if rest := counts[order[len(named) :]].sum():
                 parts.append(f"{count(rest)} others")
         elif self.positive is None:
             parts = [f"{count(counts[rated])} of {counted(counts.sum())}"]
         else:
             rows = counted(self.tree.n_rows[node])
-            parts = [rows, f"{count(counts[rated])} {self._name_after_count(rated)}"]
+            parts = [rows, self._of_class(count(counts[rated]), rated)]
         if adjusted:
             parts.append(f"model {self._model_words(node)}")
         is_headline = self.positive is None and not self.tree.n_children[node]
@@ -206,7 +206,8 @@ class ClassSummaries(NodeSummaries):
         numbers = (int(rows) if rows.is_integer() else rows for rows in counts.tolist())
         return dict(zip(self.classes, numbers, strict=True))
 
-    def _name_after_count(self, k: int) -> str:
-        """A label that is a number would run into the count before it."""
+    def _of_class(self, amount: str, k: int) -> str:
+        """`3 yes`. A label such as `1` or `>50K` would run into the amount, so it gets a verb."""
         name = exact(self.classes[k])
-        return f"of class {name}" if name.lstrip("-")[:1].isdigit() else name
+        verb = "" if name[:1].isalpha() else "is " if amount == "1" else "are "
+        return f"{amount} {verb}{name}"
