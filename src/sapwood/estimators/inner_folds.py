@@ -37,7 +37,7 @@ def inner_pairs(X: Any, rows: Rows, cv: Any, seed: int, required_class: int | No
             pairs = make_folds(y, cv, **options).pairs
         else:
             every = make_folds(rows.target.values, cv, X=X, **structure, **options).pairs
-            pairs = _restrict_to(every, kept, len(rows))
+            pairs = restrict_to(every, kept, len(rows))
     if any(required_class is None or (y[test] == required_class).any() for _, test in pairs):
         return pairs
     lacking = "no row of the positive class" if len(pairs) else "no rows with weight"
@@ -54,7 +54,7 @@ def _is_constant(keys: np.ndarray | None) -> bool:
     return keys is not None and keys[0] is not None and len(set(keys.tolist())) == 1
 
 
-def _restrict_to(pairs: Pairs, kept: Indices, n_rows: int) -> Pairs:
+def restrict_to(pairs: Pairs, kept: Indices, n_rows: int) -> Pairs:
     new_number = np.full(n_rows, -1)
     new_number[kept] = np.arange(len(kept))
     renumbered = ((new_number[train], new_number[test]) for train, test in pairs)

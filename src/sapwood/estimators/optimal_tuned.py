@@ -26,6 +26,7 @@ class TunedOptimalTree(TunedTree):
     """`criterion` names the training loss. `max_depth` caps the search, at 3 unless it is set."""
 
     _learner: ClassVar[type[OptimalTree]]
+    proved_optimal_: bool = False  # A tree that was grown without some of its rows has no proof.
 
     def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
         sizing = self._sizing()
@@ -61,7 +62,7 @@ class TunedOptimalTree(TunedTree):
         return self.best_estimator_._stored()
 
 
-class OptimalTreeClassifierCV(TunedOptimalTree, TreeClassifierCV):
+class OptimalTreeClassifierCV(TreeClassifierCV, TunedOptimalTree):
     _allowed = TreeClassifierCV._allowed | {
         **_GREEDY_ONLY,
         "criterion": one_of("auto", "brier", "error"),

@@ -2,26 +2,51 @@
 
 from __future__ import annotations
 
+import copy
 import math
+from dataclasses import replace
 from typing import ClassVar
 
+import numpy as np
+
+from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, Notice, Option, warn
 from sapwood.base.types import FoldsLike, Label, MetricLike, SeedLike
+from sapwood.data.rows import Rows
 from sapwood.data.target import Target
 from sapwood.estimators.allowed import (
     NONE,
+    Allowed,
     ColumnSelection,
     criterion_for,
     number,
 )
 from sapwood.estimators.base import BaseTreeClassifier, BaseTreeRegressor
+from sapwood.estimators.greedy import row_count
+from sapwood.estimators.inner_folds import Pairs, inner_pairs, restrict_to
+from sapwood.estimators.recall_confidence import (
+    require_a_recall,
+    require_enough_positives,
+    require_independent_positives,
+)
 from sapwood.estimators.tuning import TunedTree
+from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
+from sapwood.learn.tuning.precision_goal import PrecisionLoss, best_precision
+from sapwood.learn.tuning.recall_confidence import MIN_TO_GROW, recall_check
+from sapwood.learn.tuning.recall_goal import RecallLoss
 from sapwood.learn.tuning.selection import TuningResult
 from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.registry import get_metric
 from sapwood.metrics.thresholds import Goal
+
+# Only a large leaf can show that its rows are safe, so a recall also tries leaves of this share.
+SAFE_LEAF_SHARE = 0.04
+_GOAL_LOSSES = {"min_recall": RecallLoss, "min_precision": PrecisionLoss}
+_PROBABILITY = Allowed(
+    "a number above 0 and below 1, such as 0.95", lambda v: number(0, 1).accepts(v) and 0 < v < 1
+)
 
 
 class TreeClassifierCV(TunedTree, BaseTreeClassifier):
@@ -56,6 +81,11 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         The class to find. With two classes the default is 1 or true, or else the rarer class.
     min_recall : float, optional
         A goal: catch this share of the positive rows, while flagging as few rows as possible.
+        It holds on average over new rows and fits.
+    recall_confidence : float, optional
+        Make `min_recall` hold with this probability, such as 0.95. Up to half of the positive rows
+        are set aside to place the threshold; a recall of 0.9 at 0.95 needs 29. It cannot be used
+        with groups, time, or weights that differ among the positive rows.
     min_precision : float, optional
         A goal: be right about this share of the flagged rows, while catching as many as possible.
     cost_ratio : float, optional
@@ -104,11 +134,15 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
     _allowed = TunedTree._allowed | {
         "criterion": criterion_for("classification", "auto"),
         "min_recall": number(0, 1) | NONE,
+        "recall_confidence": _PROBABILITY | NONE,
         "min_precision": number(0, 1) | NONE,
         "cost_ratio": number(0) | NONE,
     }
     _saved: ClassVar[tuple[str, ...]] = (*TunedTree._saved, "positive_", "threshold_")
     _default_criterion = "gini"
+
+    recall_confidence: float | None = None  # Also that of a pickle from before it existed.
+    _is_within_fold = False
 
     def __init__(
         self,
@@ -124,6 +158,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         max_features: float | str | None = None,
         positive: Label | None = None,
         min_recall: float | None = None,
+        recall_confidence: float | None = None,
         min_precision: float | None = None,
         cost_ratio: float | None = None,
         categorical_features: ColumnSelection = "auto",
@@ -141,6 +176,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         self.max_features = max_features
         self.positive = positive
         self.min_recall = min_recall
+        self.recall_confidence = recall_confidence
         self.min_precision = min_precision
         self.cost_ratio = cost_ratio
         self.categorical_features = categorical_features
@@ -153,6 +189,8 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         return resolve_positive(target.classes or (), target.values, self.positive)
 
     def _objective(self, target: Target, positive: int | None = None) -> Objective:
+        if self.recall_confidence is not None:
+            require_a_recall(self.min_recall)
         positive = self._positive(target)
         metric = None if self.scoring is None else get_metric(self.scoring)
         flags_one_class = metric and metric.average == "auto" and positive is not None
@@ -180,21 +218,66 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
             )
             warn([Notice("goal-not-met", message)], stacklevel=4)
             return SquaredLoss(classify=True)
-        return GoalLoss(goal, positive)
+        return _GOAL_LOSSES.get(goal.kind, GoalLoss)(goal, positive)
+
+    def _within_fold(self, rows: Indices) -> None:
+        """A fold has fewer positive rows than the table, and must not stop the evaluation."""
+        self._is_within_fold = True
+
+    def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
+        if self.recall_confidence is None or not isinstance(objective, RecallLoss):
+            return super()._tune(training, pairs, objective)
+        positive, wanted = objective.positive, (objective.goal.level, self.recall_confidence)
+        require_independent_positives(training, positive)
+        n_positives = int(np.count_nonzero(training.target.values == positive))
+        if not self._is_within_fold:
+            require_enough_positives(n_positives, *wanted)
+        elif n_positives <= MIN_TO_GROW:
+            return super()._tune(training, pairs, objective)
+        check = recall_check(training, positive, *wanted, self._seed())
+        shaping, kept = check.shaping_rows()
+        pairs = restrict_to(pairs, kept, len(training))
+        if not any(positive in shaping.target.values[test] for _, test in pairs):
+            pairs = inner_pairs(None, shaping, None, self._seed(), positive)
+        shaper = copy.copy(self)  # Its limits that are fractions remain fractions of all rows.
+        shaper.recall_confidence = None
+        shaper.min_samples_split = row_count(self.min_samples_split, len(training))
+        if self.min_samples_leaf != "auto":
+            shaper.min_samples_leaf = row_count(self.min_samples_leaf, len(training))
+        return shaper._tune(shaping, pairs, replace(objective, check=check))
+
+    def _settings(self, training: Rows) -> list[Settings]:
+        settings = super()._settings(training)
+        if self.min_recall is None or self.criterion != "auto":
+            return settings
+        return [replace(each, criterion="entropy") for each in settings]
+
+    def _leaf_minima(self, training: Rows) -> list[int]:
+        minima = super()._leaf_minima(training)
+        if self.min_recall is None or self.min_samples_leaf != "auto":
+            return minima
+        return sorted({minima[0], max(minima[0], int(SAFE_LEAF_SHARE * len(training)))})
+
+    def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
+        settings = super()._look_ahead_settings(greedy)
+        return settings and replace(settings, criterion=self._default_criterion)
 
     def _finish_fit(self, tuned: TuningResult, target: Target) -> None:
         super()._finish_fit(tuned, target)
         tree, positive = tuned.tree, self._positive(target)
         self.positive_ = None if positive is None else (target.classes or ())[positive]
         self.threshold_ = 0.5 if target.n_classes == 2 else None
-        if tree.decision is None or tuned.cut is None:
+        if tree.decision is None:
             return
+        if self.min_recall is not None:
+            self.best_params_["class_weight"] = "balanced"
         self.threshold_ = tree.decision.threshold
         if self.min_precision is not None and self.threshold_ == math.inf:
-            best = "" if tuned.cut.met else f" The best was {tuned.cut.precision:.3g}."
+            best = math.floor(100 * best_precision(self.min_precision, tuned.choice.loss)) / 100
+            remedy = f"Lower the goal to about {best:g}" if best > 0 else "Add positive rows"
             message = (
-                f"No tree keeps a precision of {self.min_precision:g}, so nobody is flagged."
-                f"{best} Lower the goal."
+                f"No tree can be relied on for a precision of {self.min_precision:g} on new rows, "
+                f"so nobody is flagged. {remedy}."
             )
             warn([Notice("goal-not-met", message)], stacklevel=4)
         elif (tree.decided_class[tree.is_leaf] == positive).all():

@@ -13,6 +13,7 @@ from sapwood.data.rows import Rows
 from sapwood.learn.optimal.anytime import AnytimeSearch, OptimalSettings
 from sapwood.learn.pruning import as_grown
 from sapwood.learn.tuning.fold_trees import FoldTrees, as_fold_trees, hold_out, stack_folds
+from sapwood.learn.tuning.goal_growth import GoalGrowth
 from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.objectives import Objective
 from sapwood.learn.tuning.selection import TuningResult
@@ -34,16 +35,17 @@ def tune_optimal(
     sizes = _sizes_within(settings)
     effort = TRIAL_EFFORT / (len(pairs) + 1) / max(len(sizes) - 1, 1)  # A stump is nearly free.
     trials = [replace(settings, max_depth=d, max_leaves=n, effort=effort) for d, n in sizes]
+    growth = GoalGrowth(training, objective)
 
     def on_fold(pair: tuple[Indices, Indices]) -> list[FoldTrees]:
         train, test = pair
-        search = AnytimeSearch(training.take(train), settings)
-        trees = [as_grown(search.fit(trial).tree) for trial in trials]
+        search = AnytimeSearch(growth.rows.take(train), settings)
+        trees = [growth.on_real_rows(as_grown(search.fit(trial).tree), train) for trial in trials]
         return [as_fold_trees(hold_out(tree, training, test), False) for tree in trees]
 
     # The searches keep to the leaf limit themselves, and a cut that moved a row would void a proof.
     sizing = replace(sizing, max_leaves=None, may_move_rows=False)
-    search = AnytimeSearch(training, settings, threads)
+    search = AnytimeSearch(growth.rows, settings, threads)
     fits = [search.fit(trial) for trial in trials]
     by_size = zip(*thread_map(on_fold, pairs, threads), strict=True)
     fold_trees = [stack_folds(trees) for trees in by_size]
@@ -51,7 +53,7 @@ def tune_optimal(
     def choose_size() -> TuningResult:
         selector = selector_for(training, objective, sizing)
         for trial, fit, folds in zip(trials, fits, fold_trees, strict=True):
-            selector.add(trial, as_grown(fit.tree), folds)
+            selector.add(trial, growth.on_real_rows(as_grown(fit.tree)), folds)
         return selector.result()
 
     tuned = choose_size()

@@ -5,61 +5,67 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.data.rows import Rows
-from sapwood.learn.pruning import is_pruned
+from sapwood.learn.pruning import GrownTree, is_pruned
+from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import (
     PairedComparison,
     PrunedTree,
     best_of_each_size,
     pruned_trees,
 )
-from sapwood.learn.tuning.goals import GoalLoss
+from sapwood.learn.tuning.fold_trees import FoldTrees
+from sapwood.learn.tuning.goals import GoalLoss, with_threshold
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
+from sapwood.learn.tuning.precision_goal import PrecisionLoss
+from sapwood.learn.tuning.recall_goal import RecallLoss, with_pure_leaves_flagged
 from sapwood.learn.tuning.selection import TreeSelector, TuningResult
 from sapwood.learn.tuning.sizing import Sizing
-from sapwood.metrics.thresholds import OperatingPoint
-from sapwood.tree.fitted import Decision, Tree
+from sapwood.tree.fitted import Tree
 from sapwood.tree.node_sums import add_to_ancestors
 from sapwood.tree.reshape import collapse, collapsed_into, shrink
-
-# A final tree may flag this much more of the rows than its folds' trees did.
-_FLAGGED_SLACK = 0.05
-
-
-def _flagged_share(tree: Tree) -> float:
-    """The share of the training weight that the tree's threshold flags."""
-    assert tree.decision is not None
-    flags = tree.is_leaf & (tree.decided_class == tree.decision.positive)
-    return float(tree.weight[flags].sum() / tree.weight[0])
 
 
 class GoalSelector(TreeSelector):
     _objective: GoalLoss
 
+    def add(self, settings: Settings, full_tree: GrownTree, folds: FoldTrees) -> None:
+        self._objective = replace(self._objective, full_tree=full_tree)
+        super().add(settings, full_tree, folds)
+
     def result(self) -> TuningResult:
-        choice = self._choice()
-        tree, cut = self._final(choice)
-        # The final tree is not the folds' trees. Where a recall takes one of its large leaves
-        # too, it flags far more than they did, and has to compete on what it really flags.
-        is_recall = self._objective.goal.kind == "min_recall"
-        while is_recall and _flagged_share(tree) > choice.loss + _FLAGGED_SLACK:
-            self.candidates.remove(choice)
-            self.candidates.append(choice._replace(loss=_flagged_share(tree)))
-            choice = self._choice()
-            tree, cut = self._final(choice)
+        # Round cut-offs move rows, after which a goal may need one more large leaf, or one fewer.
+        # So a candidate has to win again with the loss of its final form.
+        finals: dict[PrunedTree, Tree] = {}
+        while (choice := self._choice()) not in finals:
+            tree, final = self._final(choice)
+            self.candidates[self.candidates.index(choice)], finals[final] = final, tree
+        tree, objective = finals[choice], self._objective
+        if isinstance(objective, RecallLoss) and objective.check is not None:
+            tree = objective.check.final_tree(tree, choice.shrinkage_rows)
         tree = self._without_redundant_splits(tree, choice)
+        if isinstance(objective, RecallLoss):
+            tree = with_pure_leaves_flagged(tree)
         tuned = self._result(tree, choice._replace(leaves=tree.n_leaves))
         # A tree that misses its precision flags nobody, and so recalls nobody.
         scores = [max(score, 0.0) for score in tuned.sizes["score"]]
-        return replace(tuned, sizes=tuned.sizes | {"score": scores}, cut=cut)
+        return replace(tuned, sizes=tuned.sizes | {"score": scores})
 
-    def _final(self, choice: PrunedTree) -> tuple[Tree, OperatingPoint]:
+    def _choice(self) -> PrunedTree:
+        """One weak split may be all that a goal needs, so each candidate stands on its own loss."""
+        by_size = best_of_each_size(self.candidates, self._max_leaves)
+        comparison = PairedComparison(self._folds, self._objective, True, self._sizing.small)
+        choice = comparison.smallest_near_best(by_size)
+        if isinstance(self._objective, PrecisionLoss) and choice.loss > 0:
+            return min(by_size, key=lambda tree: tree.loss)  # Only as a last resort flag nobody.
+        return choice
+
+    def _final(self, choice: PrunedTree) -> tuple[Tree, PrunedTree]:
+        """The candidate's tree with its threshold, and the candidate with that tree's loss."""
         objective, pruned = self._objective, self._pruned(choice)
-        tree = shrink(pruned, choice.shrinkage_rows)
-        cut = objective.cut(
-            self._folds[choice.setting_index], choice.shrinkage_rows, choice.ccp_alpha
-        )
-        threshold = objective.threshold(tree, pruned.value[:, objective.positive], cut)
-        return replace(tree, decision=Decision(objective.positive, threshold)), cut
+        tree, folds = shrink(pruned, choice.shrinkage_rows), self._folds[choice.setting_index]
+        trained = objective.risk_levels(pruned, tree.value, tree.is_leaf)
+        least_risk, loss = objective.cut(trained, folds, choice.shrinkage_rows, choice.ccp_alpha)
+        return with_threshold(tree, objective.positive, least_risk), choice._replace(loss=loss)
 
     def _without_redundant_splits(self, tree: Tree, choice: PrunedTree) -> Tree:
         """Drop the splits that change no decision, and that tuning for the Brier score would prune.
@@ -70,12 +76,12 @@ class GoalSelector(TreeSelector):
         sizes = pruned_trees(
             choice.setting_index, full_tree, self._folds[choice.setting_index], brier, None
         )
-        comparison = PairedComparison(self._folds, brier, classify=True)
+        comparison = PairedComparison(self._folds, brier, True, self._sizing.small)
         brier_alpha = comparison.smallest_near_best(best_of_each_size(sizes)).ccp_alpha
         is_leaf = is_pruned(full_tree.alphas, choice.ccp_alpha)
         in_tree = collapsed_into(full_tree.tree.parent, is_leaf) == np.arange(len(is_leaf))
         decisions = np.zeros(tree.value.shape)
-        decisions[np.arange(tree.n_nodes), tree.decided_class] = tree.is_leaf
+        decisions[np.arange(tree.n_nodes), tree.decided_class] = 1
         add_to_ancestors(tree.parent, decisions)
         unanimous = np.count_nonzero(decisions, axis=1) == 1
         return collapse(tree, unanimous & is_pruned(full_tree.alphas[in_tree], brier_alpha))

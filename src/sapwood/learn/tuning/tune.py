@@ -17,6 +17,7 @@ from sapwood.learn.pruning import GrownTree
 from sapwood.learn.settings import Settings, Support
 from sapwood.learn.tuning.choice import best_after_leaf_cost, best_of_each_size
 from sapwood.learn.tuning.fold_trees import as_fold_trees, hold_out, stack_folds
+from sapwood.learn.tuning.goal_growth import GoalGrowth
 from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective
@@ -41,22 +42,23 @@ def tune(
     """Grow each setting once on all rows and once a fold, and choose among their pruned trees."""
     if look_ahead_settings and not _LOOK_AHEAD.covers(look_ahead_settings, training):
         look_ahead_settings = None
-    cache, selector = ColumnCache(training, threads), selector_for(training, objective, sizing)
+    growth, selector = GoalGrowth(training, objective), selector_for(training, objective, sizing)
+    cache = ColumnCache(growth.rows, threads)
     # A cut for a recall is placed by all of a tree's leaves, also those that no row reaches.
     reached_only = not isinstance(objective, GoalLoss) or objective.goal.kind != "min_recall"
     thresholds: dict[int, GreedyThresholds] = {}
 
     def greedy(settings: Settings, fold: int, rows: Indices | None) -> GrownTree:
-        grown = grow_tree(training, settings, rows, cache)
+        grown = grow_tree(growth.rows, settings, rows, cache)
         if look_ahead_settings and fold not in thresholds:
             thresholds[fold] = greedy_thresholds(grown)
-        return grown
+        return growth.on_real_rows(grown, rows)
 
     def looking_ahead(
         effort: Effort, settings: Settings, fold: int, rows: Indices | None
     ) -> GrownTree:
-        part = training if rows is None else training.take(rows)
-        return look_ahead(part, settings, effort, thresholds[fold])
+        part = growth.rows if rows is None else growth.rows.take(rows)
+        return growth.on_real_rows(look_ahead(part, settings, effort, thresholds[fold]), rows)
 
     def cross_validate(settings: Settings, grow: Callable[..., GrownTree]) -> None:
         def grow_fold(fold: int) -> Any:
@@ -71,7 +73,7 @@ def tune(
 
     for settings in greedy_settings:
         cross_validate(settings, greedy)
-    if look_ahead_settings and sizing.small:
+    if look_ahead_settings and sizing.small and not isinstance(objective, GoalLoss):
         if efforts := small_efforts(training, CURVE_LEAVES):
             light, thorough = efforts
             cross_validate(look_ahead_settings, partial(looking_ahead, light))
@@ -84,6 +86,6 @@ def tune(
     max_leaves = sizing.max_leaves
     by_size = best_of_each_size(selector.candidates, max_leaves)
     greedy_leaves = best_after_leaf_cost(by_size, training.target.classes is not None).leaves
-    if look_ahead_settings and (effort := effort_for(training, greedy_leaves, max_leaves)):
+    if look_ahead_settings and (effort := effort_for(growth.rows, greedy_leaves, max_leaves)):
         cross_validate(look_ahead_settings, partial(looking_ahead, effort))
     return selector.result()

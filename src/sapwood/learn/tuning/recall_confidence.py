@@ -1,0 +1,92 @@
+"""A recall that holds with a stated probability, by the rule of Tong, Feng and Li (2018).
+
+Some positive rows are set aside, and the tree is tuned without them. Leaves are then flagged, from
+the riskiest down, until few enough of those rows are missed. If the flagged leaves held less than
+the wanted share of all positives, so few misses would be a rare event, whatever the data are like.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import bdtr
+
+from sapwood.base.arrays import Indices
+from sapwood.data.rows import Rows
+from sapwood.learn.tuning.goal_growth import recounted
+from sapwood.learn.tuning.goals import with_threshold
+from sapwood.learn.weights import weights_or_ones
+from sapwood.tree.fitted import Tree
+from sapwood.tree.reshape import shrink
+from sapwood.tree.route import route
+
+# The fewest positive rows that are left to grow the tree: one for each of five folds.
+MIN_TO_GROW = 5
+_SHARE_SET_ASIDE = 0.5
+
+
+def positives_needed(recall: float, confidence: float) -> int:
+    """The least n for which catching all n is enough: recall ** n <= 1 - confidence."""
+    return max(1, math.ceil(math.log1p(-confidence) / math.log(recall) - 1e-9))
+
+
+def allowed_misses(n_positives: Indices, recall: float, confidence: float) -> Indices:
+    """For each ascending count: the most misses that still vouch for `recall`, or -1."""
+    most, misses = -1, []
+    for n in n_positives.tolist():
+        while most + 1 < n and bdtr(most + 1, n, 1 - recall) <= (1 - confidence) * (1 + 1e-9):
+            most += 1
+        misses.append(most)
+    return np.array(misses)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RecallCheck:
+    """The positive rows that are set aside, and how many of them the tree may miss."""
+
+    training: Rows  # All rows.
+    positive: int
+    set_aside: Indices
+    misses: int
+
+    @property
+    def expected_recall(self) -> float:
+        """What the rule gives on average, and so what the tree should be shaped for."""
+        return 1 - (self.misses + 1) / (len(self.set_aside) + 1)
+
+    def shaping_rows(self) -> tuple[Rows, Indices]:
+        """The other rows, and their numbers. Their positives stand in for those set aside."""
+        kept = np.delete(np.arange(len(self.training)), self.set_aside)
+        rows = self.training.take(kept)
+        is_positive = rows.target.values == self.positive
+        scale = np.where(is_positive, 1 + len(self.set_aside) / is_positive.sum(), 1.0)
+        return replace(rows, weights=weights_or_ones(rows) * scale), kept
+
+    def final_tree(self, tree: Tree, shrinkage_rows: float) -> Tree:
+        """Flag the leaves that the rule calls for, and count all rows into the tree.
+
+        The leaves are ranked before the count, as the rule requires. A leaf that then turns out
+        as risky as a flagged one is flagged too, which can only raise the recall.
+        """
+        risk = tree.value[:, self.positive]
+        least = np.sort(risk[route(tree, self.training.data.values, self.set_aside)])[self.misses]
+        counted = shrink(recounted(tree, self.training), shrinkage_rows)
+        flagged_risks = counted.value[tree.is_leaf & (risk >= least), self.positive]
+        return with_threshold(counted, self.positive, flagged_risks.min())
+
+
+def recall_check(
+    training: Rows, positive: int, recall: float, confidence: float, seed: int
+) -> RecallCheck:
+    """Draw up to half of the positive rows, or more if the rule needs them.
+
+    Of the counts that allow the same misses, the least is taken: it flags the fewest rows, and
+    leaves the most to the tree. Where there are too few, all that can be spared are taken.
+    """
+    positives = np.flatnonzero(training.target.values == positive)
+    wanted = max(int(_SHARE_SET_ASIDE * len(positives)), positives_needed(recall, confidence))
+    counts = np.arange(1, min(wanted, max(len(positives) - MIN_TO_GROW, 1)) + 1)
+    misses = allowed_misses(counts, recall, confidence)
+    count = counts[misses.argmax() if misses[-1] >= 0 else -1]
+    rows = np.random.default_rng(seed).choice(positives, count, replace=False)
+    return RecallCheck(training, positive, np.sort(rows), max(int(misses[-1]), 0))
