@@ -184,12 +184,14 @@ def test_the_model_is_shown_where_a_label_goes_against_the_counts(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_threshold_is_stated_in_the_terms_that_explain_the_flags(format):
     tree = replace(grouped(answers(2, 100), answers(12, 100)), decision=Decision(1, 0.1))
-    assert "at least 10% of a leaf's rows are yes" in words(tree, format)
+    assert "its share of a leaf's rows is at least 10%" in words(tree, format)
     assert "model" not in words(tree, format)
 
     raised = replace(tree, value=np.array([[0.7, 0.3], [0.9, 0.1], [0.45, 0.55]]))
     seen = words(replace(raised, decision=Decision(1, 0.5)), format)
     assert "model's probability of it is at least 0.5" in seen and "55%" in seen
+    folded = words(replace(raised, decision=Decision(1, 0.5)), format, max_leaves=1)
+    assert "model's probability of it is at least 0.5" in folded
 
 
 def test_rounding_never_carries_a_rate_across_the_threshold():

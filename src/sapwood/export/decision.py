@@ -36,6 +36,6 @@ def rate_decision_words(tree: Tree) -> str:
         return decision_words(tree)
     label, threshold = exact(tree.classes[tree.decision.positive]), tree.decision.threshold
     return (
-        f"Predicts {label} where at least {rounded(100 * threshold)}% of a leaf's rows are "
-        f"{label}: the threshold is {exact(threshold)}."
+        f"Predicts {label} where its share of a leaf's rows is at least "
+        f"{rounded(100 * threshold)}%: the threshold is {exact(threshold)}."
     )

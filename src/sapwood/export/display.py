@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from sapwood.base.notices import InputError, Option
 from sapwood.export.branches import conditions_note, shown_branches
 from sapwood.export.decision import decision_words, rate_decision_words
@@ -77,11 +79,15 @@ class Display:
 
     def notes(self) -> list[str]:
         """The sentences under the tree."""
-        notes = [rate_decision_words(self.tree)]
+        tree, notes = self.tree, []
+        if tree.decision is not None:
+            leaves = np.flatnonzero(tree.is_leaf).tolist()  # The folded ones too.
+            departs = self.adjusted_leaves or any(map(self.summaries.departs_from_rows, leaves))
+            notes.append(decision_words(tree) if departs else rate_decision_words(tree))
         if self.adjusted_leaves:
-            notes = [decision_words(self.tree), self.summaries.adjustment_note]
+            notes.append(self.summaries.adjustment_note)
         if self.details:
-            notes.append(conditions_note(self.tree, (band.condition for band in self.bands)))
+            notes.append(conditions_note(tree, (band.condition for band in self.bands)))
         return [*filter(None, notes)]
 
 
