@@ -5,7 +5,7 @@ from sapwood.cli.options import TreeOptions
 from sapwood.workflow.recipe import METHODS, Recipe
 
 LIMITS = {"max_leaf_nodes", "max_depth", "min_samples_leaf", "min_samples_split", "max_features"}
-GOALS = {"min_recall", "min_precision", "cost_ratio"}
+GOALS = {"min_recall", "recall_confidence", "min_precision", "cost_ratio"}
 
 
 @pytest.mark.parametrize(

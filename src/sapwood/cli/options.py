@@ -100,6 +100,9 @@ class TreeOptions(OptionGroup):
     min_recall: Annotated[
         float | None, option(GOAL, "R", "Catch this share of cases, such as 0.9.")
     ]
+    recall_confidence: Annotated[
+        float | None, option(GOAL, "P", "Make --min-recall hold with this probability: 0.95.")
+    ]
     min_precision: Annotated[
         float | None, option(GOAL, "P", "Be right about this share of the rows flagged.")
     ]

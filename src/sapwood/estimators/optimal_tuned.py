@@ -26,7 +26,7 @@ class TunedOptimalTree(TunedTree):
     """`criterion` names the training loss. `max_depth` caps the search, at 3 unless it is set."""
 
     _learner: ClassVar[type[OptimalTree]]
-    proved_optimal_: bool = False  # A tree that was grown without some of its rows has no proof.
+    proved_optimal_: bool | None = None  # Stays so if rows are set aside from the search.
 
     def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
         sizing = self._sizing()
@@ -55,7 +55,7 @@ class TunedOptimalTree(TunedTree):
         learner = self._learner(
             loss=chosen["criterion"], categorical_features=self.categorical_features, **limits
         )
-        learner.proved_optimal_ = self.proved_optimal_
+        learner.proved_optimal_ = bool(self.proved_optimal_)
         return learner._adopt(self.tree_, getattr(self, "classes_", None))
 
     def _stored(self) -> Any:

@@ -9,11 +9,13 @@ from rich.cells import cell_len
 from sapwood.base.notices import Option
 from sapwood.export.wording import counted, exact, percent, printable, rounded
 from sapwood.reading.columns.description import ColumnType
+from sapwood.report.goal_text import single_leaf_verdict, with_goal
 from sapwood.report.metric_words import metric_name
 from sapwood.report.scores_text import figure, interval
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult
+from sapwood.results.sealed import SealedScores
 from sapwood.results.tables import TableInfo
 
 _KINDS = {
@@ -30,18 +32,25 @@ _TREE_NAMES = {"id3": "An ID3", "c45": "A C4.5", "chaid": "A CHAID"}
 
 
 def fit_verdict(result: FitResult, speller: Speller) -> str:
-    """What the tree is worth, in a sentence."""
+    """What the tree is worth, in a sentence, and how its goal fared."""
     tree = result.tree
     kind = "A proved optimal" if result.proved_optimal else _TREE_NAMES.get(result.method, "A")
     name = f"{kind} tree of {counted(tree.n_leaves, 'leaf', 'leaves')}"
     if tree.n_leaves == 1:
-        why = f"No split predicts {printable(tree.target)} better than chance would"
+        why = None
         for limit, n_branches in (("min_samples_leaf", 2), ("min_samples_split", 1)):
             if n_branches * (rows := result.params.get(limit, 0)) > result.n_training:
                 option = speller.option(Option(limit, rows))
                 why = f"{option} allows no split of {counted(result.n_training)}"
+        if result.goal is not None:
+            return single_leaf_verdict(result.goal, why)
+        why = why or f"No split predicts {printable(tree.target)} better than chance would"
         return f"{why}, so the tree is a single leaf that gives every row the same answer."
-    return verdict(name, result.evaluation, tree.target, "new rows")
+    return with_goal(verdict(name, result.evaluation, tree.target, "new rows"), result.goal)
+
+
+def sealed_verdict(test: SealedScores, rows: str) -> str:
+    return with_goal(verdict("The tree", test.evaluation, test.tree.target, rows), test.goal)
 
 
 def verdict(subject: str, evaluation: Evaluation, target: str | None, rows: str) -> str:

@@ -12,12 +12,13 @@ from sapwood.base.notices import Notice
 from sapwood.data.schema import task_of
 from sapwood.export.decision import positive_class
 from sapwood.export.segments_text import Records, overall_figure, segment_notes
-from sapwood.report.run_text import fit_verdict
+from sapwood.report.run_text import fit_verdict, sealed_verdict
 from sapwood.report.scores_text import comparison_verdict
 from sapwood.report.speller import Speller
 from sapwood.results.comparison import Difference
 from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult, LargerTree
+from sapwood.results.goal import GoalOutcome
 from sapwood.results.sealed import SealedScores
 from sapwood.results.tables import TableComparison, TableGains, TableInfo, TableScores
 from sapwood.tree.fitted import Tree
@@ -59,6 +60,7 @@ def fit_summary(result: FitResult, speller: Speller) -> Summary:
         "tuned": tuning.best_params if tuning else {},
         "proved_optimal": result.proved_optimal,
         "threshold": tree.decision and tree.decision.threshold,
+        "goal": result.goal and _goal(result.goal),
         "larger_tree": tuning and tuning.larger_tree and _larger_tree(tuning.larger_tree),
         "folds": result.evaluation.method,
         **_scores(result.evaluation),
@@ -79,6 +81,8 @@ def with_test(summary: Summary, test: SealedScores) -> Summary:
         "test": {
             "when": test.when,
             "rows": test.evaluation.n_rows,
+            "verdict": sealed_verdict(test, "the sealed rows"),
+            "goal": test.goal and _goal(test.goal),
             **_scores(test.evaluation),
             "warnings": _notices(test.warnings),
         },
@@ -179,11 +183,22 @@ def _larger_tree(larger: LargerTree) -> Summary:
     }
 
 
+def _goal(outcome: GoalOutcome) -> Summary:
+    return {
+        "kind": outcome.goal.kind,
+        "level": outcome.goal.level,
+        "confidence": outcome.confidence,
+        **_estimate(outcome),
+        "met": outcome.met,
+        "flags": outcome.flags,
+    }
+
+
 def _difference(gap: Difference) -> Summary:
     return {"metric": gap.metric, **_estimate(gap), "p_value": gap.p_value, "tie": gap.tie}
 
 
-def _estimate(estimate: Score | Difference) -> Summary:
+def _estimate(estimate: Score | Difference | GoalOutcome) -> Summary:
     return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
 
 

@@ -147,7 +147,7 @@ def _all_scores(screen: Screen, evaluation: Evaluation, rows: str, target: str |
 
 def sealed_screen(test: SealedScores, is_repeat: bool, closing: Closing, width: int) -> list[Text]:
     screen, evaluation, target = Screen(width), test.evaluation, test.tree.target
-    screen.headline(run_text.verdict("The tree", evaluation, target, "the sealed rows"))
+    screen.headline(run_text.sealed_verdict(test, "the sealed rows"))
     record = f"This repeats the record of {test.when}" if is_repeat else "This is now on record"
     models = counted(test.models_tested, "model has", "models have")
     screen.say("Test", f"{record}. {models} seen the test set.")

@@ -7,6 +7,7 @@ from typing import Any
 from sapwood.base.notices import Notice
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.gains import Gains
+from sapwood.results.goal import GoalOutcome
 from sapwood.results.sealed import Seal
 from sapwood.results.tables import TableInfo
 from sapwood.tree.file import StoredModel
@@ -92,6 +93,7 @@ class FitResult:
     inspection: Inspection
     table: TableInfo
     warnings: tuple[Notice, ...]
+    goal: GoalOutcome | None = None  # Judged by `evaluation`.
     # From the run folder.
     seal: Seal | None = None
     models_tested: int = 0  # How many models have been scored on the sealed rows.

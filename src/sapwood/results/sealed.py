@@ -6,6 +6,7 @@ from typing import Any
 from sapwood.base.arrays import Ints
 from sapwood.base.notices import Notice
 from sapwood.results.evaluation import Evaluation
+from sapwood.results.goal import GoalOutcome
 from sapwood.tree.fitted import Tree
 
 MIN_ROWS_TO_SEAL = 1_000  # A smaller table gets a test set only if the user asks for one.
@@ -35,4 +36,5 @@ class SealedScores:
     models_tested: int  # How many different models have been scored on these rows.
     when: str  # When this one first was.
     warnings: tuple[Notice, ...]
+    goal: GoalOutcome | None = None
     training_notes: dict[str, Any] | None = None  # How the table's cells were written.

@@ -21,6 +21,7 @@ from sapwood.results.fit import FitResult, LargerTree, Tuning
 from sapwood.tree.file import StoredModel
 from sapwood.tree.positive import with_positive
 from sapwood.workflow.dataset import Dataset
+from sapwood.workflow.goal_outcome import goal_outcome
 from sapwood.workflow.inspection import inspect_fit
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import Recipe
@@ -82,6 +83,7 @@ def fit_dataset(
         tuning=_tuning(estimator, rows.target.task, prefer_curve),
         proved_optimal=getattr(estimator, "proved_optimal_", None),
         evaluation=evaluation,
+        goal=goal_outcome(recipe, estimator.tree_, evaluation),
         inspection=inspection,
         table=training.table,
         warnings=(*training.notices_with(evaluation.warnings), *fit_notices),

@@ -101,8 +101,7 @@ def _title(tree: Tree) -> str:
 
 
 def _sealed_verdict(test: SealedScores) -> str:
-    words = run_text.verdict("The tree", test.evaluation, test.tree.target, "test rows")
-    return bold_target(words, test.tree.target)
+    return bold_target(run_text.sealed_verdict(test, "test rows"), test.tree.target)
 
 
 def _facts(result: FitResult) -> dict[str, str]:

@@ -16,6 +16,7 @@ from sapwood.tree.file import load_model
 from sapwood.tree.fitted import Tree
 from sapwood.workflow import paths
 from sapwood.workflow.dataset import Roles, load_dataset
+from sapwood.workflow.goal_outcome import goal_outcome
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.run import transaction
 from sapwood.workflow.run.folder import RunViews, model_file, write_run
@@ -58,7 +59,8 @@ def open_test_set(
         models_tested = len(record.tests) + (earlier is None)
         rows, fit = _read_sealed(folder, seal, tree), record.fit
         scores = score_sealed(seal, rows, tree, fit.metrics, fit.positive, models_tested, when)
-        scores = replace(scores, training_notes=model.notes.get("read"))
+        goal = goal_outcome(fit.recipe.restore(), tree, scores.evaluation)
+        scores = replace(scores, goal=goal, training_notes=model.notes.get("read"))
         summary, page = views.with_test(_read_summary(folder), _read_report(folder), scores)
         if earlier is None:
             written = json.loads(summary)["test"]["scores"]
