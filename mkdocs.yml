@@ -16,6 +16,7 @@ nav:
       - scoring.md
       - comparing.md
       - search.md
+      - segments.md
       - predicting.md
       - exports.md
       - report.md

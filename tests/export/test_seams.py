@@ -61,5 +61,5 @@ def test_a_new_kind_of_target_reaches_every_format(tree, monkeypatch):
     monkeypatch.setitem(SUMMARIES, "regression", RateSummaries)
     for format in FORMATS:
         assert ("250" if format in ("sql", "python") else "250 per 1,000") in export(tree, format)
-    assert str(explain(tree, np.array([2.0]))).endswith("In training: 1 at risk.")
+    assert str(explain(tree, np.array([2.0]))).endswith("In training: 1 at risk; segment 2.")
     assert [record["prediction"] for record in node_records(tree)] == [375, 250, 500]

@@ -79,6 +79,7 @@ def test_rules_records_and_explanations_give_a_row_one_number(seed):
         number, why = in_order.index(leaf) + 1, explain(tree, row)
         [covered] = [ns for (path, _), ns in rules if all(path[f].holds(row[f]) for f in path)]
         assert number in covered and why.segment == records[leaf]["segment"] == number
+        assert str(why.evidence).endswith(f"; segment {number}")
         segment, evidence = by_number[number], why.evidence
         assert (segment["rows"], segment["prediction"]) == (evidence.rows, why.prediction)
         stated = [segment.get("rate"), segment.get("mean"), segment["low"], segment["high"]]

@@ -107,7 +107,7 @@ def test_a_whole_small_tree():
 
 
 def rule_parts(tree, keyword):
-    lines = export(tree, "rules").replace("\n AND", " AND").splitlines()
+    lines = export(tree, "rules", details=True).replace("\n AND", " AND").splitlines()
     return [line.removeprefix(keyword).strip() for line in lines if line.startswith(keyword)]
 
 
@@ -150,7 +150,7 @@ def test_an_explanation_gives_merged_conditions_the_rows_own_values_and_the_rang
     assert repr(found).splitlines() == [
         "Predicts y = 12, because",
         "  1.5 < x <= 3.5 (here: 3.5)",
-        "In training: 2 rows, mean 12 (95% interval -13.41 to 37.41), range 10 to 14.",
+        "In training: 2 rows, mean 12 (95% interval -13.41 to 37.41), range 10 to 14; segment 2.",
     ]
 
 

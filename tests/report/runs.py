@@ -73,6 +73,12 @@ def patient_run(target):
     return run(patients().select("age", "smoker", "shoe", target), target, test=100)
 
 
+@cache
+def long_name_run():
+    names = {"yes": "Readmitted_within_thirty_days_of_discharge_" * 2, "no": "Not so " * 12}
+    return run(patients().select("age", "smoker", pl.col("ill").replace(names)), "ill", test=100)
+
+
 def patient_rows(target):
     """The rows that `patient_run` learned from."""
     return training_rows(patients().select("age", "smoker", "shoe", target), target, test=100)

@@ -21,6 +21,7 @@ from tests import shared
 from tests.browser import browser, label_faults, page  # noqa: F401
 from tests.export.trees import random_tree
 from tests.report.runs import (
+    long_name_run,
     patient_rows,
     patient_run,
     patients,
@@ -164,13 +165,27 @@ def test_rules_sort_by_any_figure_and_show_the_test_set_once_it_is_opened(page, 
 
     page.click(".rules button:text-is('Rows')")
     rows = page.eval_on_selector_all(
-        ".rules tbody tr", "all => all.map(row => [+row.dataset.leaf, row.cells[7].innerText])"
+        ".rules tbody tr",
+        "all => all.map(row => [+row.dataset.leaf, row.lastElementChild.innerText])",
     )
     sizes = [tree.n_rows[leaf] for leaf, _ in rows]
     assert sizes == sorted(tree.n_rows[tree.is_leaf], reverse=True)
     leaf, words = rows[0]
     truth = tested.evaluation.predictions.y_true[tested.leaves == leaf]
     assert words.split()[0] == percent(np.mean(truth == "yes"))
+
+
+@pytest.mark.parametrize("width", [390, 760, 1024, 1366])
+def test_a_long_class_name_leaves_the_rules_their_room(page, tmp_path, width):
+    result, tested = long_name_run()
+    page.set_viewport_size({"width": width, "height": 800})
+    show(page, tmp_path, with_test(run_page(result), tested))
+
+    table, rule = (page.locator(each).first.bounding_box() for each in (".rules", ".rules .if"))
+    assert table["x"] + table["width"] <= width and rule["width"] > width / 5
+    assert page.locator(".rules .number").first.is_visible() and "*" not in page.inner_text(
+        "#rules"
+    )
 
 
 def test_a_deleted_report_is_replaced_by_one_of_the_test_set(page, tmp_path):

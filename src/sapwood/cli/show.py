@@ -27,7 +27,7 @@ class ExportOptions(OptionGroup):
     ]
     details: Annotated[
         bool | None,
-        o.switch("--details", "For text, dot and svg: add the model's values, and where gaps go."),
+        o.switch("--details", "Not for code: add the model's values, and where gaps go."),
     ]
 
 

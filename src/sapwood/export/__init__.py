@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # package's module NAME, which is imported only when it is used.
 FORMATS: dict[str, tuple[str, ...]] = {
     "text": ("max_leaves", "width", "details"),
-    "rules": ("merge",),
+    "rules": ("merge", "details"),
     "sql": ("dialect", "output", "positive"),
     "python": ("output", "positive"),
     "dot": ("max_leaves", "details"),

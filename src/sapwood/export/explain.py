@@ -75,7 +75,8 @@ def explain(tree: Tree, encoded_row: Floats) -> Explanation:
 
 def explain_leaf(tree: Tree, leaf: int, missing: Container[int] = ()) -> Explanation:
     """Explain any row that reaches a leaf. `missing` has the columns that the row lacks."""
-    summaries = summaries_of(tree)
+    summaries, segment = summaries_of(tree), int(segment_numbers(tree)[leaf])
+    evidence = summaries.evidence([leaf])
     target = "Predicts" if tree.target is None else f"Predicts {printable(tree.target)} ="
     return Explanation(
         prediction=summaries.prediction(leaf),
@@ -83,9 +84,9 @@ def explain_leaf(tree: Tree, leaf: int, missing: Container[int] = ()) -> Explana
             phrase(tree.schema.columns[feature], condition, "say" if feature in missing else "omit")
             for feature, condition in path_to(tree, leaf).items()
         ),
-        evidence=summaries.evidence([leaf]),
+        evidence=replace(evidence, _sentence=f"{evidence}; segment {segment}"),
         leaf=leaf,
-        segment=int(segment_numbers(tree)[leaf]),
+        segment=segment,
         path=tuple(nodes_to(tree, leaf)),
         _headline=f"{target} {summaries.prediction_words(leaf)}",
         _decision=decision_words(tree),

@@ -1,42 +1,64 @@
 """The tree as if-then rules. Every row meets exactly one, so their order does not matter."""
 
 from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
 
 from sapwood.data.schema import Level
 from sapwood.export.alike import are_alike
 from sapwood.export.branches import conditions_note
-from sapwood.export.decision import decision_words
+from sapwood.export.decision import decision_words, rate_decision_words
 from sapwood.export.targets import summaries_of
-from sapwood.export.wording import phrase, printable
-from sapwood.tree.conditions import Path, walk
+from sapwood.export.wording import MissingStyle, phrase, printable
+from sapwood.tree.conditions import Condition, Path, walk
 from sapwood.tree.fitted import Tree
 from sapwood.tree.numbering import segment_numbers
 
 Region = tuple[Path, list[int]]  # Merged conditions, and the leaves that they cover.
 
 
-def to_rules(tree: Tree, *, merge: bool = True) -> str:
+def to_rules(tree: Tree, *, merge: bool = True, details: bool = False) -> str:
+    """`details` marks the way of gaps in columns that had none in training."""
     regions, summaries, blocks = rule_regions(tree, merge), summaries_of(tree), []
     target = "predict" if tree.target is None else f"{printable(tree.target)} ="
-    numbers = segment_numbers(tree)
+    numbers, wording = segment_numbers(tree), RuleWording(tree, details)
     for path, leaves in regions:
-        tests = "\n AND ".join(phrase(tree.schema.columns[f], path[f]) for f in path) or "any row"
+        tests = wording.joined(path, "\n AND ")
         outcome, evidence = summaries.prediction_words(leaves[0]), summaries.evidence(leaves)
         covered = f"segment{'s' * (len(leaves) > 1)} {', '.join(map(str, numbers[leaves]))}"
         blocks.append(f"IF   {tests}\nTHEN {target} {outcome}\n     {evidence}\n     {covered}")
-    footnote = conditions_note(tree, (each for path, _ in regions for each in path.values()))
-    notes = "\n".join(filter(None, [decision_words(tree), footnote]))
-    return "\n\n".join(filter(None, [*blocks, notes])) + "\n"
+    conditions = (each for path, _ in regions for each in wording.conditions(path))
+    notes = threshold_note(tree), conditions_note(tree, conditions) if details else ""
+    return "\n\n".join(filter(None, [*blocks, "\n".join(filter(None, notes))])) + "\n"
 
 
-def rule_words(tree: Tree, path: Path) -> str:
-    """One leaf's rule on one line."""
-    if not all(path.values()):
-        return "no row"
-    conditions = _simplified(tree, path).items()
-    return (
-        " AND ".join(phrase(tree.schema.columns[f], c, "omit") for f, c in conditions) or "any row"
-    )
+class RuleWording:
+    """A path as a rule. It says "or missing" of the columns that had gaps, as the tree does."""
+
+    def __init__(self, tree: Tree, details: bool = False) -> None:
+        self._tree, self._has_gaps = tree, set(tree.feature[tree.saw_missing].tolist())
+        self._style: MissingStyle = "mark" if details else "omit"
+
+    def conditions(self, path: Path) -> list[Condition]:
+        needed = _simplified(self._tree, path).values()
+        return [replace(each, saw_missing=each.feature in self._has_gaps) for each in needed]
+
+    def joined(self, path: Path, joint: str = " AND ") -> str:
+        if not all(path.values()):
+            return "no row"
+        columns = self._tree.schema.columns
+        tests = (phrase(columns[each.feature], each, self._style) for each in self.conditions(path))
+        return joint.join(tests) or "any row"
+
+
+def threshold_note(tree: Tree) -> str:
+    """The threshold in terms of the leaves' rates, unless some leaf's would mislead."""
+    if tree.decision is None:
+        return ""
+    leaves = np.flatnonzero(tree.is_leaf & (tree.n_rows > 0)).tolist()
+    misleads = any(map(summaries_of(tree).departs_from_rows, leaves))
+    return decision_words(tree) if misleads else rate_decision_words(tree)
 
 
 def rule_regions(tree: Tree, merge: bool = True) -> list[Region]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats, Indices, Ints
 from sapwood.export.decision import positive_class
-from sapwood.export.rules import rule_words
+from sapwood.export.rules import RuleWording
 from sapwood.export.segments_text import segments_text
 from sapwood.export.targets import summaries_of
 from sapwood.metrics.uncertainty import mean_interval, wilson
@@ -51,8 +51,8 @@ class _Tally(NamedTuple):
 
 
 def segments(tree: Tree, test: UnseenRows | None = None) -> Segments:
-    is_leaf = tree.is_leaf
-    rules = {node: rule_words(tree, path) for node, _, path in walk(tree) if is_leaf[node]}
+    is_leaf, wording = tree.is_leaf, RuleWording(tree)
+    rules = {node: wording.joined(path) for node, _, path in walk(tree) if is_leaf[node]}
     figures = segment_figures(tree, test).items()
     return Segments(
         ({"segment": each["segment"], "rule": rules[leaf]} | each for leaf, each in figures), tree

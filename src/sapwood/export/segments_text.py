@@ -7,7 +7,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from sapwood.export.decision import decision_words, positive_class
+from sapwood.export.decision import positive_class
+from sapwood.export.rules import threshold_note
 from sapwood.export.tabular import aligned
 from sapwood.export.targets.numbers import target_value_words
 from sapwood.export.wording import count, counted, exact, percent, printable, shortened
@@ -57,6 +58,16 @@ def figure_format(tree: Tree) -> Callable[[float], str]:
     return partial(target_value_words, tree) if tree.classes is None else percent
 
 
+def prediction_format(tree: Tree, max_length: int) -> Callable[[Any], str]:
+    """Long class names are cut short, but never so far that two read the same."""
+    if tree.classes is None:
+        return figure_format(tree)
+    names = {exact(label) for label in tree.classes}
+    while len({shortened(name, max_length) for name in names}) < len(names):
+        max_length *= 2
+    return lambda label: shortened(exact(label), max_length)
+
+
 def figure_words(tree: Tree) -> str:
     """What the rate or the mean is of, and what it is overall."""
     overall, positive = overall_figure(tree), positive_class(tree)
@@ -96,7 +107,7 @@ def lift_note(tree: Tree, segment: Mapping[str, Any]) -> str:
 
 def segment_notes(tree: Tree, segments: Records) -> list[str]:
     columns = f"{lift_note(tree, segments[0])} {CUMULATIVE_NOTE}"
-    notes = [columns, flattery_note(tree, "test_rows" in segments[0]), decision_words(tree)]
+    notes = [columns, flattery_note(tree, "test_rows" in segments[0]), threshold_note(tree)]
     return [note for note in notes if note]
 
 
@@ -120,8 +131,7 @@ def _table(tree: Tree, segments: Records, prefix: str, width: int) -> list[str]:
         ),
     }
     if not prefix:
-        show = words if tree.classes is None else exact
-        columns["predicts"] = cells("prediction", lambda x: shortened(show(x), _MAX_NAME_LENGTH))
+        columns["predicts"] = cells("prediction", prediction_format(tree, _MAX_NAME_LENGTH))
     columns = {heading: column for heading, column in columns.items() if set(column) != {"-"}}
     for optional in ("", "cum. total", "cum. cases", "cum. rows", "95% interval"):
         columns.pop(optional, None)

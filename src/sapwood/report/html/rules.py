@@ -7,13 +7,13 @@ from markupsafe import Markup
 from rich.cells import cell_len
 
 from sapwood.export import segments_text as words
-from sapwood.export.branches import conditions_note
 from sapwood.export.cards import MAX_LEVELS_SHOWN
-from sapwood.export.decision import decision_words, positive_class
+from sapwood.export.decision import positive_class
 from sapwood.export.palette import BLUE, VERMILION
+from sapwood.export.rules import RuleWording, threshold_note
 from sapwood.export.segments import Record, UnseenRows, segment_figures
 from sapwood.export.targets import summaries_of
-from sapwood.export.wording import answer, exact
+from sapwood.export.wording import MISSING_MARK, answer, exact
 from sapwood.report.charts.axes import number_axis, share_axis
 from sapwood.report.charts.scores import bare_range
 from sapwood.report.charts.svg import range_svg
@@ -24,7 +24,8 @@ from sapwood.tree.conditions import Condition, Path, nodes_to, walk
 from sapwood.tree.fitted import Tree
 
 _MAX_BYTES, _MAX_RULES = 300_000, 200
-_MAX_NAME_IN_A_HEADING = 8  # A longer one would take the rules' room. The lead gives it in full.
+# Longer class names would take the rules' room.
+_MAX_NAME_IN_A_HEADING, _MAX_NAME_IN_A_CELL = 8, 40
 
 
 def condition_words(
@@ -32,7 +33,8 @@ def condition_words(
 ) -> tuple[str, str]:
     """A column's name, and what follows it: ("age", " ≤ 9.5"), or ("sex", ": male")."""
     column = tree.schema.columns[condition.feature]
-    return column.name, (" " if condition.spans else ": ") + answer(column, condition, max_levels)
+    said = answer(column, condition, max_levels).removesuffix(f" {MISSING_MARK}")
+    return column.name, (" " if condition.spans else ": ") + said
 
 
 def rule_table(tree: Tree, speller: Speller, test: SealedScores | None = None) -> Markup:
@@ -48,17 +50,20 @@ def _rule_table(
 ) -> Markup:
     paths = _largest_leaves(tree, max_rules)
     segments = {leaf: segment for leaf, segment in figures.items() if leaf in paths}
-    conditions = [condition for path in paths.values() for condition in path.values()]
+    summaries, conditions = summaries_of(tree), RuleWording(tree).conditions
+    with_rows = (leaf for leaf in segments if tree.n_rows[leaf])
     return render(
         "rules",
         segments=segments,
-        conditions=lambda leaf: [condition_words(tree, each) for each in paths[leaf].values()],
+        conditions=lambda leaf: [condition_words(tree, each) for each in conditions(paths[leaf])],
         strips=_strips(tree, segments),
         heading=_heading(tree),
-        summaries=summaries_of(tree),
+        summaries=summaries,
+        adjusted=set(filter(summaries.departs_from_rows, with_rows)),
+        prediction=words.prediction_format(tree, _MAX_NAME_IN_A_CELL),
         words=words,
         tested=tested,
-        notes=[decision_words(tree), conditions_note(tree, conditions)],
+        threshold_note=threshold_note(tree),
         speller=speller,
     )
 
