@@ -87,6 +87,9 @@ def assert_first_screen_agrees(page, summary):
     assert [words.split()[0].replace("<1", "0") for words in named] == list(map(str, dots))
     assert sum(dots) == size
     assert says(str(dots[0] + sum(dots[3:])), size * summary["scores"]["accuracy"]["value"])
+    if summary["positive"] is not None and "stratified" in summary["folds"]:
+        recall = summary["scores"]["recall"]["value"]
+        assert dots[0] == pytest.approx(recall * (dots[0] + dots[1]), abs=1)
 
 
 def assert_scores_agree(page, summary, record, place):
@@ -118,7 +121,7 @@ def assert_scores_agree(page, summary, record, place):
 
 
 def assert_a_difference_is_explained(page, summary):
-    """Scores are means of folds, and counts take each row once. Where that shows, both are given."""
+    """Scores are means of folds, and counts are not. Where that shows, both rates are given."""
     counts, name = np.array(summary["confusion"]["counts"]), "accuracy"
     rate = np.trace(counts) / counts.sum()
     if summary["positive"] is not None:
@@ -164,7 +167,8 @@ def assert_slider_agrees(page, summary, record):
 # Where the slider's mark is, in the units of its chart.
 MARK = """(figure) => {
   const [left, right, bottom, top] = figure.querySelector(".plot").dataset.frame.split(" ");
-  const [x, y] = ["cx", "cy"].map((at) => figure.querySelector(".plot > :last-child").getAttribute(at));
+  const mark = figure.querySelector(".plot > :last-child");
+  const [x, y] = ["cx", "cy"].map((at) => mark.getAttribute(at));
   return [(x - left) / (right - left), ((y - bottom) / (top - bottom)) * figure.dataset.top];
 }"""
 
@@ -222,8 +226,11 @@ def assert_card_agrees(card, segment, key):
     rows = segment["rows"]
     if key == "mean":
         assert_says(card, rows, segment["prediction"])
-    else:
+    elif re.search(r" rows? ·", card):
         assert_says(card, segment["rate"], rows, segment["rate"] * rows)
+    else:  # Of many classes, each has its count.
+        rate, *counts = NUMBER.findall(card.partition("model")[0])
+        assert says(rate, segment["rate"]) and sum(map(int, counts)) == rows, card
 
 
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))

@@ -12,7 +12,6 @@ from tests.report.runs import patients, run, run_page
 CLAIMS = {
     "tuning": {"cart", "optimal"},
     "round cut-off": {"cart"},
-    "looked ahead": set(),
     "chosen as a whole": {"optimal"},
     "C4.5": {"c45"},
     "Bonferroni": {"chaid"},
@@ -24,7 +23,9 @@ CLAIMS = {
 @cache
 def fitted(method, target="ill"):
     params = {"max_depth": 2} if method in ("cart", "optimal") else {}
-    return run(patients().select("age", "smoker", target), target, cv=2, method=method, params=params)[0]
+    return run(
+        patients().select("age", "smoker", target), target, cv=2, method=method, params=params
+    )[0]
 
 
 def words(markup):
@@ -34,7 +35,9 @@ def words(markup):
 def outranked(result, **changes):
     """The same fit, as if another column had led at each split."""
     turned = (replace(each, columns=each.columns[::-1]) for each in result.inspection.competitors)
-    return replace(result, inspection=replace(result.inspection, competitors=tuple(turned), **changes))
+    return replace(
+        result, inspection=replace(result.inspection, competitors=tuple(turned), **changes)
+    )
 
 
 @pytest.mark.parametrize("method", ["cart", "id3", "c45", "chaid", "optimal"])
@@ -42,22 +45,27 @@ def test_a_page_makes_the_claims_of_its_own_method_alone(method):
     text = words(run_page(outranked(fitted(method))).partition("<main>")[2].partition("</main>")[0])
 
     assert "The top column is not the one chosen" in text
+    assert method == "cart" or " ahead" not in text
     assert {claim for claim in CLAIMS if claim in text} == {
         claim for claim, methods in CLAIMS.items() if method in methods
     }
 
 
-def test_looking_ahead_is_named_where_it_happened():
+@pytest.mark.parametrize("looked_ahead", [False, True])
+def test_looking_ahead_is_named_only_where_it_happened(looked_ahead):
     result = outranked(fitted("cart"))
-    model = replace(result.model, fitted=result.model.fitted | {"look_ahead_": True})
+    model = replace(result.model, fitted=result.model.fitted | {"look_ahead_": looked_ahead})
 
-    assert "this tree looked ahead" in run_page(replace(result, model=model))
+    assert "look_ahead_" in result.model.fitted
+    assert (" ahead" in run_page(replace(result, model=model))) == looked_ahead
 
 
 @pytest.mark.parametrize(("target", "name"), [("ill", "chi-square"), ("cost", "F")])
 def test_a_chaid_split_has_one_statistic(target, name):
     page = run_page(fitted("chaid", target))
-    drawn = re.findall(rf"{name} (\S+) \(([^)]+) df\), adjusted p", words(re.sub("<title>.*?</title>", "", page)))
+    drawn = re.findall(
+        rf"{name} (\S+) \(([^)]+) df\), adjusted p", words(re.sub("<title>.*?</title>", "", page))
+    )
     chosen = map(words, re.findall(r'(?s)<tr class="chosen">.*?</th>(.*?)</tr>', page))
     tabled = [re.match(r"(\S+) (\d+(?: and \d+)?) ", row).groups() for row in chosen]
 
@@ -67,4 +75,7 @@ def test_a_chaid_split_has_one_statistic(target, name):
 def test_a_statistic_of_sampled_rows_is_called_that():
     text = words(run_page(outranked(fitted("chaid"), n_sampled=100)))
 
-    assert "Chi-square in the sample" in text and "not the one chosen: these figures are of a sample." in text
+    assert (
+        "Chi-square in the sample" in text
+        and "not the one chosen: these figures are of a sample." in text
+    )
