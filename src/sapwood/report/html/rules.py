@@ -25,7 +25,7 @@ from sapwood.tree.fitted import Tree
 
 _MAX_BYTES, _MAX_RULES = 300_000, 200
 # Longer class names would take the rules' room.
-_MAX_NAME_IN_A_HEADING, _MAX_NAME_IN_A_CELL = 8, 40
+_MAX_NAME_IN_A_HEADING, _MAX_NAME_IN_A_CELL = 8, 32
 
 
 def condition_words(

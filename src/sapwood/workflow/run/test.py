@@ -1,19 +1,16 @@
 """The `test` job: score a run's model on its sealed rows, and put that on record."""
 
-import io
 import json
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import polars as pl
 from msgspec import structs
 
 from sapwood.base.notices import InputError, Message, Option
 from sapwood.export.wording import counted
 from sapwood.results.sealed import MIN_ROWS_TO_SEAL, Seal, SealedScores
 from sapwood.tree.file import load_model
-from sapwood.tree.fitted import Tree
 from sapwood.workflow import paths
 from sapwood.workflow.dataset import Roles, load_dataset
 from sapwood.workflow.goal_outcome import goal_outcome
@@ -21,6 +18,7 @@ from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.run import transaction
 from sapwood.workflow.run.folder import RunViews, model_file, write_run
 from sapwood.workflow.run.record import RunRecord, StoredTest, read_record, tree_digest
+from sapwood.workflow.run.sealed_rows import damaged, read_sealed
 from sapwood.workflow.sealing import score_sealed, seal_mismatch
 
 _REFIT_ALL, _TABLE = Option("refit_all"), Option("table")
@@ -57,7 +55,7 @@ def open_test_set(
             raise _changed_model_error(len(record.tests))
         when = earlier.when if earlier else f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
         models_tested = len(record.tests) + (earlier is None)
-        rows, fit = _read_sealed(folder, seal, tree), record.fit
+        rows, fit = read_sealed(folder, seal, tree), record.fit
         scores = score_sealed(seal, rows, tree, fit.metrics, fit.positive, models_tested, when)
         goal = goal_outcome(fit.recipe.restore(), tree, scores.evaluation)
         scores = replace(scores, goal=goal, training_notes=model.notes.get("read"))
@@ -90,37 +88,19 @@ def _sealed_record(folder: Path) -> tuple[RunRecord, Seal]:
     return record, record.seal.restore()
 
 
-def _read_sealed(folder: Path, seal: Seal, tree: Tree) -> pl.DataFrame:
-    path, needed = folder / paths.SEALED, {*tree.schema.names, seal.target, seal.group} - {None}
-    try:
-        rows = pl.read_parquet(io.BytesIO(path.read_bytes()))
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise _damaged(path) from None
-    if len(rows) != len(seal.rows) or not needed <= set(rows.columns):
-        raise _damaged(path)
-    return rows
-
-
 def _read_summary(folder: Path) -> str:
     """The text of `summary.json`, once it is known to have the warnings that a test updates."""
     try:
         summary = json.loads((folder / paths.SUMMARY).read_bytes())
         summary["warnings"] = [{**each, "code": each["code"]} for each in summary["warnings"]]
     except (OSError, ValueError, TypeError, KeyError):
-        raise _damaged(folder / paths.SUMMARY) from None
+        raise damaged(folder / paths.SUMMARY) from None
     return json.dumps(summary)
 
 
 def _read_report(folder: Path) -> str:
     path = folder / paths.REPORT
     return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
-
-
-def _damaged(path: Path) -> InputError:
-    return InputError(
-        f"{str(path)!r} is missing or damaged, or belongs to another model. Run the same "
-        "`sapwood fit` again, which keeps the seal and the test record."
-    )
 
 
 def _changed_model_error(models_tested: int) -> InputError:
