@@ -39,6 +39,13 @@ DEVELOPMENT_CLASSIFICATION = [
     ("carData", "Chile", "vote", ""),
     ("DAAG", "spam7", "yesno", ""),
     ("Ecdat", "Mode", "choice", ""),
+    ("AER", "SmokeBan", "smoker", ""),
+    ("carData", "Arrests", "released", ""),
+    ("carData", "Cowles", "volunteer", ""),
+    ("carData", "Wells", "switch", ""),
+    ("carData", "WVS", "poverty", ""),
+    ("Ecdat", "Benefits", "ui", ""),
+    ("modeldata", "stackoverflow", "Remote", ""),
 ]
 DEVELOPMENT_REGRESSION = [
     ("MASS", "Boston", "medv", ""),
@@ -51,6 +58,15 @@ DEVELOPMENT_REGRESSION = [
     ("Ecdat", "Wages", "lwage", ""),
     ("modeldata", "Sacramento", "price", ""),
     ("modeldata", "car_prices", "Price", ""),
+    ("AER", "CollegeDistance", "education", ""),
+    ("carData", "Salaries", "salary", ""),
+    ("Ecdat", "Star", "tmathssk", "treadssk schidkn"),
+    ("Ecdat", "Tobacco", "stobacco", ""),
+    ("MASS", "nlschools", "lang", "class"),
+    ("pscl", "prussian", "y", ""),
+    ("wooldridge", "crime1", "narr86", "nfarr86 nparr86"),
+    ("wooldridge", "sleep75", "sleep", "case leis1 leis2 leis3 rlxall slpnaps"),
+    ("wooldridge", "wage2", "wage", "lwage"),
 ]
 UNSEEN_CLASSIFICATION = [
     ("AER", "PSID1976", "participation", "hours wage repwage"),
