@@ -152,6 +152,15 @@ def test_lift_and_shares_of_a_total_need_a_target_of_one_sign(leaves, lifts, sha
     assert ("mean nothing here" in str(listed)) == (lifts[0] is None)
 
 
+def test_weights_change_no_figure_and_the_table_says_so():
+    plain, weighted = (
+        segments(built(cut(0, 1.5), {"x": [1, 1, 2, 2]}, [0, 1, 1, 1], weights=weights))
+        for weights in (None, np.array([9.0, 1, 1, 1]))
+    )
+    assert [each["rate"] for each in weighted] == [each["rate"] for each in plain] == [1, 0.5]
+    assert "weights" in str(weighted) and "weights" not in str(plain)
+
+
 def test_leaves_without_rows_keep_their_numbers_and_come_last():
     # No row can be both up to 1.5 and above 5, and none in training was above 9.
     root = cut(0, 1.5, cut(0, 5.0), cut(0, 9.0, missing_child=1))

@@ -116,12 +116,12 @@ def _tally_classes(tree: Tree, leaves: Indices, rows: Indices, test: UnseenRows 
 
 
 def _tally_numbers(tree: Tree, leaves: Indices, rows: Indices, test: UnseenRows | None) -> _Tally:
-    if test is None:
-        means, deviations = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
-        mean, lowest, highest = tree.observed[0, [MEAN, LOWEST, HIGHEST]]
-    else:
+    mean, lowest, highest = tree.observed[0, [MEAN, LOWEST, HIGHEST]]
+    means, deviations = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
+    if test is not None:
         means, deviations = _means_and_deviations(test, tree.n_nodes)
-        mean, lowest, highest = test.truth.mean(), test.truth.min(), test.truth.max()
+        mean = test.truth.mean()
+        lowest, highest = test.truth.min(initial=lowest), test.truth.max(initial=highest)
     means = np.where(rows > 0, means[leaves], np.nan)
     intervals = [*map(mean_interval, means.tolist(), deviations[leaves].tolist(), rows.tolist())]
     # Where gains and losses cancel, a segment could hold 300% of the total.

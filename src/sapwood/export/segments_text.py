@@ -108,6 +108,8 @@ def lift_note(tree: Tree, segment: Mapping[str, Any]) -> str:
 def segment_notes(tree: Tree, segments: Records) -> list[str]:
     columns = f"{lift_note(tree, segments[0])} {CUMULATIVE_NOTE}"
     notes = [columns, flattery_note(tree, "test_rows" in segments[0]), threshold_note(tree)]
+    if (tree.weight != tree.n_rows).any():
+        notes.append("The tree was fitted with weights, but these figures count each row once.")
     return [note for note in notes if note]
 
 
