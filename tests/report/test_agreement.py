@@ -17,10 +17,10 @@ from tests.report.runs import patients
 
 CASES = [
     "ill --cv 3",
-    "ill --cv 3 --min-recall 0.9",
+    "ill --min-recall 0.9",  # The default folds are repeated.
     "ill --cv 2 --min-precision 0.8 --positive no --size best",
     "ill --cv 2 --cost-ratio 3 --group ward",
-    "ill --method id3 --max-leaves 12 --positive no",  # The default folds are repeated.
+    "ill --method id3 --max-leaves 12 --positive no",
     "ill --method chaid --cv 3 --time day",
     "ill --method optimal --cv 2 --max-depth 2 --metric roc_auc",
     "rare --method c45 --cv 4",
@@ -131,6 +131,8 @@ def assert_a_difference_is_explained(page, summary):
         summary["scores"][name]["value"],
         page.inner_text(".basis").partition(name),
     )
+    if "stratified" in summary["folds"]:
+        assert rate == pytest.approx(mean, abs=0.01)
     if is_told:
         assert_says(both, mean, rate)
     else:

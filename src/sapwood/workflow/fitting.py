@@ -13,6 +13,7 @@ from sapwood.data.schema import Level, Task
 from sapwood.evaluation.cross_validation import cross_validate
 from sapwood.evaluation.metric_choice import TASK_METRICS, default_metrics, is_imbalanced
 from sapwood.evaluation.parallel import on_cluster
+from sapwood.evaluation.repeats import with_typical_tests
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import check_task, get_metric
 from sapwood.resampling.folds import DEFAULT_FOLDS
@@ -82,7 +83,7 @@ def fit_dataset(
         leaf_cap=getattr(estimator, "max_leaf_nodes", None),
         tuning=_tuning(estimator, rows.target.task, prefer_curve),
         proved_optimal=getattr(estimator, "proved_optimal_", None),
-        evaluation=evaluation,
+        evaluation=with_typical_tests(evaluation),
         goal=goal_outcome(recipe, estimator.tree_, evaluation),
         inspection=inspection,
         table=training.table,

@@ -107,7 +107,7 @@ def _basis_of_counts(result: Evaluation) -> str:
         return ""
     is_repeated = sum(len(fold.rows) for fold in result.folds) > len(data)
     words = "These counts and the curves below take each row once"
-    words += ", at the first of its tests." if is_repeated else "."
+    words += ", from one of its tests." if is_repeated else "."
     words += f" The scores above are means of {n_folds:,} folds"
     name, outcomes = "accuracy" if data.positive is None else "recall", ranked.outcome_counts(data)
     if name in result.scores and outcomes[:2].sum():
