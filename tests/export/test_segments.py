@@ -161,6 +161,14 @@ def test_weights_change_no_figure_and_the_table_says_so():
     assert "weights" in str(weighted) and "weights" not in str(plain)
 
 
+def test_a_rule_gives_the_models_probability_only_where_the_rows_would_mislead():
+    y, weights = [0, 0, 0, 1, 0, 0, 1], np.array([1.0, 1, 1, 2, 1, 1, 8])
+    tree = built(cut(0, 1.5), {"x": [1, 1, 1, 1, 2, 2, 2]}, y, weights=weights)
+    assert re.findall(r"model says (\d+)", export(tree, "rules")) == ["80"]
+    assert re.findall(r"model says (\d+)", export(tree, "rules", details=True)) == ["40", "80"]
+    assert "*" not in export(tree, "rules") and "1.5 *" in export(tree, "rules", details=True)
+
+
 def test_leaves_without_rows_keep_their_numbers_and_come_last():
     # No row can be both up to 1.5 and above 5, and none in training was above 9.
     root = cut(0, 1.5, cut(0, 5.0), cut(0, 9.0, missing_child=1))

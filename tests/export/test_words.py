@@ -81,7 +81,7 @@ def test_class_weights_leave_the_real_counts_and_the_weighted_share_is_named():
     assert leaf.split()[-5:] == ["10", "9", "1", "10%", "50%"] and "weights" in note
     assert model.nodes()[0]["counts"] == {0: 9, 1: 1}
     assert "1 of 10 rows is 1: 10%" in str(model.explain([0]))
-    assert "the model says 50%" in model.export("rules")
+    assert "the model says 50%" in model.export("rules", details=True)
 
 
 def test_categories_print_as_sets_with_the_rule_for_new_ones():

@@ -2,7 +2,7 @@
 
 import math
 
-from sapwood.export.wording import exact, rounded
+from sapwood.export.wording import exact, percent, rounded
 from sapwood.metrics.inputs import default_positive
 from sapwood.tree.fitted import Tree
 from sapwood.tree.positive import TreeWithPositive
@@ -18,6 +18,17 @@ def positive_class(tree: Tree) -> int | None:
     if isinstance(tree, TreeWithPositive):
         return tree.positive
     return default_positive(tree.classes or (), tree.observed[0])
+
+
+def share_words(tree: Tree, share: float) -> str:
+    """A percentage, with more digits where rounding would carry it across the threshold."""
+    words, decision = percent(share), tree.decision
+    for decimals in (1, 2, 3):
+        shown = float(words.strip("<>%")) / 100
+        if decision is None or (shown >= decision.threshold) == (share >= decision.threshold):
+            break
+        words = f"{share:.{decimals}%}"
+    return words
 
 
 def decision_words(tree: Tree) -> str:

@@ -19,13 +19,15 @@ Region = tuple[Path, list[int]]  # Merged conditions, and the leaves that they c
 
 
 def to_rules(tree: Tree, *, merge: bool = True, details: bool = False) -> str:
-    """`details` marks the way of gaps in columns that had none in training."""
+    """`details` adds the model's values, and the way of gaps that training never saw."""
     regions, summaries, blocks = rule_regions(tree, merge), summaries_of(tree), []
     target = "predict" if tree.target is None else f"{printable(tree.target)} ="
     numbers, wording = segment_numbers(tree), RuleWording(tree, details)
     for path, leaves in regions:
         tests = wording.joined(path, "\n AND ")
-        outcome, evidence = summaries.prediction_words(leaves[0]), summaries.evidence(leaves)
+        outcome = summaries.prediction_words(leaves[0])
+        shows_model = details or any(map(summaries.departs_from_rows, leaves))
+        evidence = summaries.evidence(leaves) if shows_model else summaries.training_words(leaves)
         covered = f"segment{'s' * (len(leaves) > 1)} {', '.join(map(str, numbers[leaves]))}"
         blocks.append(f"IF   {tests}\nTHEN {target} {outcome}\n     {evidence}\n     {covered}")
     conditions = (each for path, _ in regions for each in wording.conditions(path))

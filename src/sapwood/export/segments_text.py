@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from sapwood.export.decision import positive_class
+from sapwood.export.decision import positive_class, share_words
 from sapwood.export.rules import threshold_note
 from sapwood.export.tabular import aligned
 from sapwood.export.targets.numbers import target_value_words
@@ -55,7 +55,7 @@ def overall_figure(tree: Tree) -> float | None:
 
 
 def figure_format(tree: Tree) -> Callable[[float], str]:
-    return partial(target_value_words, tree) if tree.classes is None else percent
+    return partial(target_value_words if tree.classes is None else share_words, tree)
 
 
 def prediction_format(tree: Tree, max_length: int) -> Callable[[Any], str]:

@@ -93,6 +93,10 @@ class NodeSummaries(ABC):
     def evidence(self, nodes: list[int]) -> Evidence:
         """Pool nodes that share no rows and make the same prediction."""
 
+    def training_words(self, nodes: list[int]) -> str:
+        """The sentence of `evidence`, with nothing but the real rows in it."""
+        return str(self.evidence(nodes))
+
     @property
     def prediction_is_adjusted(self) -> bool:
         """Whether weights or shrinkage move the model's values from those of the real rows."""

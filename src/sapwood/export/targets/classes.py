@@ -9,11 +9,11 @@ from rich.cells import cell_len
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Option, listed
 from sapwood.data.schema import Level
-from sapwood.export.decision import positive_class
+from sapwood.export.decision import positive_class, share_words
 from sapwood.export.palette import BLUE, MUTED, RULE, class_colours, tint
 from sapwood.export.shapes import Box
 from sapwood.export.targets.base import NO_ROWS, Evidence, LeafTableColumn, NodeSummaries
-from sapwood.export.wording import count, counted, exact, percent
+from sapwood.export.wording import count, counted, exact
 from sapwood.metrics.uncertainty import wilson
 from sapwood.tree.fitted import Tree
 
@@ -45,16 +45,11 @@ class ClassSummaries(NodeSummaries):
         counts, weight = tree.observed[nodes].sum(axis=0), tree.weight[nodes]
         shares = weight / weight.sum() if weight.any() else np.full(len(nodes), 1 / len(nodes))
         probabilities, rows = (shares @ tree.value[nodes]).tolist(), int(tree.n_rows[nodes].sum())
-        rate, interval, sentence = None, None, NO_ROWS
+        rate, interval, sentence = None, None, self._counts_words(counts, rows, rated)
         if total := sum(counts.tolist()):
             rate = float(counts[rated]) / total
-            low, high = interval = wilson(rate, total)
-            sentence = (
-                f"{count(counts[rated])} of {counted(rows)} "
-                f"{'is' if counts[rated] == 1 else 'are'} {exact(self.classes[rated])}: "
-                f"{percent(rate)} (95% interval {percent(low)} to {percent(high)})"
-            )
-            if (model := percent(probabilities[rated])) != percent(rate):
+            interval = wilson(rate, total)
+            if (model := share_words(tree, probabilities[rated])) != share_words(tree, rate):
                 sentence += f"; the model says {model}"
         return Evidence(
             prediction=self.prediction(nodes[0]),
@@ -66,6 +61,10 @@ class ClassSummaries(NodeSummaries):
             rate=rate,
             _sentence=sentence,
         )
+
+    def training_words(self, nodes: list[int]) -> str:
+        counts, rows = self.tree.observed[nodes].sum(axis=0), int(self.tree.n_rows[nodes].sum())
+        return self._counts_words(counts, rows, self._rated_class(nodes[0]))
 
     @cached_property
     def prediction_is_adjusted(self) -> bool:
@@ -187,20 +186,20 @@ class ClassSummaries(NodeSummaries):
 
     def _rate_words(self, node: int) -> str:
         counts = self.tree.observed[node]
-        return self._percent(counts[self._rated_class(node)] / (counts.sum() or 1.0))
+        return share_words(self.tree, counts[self._rated_class(node)] / (counts.sum() or 1.0))
 
     def _model_words(self, node: int) -> str:
-        return self._percent(self.tree.value[node, self._rated_class(node)])
+        return share_words(self.tree, self.tree.value[node, self._rated_class(node)])
 
-    def _percent(self, share: float) -> str:
-        """With more digits where rounding would carry the share across the threshold."""
-        words, decision = percent(share), self.tree.decision
-        for decimals in (1, 2, 3):
-            shown = float(words.strip("<>%")) / 100
-            if decision is None or (shown >= decision.threshold) == (share >= decision.threshold):
-                break
-            words = f"{share:.{decimals}%}"
-        return words
+    def _counts_words(self, counts: Floats, rows: int, rated: int) -> str:
+        if not (total := sum(counts.tolist())):
+            return NO_ROWS
+        rate = float(counts[rated]) / total
+        shown, low, high = (share_words(self.tree, each) for each in (rate, *wilson(rate, total)))
+        return (
+            f"{count(counts[rated])} of {counted(rows)} {'is' if counts[rated] == 1 else 'are'} "
+            f"{exact(self.classes[rated])}: {shown} (95% interval {low} to {high})"
+        )
 
     def _counts_by_class(self, counts: Floats) -> dict[Level, float]:
         numbers = (int(rows) if rows.is_integer() else rows for rows in counts.tolist())

@@ -9,7 +9,7 @@ from sapwood.export.palette import BLUE, INK, PAPER, RULE, tint
 from sapwood.export.shapes import Box
 from sapwood.export.targets.base import Evidence, LeafTableColumn, NodeSummaries
 from sapwood.export.wording import counted, rounded
-from sapwood.metrics.uncertainty import t_quantile
+from sapwood.metrics.uncertainty import mean_interval
 from sapwood.tree.fitted import DEVIATION, HIGHEST, LOWEST, MEAN, Tree
 
 _STATISTICS = {"mean": MEAN, "deviation": DEVIATION, "lowest": LOWEST, "highest": HIGHEST}
@@ -39,9 +39,7 @@ class NumberSummaries(NodeSummaries):
         # The pooled variance is Σ share · (variance + (node's mean − mean)²).
         spreads = np.hypot(observed[:, DEVIATION], observed[:, MEAN] - mean)
         deviation = math.hypot(*(np.sqrt(shares) * spreads))
-        # Rows that all agree say nothing about the spread, so they get no interval.
-        margin = t_quantile(rows - 1) * deviation / (rows - 1) ** 0.5 if rows > 1 else 0.0
-        interval = (mean - margin, mean + margin) if margin else None
+        interval = mean_interval(mean, deviation, rows)
         extremes = float(observed[:, LOWEST].min()), float(observed[:, HIGHEST].max())
         sentence = f"{counted(rows)}, mean {rounded(mean, deviation)}"
         if interval:
