@@ -22,7 +22,7 @@ from sapwood.tree.route import route
 
 # The price of one rung of fineness: this many rows' worth of the error that the tree leaves, or on
 # a large table this share of it. So a rule that is exact keeps every digit that it needs.
-PRICE_IN_ROWS, PRICE_AS_SHARE = 3.0, 0.001
+PRICE_IN_ROWS, PRICE_AS_SHARE = 3.0, 0.003
 _ROUNDED_KINDS = ("number", "date", "datetime")
 
 

@@ -16,7 +16,7 @@ CLASS_SHRINKAGE = (3.0, 10.0, 30.0, 100.0)
 NUMBER_SHRINKAGE = (0.0, *CLASS_SHRINKAGE)
 # Twice the leaves must bring this share of all that the best tree gains over a single leaf.
 CLASS_LEAF_COST, NUMBER_LEAF_COST = 0.015, 0.002
-SMALL_LEAF_COST = 0.05
+SMALL_LEAF_COST = 0.05  # For a small tree that is tuned for a goal or for another metric.
 # A still smaller tree is taken if it is within this many standard errors.
 STANDARD_ERRORS = 0.25
 # A look-ahead tree that is no larger is kept unless the greedy one leads by this many.
@@ -95,6 +95,9 @@ class PairedComparison:
         """Look-ahead does better on average, and one table's folds seldom tell the two apart."""
         if look_ahead.leaves > greedy.leaves or greedy.leaves == 1:
             return self._first_within(0.0, [greedy], look_ahead)
+        return self.unless_clearly_behind(look_ahead, greedy)
+
+    def unless_clearly_behind(self, look_ahead: PrunedTree, greedy: PrunedTree) -> PrunedTree:
         return self._first_within(GREEDY_LEAD, [look_ahead], greedy)
 
     def _first_within(

@@ -1,7 +1,7 @@
 """From the cross-validated trees of several settings to the one final tree."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +21,8 @@ from sapwood.learn.tuning.choice import (
 )
 from sapwood.learn.tuning.faithful import keeping_majority, shrink_faithfully
 from sapwood.learn.tuning.fold_trees import FoldTrees, scored_on_training
-from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective, squared_losses
 from sapwood.learn.tuning.sizing import Sizing
-from sapwood.learn.tuning.small import CURVE_LEAVES, gain_curves, small_size
 from sapwood.metrics.thresholds import OperatingPoint
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapse
@@ -46,8 +44,6 @@ class TreeSelector:
     def __init__(self, training: Rows, objective: Objective, sizing: Sizing) -> None:
         self._training, self._objective, self._sizing = training, objective, sizing
         self._max_leaves = sizing.max_leaves
-        # Searches again, and harder, for a look-ahead tree of a given number of leaves.
-        self.final_search: Callable[[int], Tree] | None = None
         self._settings: list[Settings] = []
         self._full_trees: list[GrownTree] = []
         self._folds: list[FoldTrees] = []
@@ -62,12 +58,7 @@ class TreeSelector:
 
     def result(self) -> TuningResult:
         choice = self._choice()
-        if self.final_search and self._is_look_ahead(choice) and choice.leaves > 1:
-            tree = self._rounded(self.final_search(choice.leaves), choice)
-            choice = choice._replace(leaves=tree.n_leaves)
-        else:
-            tree = self._pruned(choice)
-        return self._result(shrink_faithfully(tree, choice.shrinkage_rows), choice)
+        return self._result(shrink_faithfully(self._pruned(choice), choice.shrinkage_rows), choice)
 
     def _result(self, tree: Tree, choice: PrunedTree) -> TuningResult:
         others = (other for other in self.candidates if other.leaves != choice.leaves)
@@ -78,30 +69,12 @@ class TreeSelector:
     def _choice(self) -> PrunedTree:
         classify = self._full_trees[0].tree.classes is not None
         comparison = PairedComparison(self._folds, self._objective, classify, self._sizing.small)
-        # One weak split may be all that a goal needs, so its curve cannot be smoothed.
-        if self._sizing.small and not isinstance(self._objective, GoalLoss):
-            return self._small_choice(comparison)
         greedy = (tree for tree in self.candidates if not self._is_look_ahead(tree))
         choice = comparison.smallest_near_best(best_of_each_size(greedy, self._max_leaves))
         look_ahead = filter(self._is_look_ahead, self.candidates)
         if by_size := best_of_each_size(look_ahead, self._max_leaves):
             return comparison.look_ahead_or_greedy(comparison.smallest_near_best(by_size), choice)
         return choice
-
-    def _small_choice(self, comparison: PairedComparison) -> PrunedTree:
-        by_setting = [
-            [tree for tree in self.candidates if tree.setting_index == index]
-            for index in range(len(self._settings))
-        ]
-        curves = np.mean([*map(gain_curves, self._full_trees, by_setting)], axis=0)
-        leaves = small_size(curves, self._max_leaves or CURVE_LEAVES)
-        chosen = [best_of_each_size(trees, leaves)[-1] for trees in by_setting]
-        greedy = min(
-            (tree for tree in chosen if not self._is_look_ahead(tree)), key=lambda t: t.loss
-        )
-        if self._is_look_ahead(chosen[-1]):
-            return comparison._first_within(2.0, [chosen[-1]._replace(leaves=leaves)], greedy)
-        return greedy
 
     def _is_look_ahead(self, candidate: PrunedTree) -> bool:
         return isinstance(self._full_trees[candidate.setting_index], LookAheadTree)
@@ -149,9 +122,8 @@ def _accuracy_or_r2(
 ) -> Floats:
     value, roots = folds.shrunk(shrinkage_rows), folds.sums[1:][folds.parent[1:] == 0]
     if classify:
-        correct = folds.sums[
-            np.arange(len(value)), keeping_majority(folds.value, value).argmax(axis=1)
-        ]
+        predicted = keeping_majority(folds.value, value).argmax(axis=1)
+        correct = folds.sums[np.arange(len(value)), predicted]
         return folds.leaf_totals(correct, ccp_alphas) / roots.sum()
     weight, mean, squares = roots.T
     total_squares = squares.sum() + weight @ (mean - weight @ mean / weight.sum()) ** 2

@@ -1,37 +1,116 @@
-"""The size of a small tree, read from a smoothed curve of gain against leaves.
+"""Choosing a small tree, whose size is steady from one sample to the next.
 
-The held-out score of one size differs from the next one's mostly by chance, so its best point jumps
-about from sample to sample. The gain on the training rows is smooth, but each leaf flatters it by
-about the same amount. So the folds are only asked for that amount, which all the sizes help to
-estimate, and the size is read from the training curve less that.
+The held-out loss of one size differs from the next one's mostly by chance, so its lowest point
+jumps about. The gain on the training rows is smooth, but each leaf flatters it by about the same
+amount. So the folds are mainly asked for that amount, which all the sizes help to estimate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.learn.pruning import GrownTree, is_pruned
-from sapwood.learn.tuning.choice import PrunedTree
+from sapwood.learn.tuning.choice import PairedComparison, PrunedTree, best_of_each_size
+from sapwood.learn.tuning.faithful import shrink_faithfully
+from sapwood.learn.tuning.fold_trees import FoldTrees
+from sapwood.learn.tuning.selection import TreeSelector, TuningResult
+from sapwood.tree.fitted import Tree
 
-# Each leaf must bring this share of all that the best size gains over a single leaf.
-LEAF_COST = 0.007
 CURVE_LEAVES = 32
+# Each leaf must bring this share of all that the best size gains over a single leaf.
+LEAF_COST = 0.008
+_HELD_OUT_SHARE = 0.3  # Of the curve that is read. The rest is the smooth one.
+# A tree of up to so many leaves grows no further unless more can be learned, by so many errors.
+_TESTED_LEAVES, _STANDARD_ERRORS = 4, 2.0
+_TEST_SHRINKAGE = 30.0
 
 
-def gain_curves(full_tree: GrownTree, candidates: Sequence[PrunedTree]) -> Floats:
-    """One setting's gain over a single leaf at 1, 2, 3... leaves: on training and held-out rows."""
-    by_size = sorted(tree for tree in candidates if tree.loss < np.inf)
+class SmallSelector(TreeSelector):
+    """For the Brier score or squared error."""
+
+    # Searches again, and harder, for a look-ahead tree of a given number of leaves.
+    final_search: Callable[[int], Tree] | None = None
+
+    def result(self) -> TuningResult:
+        by_setting = [
+            best_of_each_size(tree for tree in self.candidates if tree.setting_index == index)
+            for index in range(len(self._settings))
+        ]
+        curves = np.mean([*map(gain_curves, self._full_trees, by_setting)], axis=0)
+        leaves = steady_size(curves, self._max_leaves or CURVE_LEAVES)
+        tested = range(1, min(leaves, _TESTED_LEAVES + 1))
+        leaves = next(
+            (n for n in tested if not is_more_to_learn(self._folds, by_setting, n)), leaves
+        )
+        rivals = [largest_within(trees, leaves) for trees in by_setting]
+        greedy = (tree for tree in rivals if not self._is_look_ahead(tree))
+        choice = min(greedy, key=lambda tree: tree.loss)
+        if self.final_search and leaves > 1:
+            classify = self._training.target.classes is not None
+            comparison = PairedComparison(self._folds, self._objective, classify)
+            choice = comparison.unless_clearly_behind(rivals[-1], choice)
+        if self.final_search and self._is_look_ahead(choice):
+            tree = self._rounded(self.final_search(leaves), choice)
+        else:
+            tree = self._pruned(choice)
+        tree = shrink_faithfully(tree, choice.shrinkage_rows)
+        return self._result(tree, choice._replace(leaves=tree.n_leaves))
+
+
+def largest_within(by_size: Sequence[PrunedTree], max_leaves: int) -> PrunedTree:
+    return max(tree for tree in by_size if tree.leaves <= max_leaves)
+
+
+def gain_curves(full_tree: GrownTree, by_size: Sequence[PrunedTree]) -> Floats:
+    """For limits of 1, 2, 3... leaves: the training gain, the held-out gain and the leaves had."""
     tree, sizes = full_tree.tree, [each.leaves for each in by_size]
-    trained = [tree.gain[~is_pruned(full_tree.alphas, each.ccp_alpha)].sum() for each in by_size]
+    steps = ((tree.value[1:] - tree.value[tree.parent[1:]]) ** 2).sum(axis=1)
+    gain = np.bincount(tree.parent[1:], steps * (tree.weight[1:] / tree.weight[0]), tree.n_nodes)
+    unit = 0.5 if tree.value.shape[1] == 2 else 1.0  # The Brier score of two classes counts one.
+    trained = [unit * gain[~is_pruned(full_tree.alphas, each.ccp_alpha)].sum() for each in by_size]
     held_out = [by_size[0].loss - each.loss for each in by_size]
-    every_size = np.arange(1, CURVE_LEAVES + 1)
-    curves = np.array(trained) / tree.weight[0], held_out, sizes
-    return np.array([np.interp(every_size, sizes, curve) for curve in curves])
+    limits = np.arange(1, CURVE_LEAVES + 1)
+    return np.array([np.interp(limits, sizes, curve) for curve in (trained, held_out, sizes)])
 
 
-def small_size(curves: Floats, max_leaves: int) -> int:
+def steady_size(curves: Floats, max_leaves: int) -> int:
     trained, held_out, leaves = curves
-    terms = np.column_stack([trained, leaves - 1])
-    smooth = (terms @ np.linalg.lstsq(terms, held_out)[0])[:max_leaves]
-    return 1 + int(np.argmax(smooth - LEAF_COST * smooth.max() * np.arange(len(smooth))))
+    splits = leaves - 1
+    flattery = (trained - held_out) @ splits / (splits @ splits or 1.0)
+    gain = (1 - _HELD_OUT_SHARE) * (trained - flattery * splits) + _HELD_OUT_SHARE * held_out
+    gain = gain[:max_leaves]
+    return 1 + int(np.argmax(gain - LEAF_COST * gain.max() * np.arange(len(gain))))
+
+
+def is_more_to_learn(
+    fold_trees: Sequence[FoldTrees], by_setting: Sequence[Sequence[PrunedTree]], leaves: int
+) -> bool:
+    """Whether large trees differ from those of `leaves` in the direction of the held-out errors.
+
+    That shows a weak pattern well before a large tree's own noise lets it score better.
+    """
+    first = fold_trees[0]
+    agreement, small_loss, large_loss = np.zeros((3, len(first.truth)))
+    for folds, by_size in zip(fold_trees, by_setting, strict=True):
+        small, large = (
+            folds.row_nodes(largest_within(by_size, n).ccp_alpha) for n in (leaves, CURVE_LEAVES)
+        )
+        errors, shrunk = _errors(folds, small), folds.shrunk(_TEST_SHRINKAGE)
+        agreement += np.einsum("ij,ij->i", errors, shrunk[large] - shrunk[small])
+        small_loss += (errors**2).sum(axis=1)
+        large_loss += (_errors(folds, large) ** 2).sum(axis=1)
+    weights = np.ones(len(agreement)) if first.weights is None else first.weights
+    agreement *= weights / weights.max() / (np.abs(agreement).max() or 1.0)
+    # A handful of rows is never significant, even where they are all that is left to explain.
+    halves_loss = 2 * weights @ large_loss < weights @ small_loss
+    return bool(halves_loss or agreement.sum() > _STANDARD_ERRORS * np.linalg.norm(agreement))
+
+
+def _errors(folds: FoldTrees, nodes: np.ndarray) -> Floats:
+    """Each held-out row's target less its node's value. A class is a row of zeros and a one."""
+    errors = -folds.value[nodes]
+    if errors.shape[1] == 1:
+        return errors + folds.truth[:, None]
+    errors[np.arange(len(nodes)), folds.truth] += 1
+    return errors

@@ -20,10 +20,11 @@ from sapwood.learn.tuning.fold_trees import as_fold_trees, hold_out, stack_folds
 from sapwood.learn.tuning.goal_growth import GoalGrowth
 from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.goals import GoalLoss
-from sapwood.learn.tuning.objectives import Objective
+from sapwood.learn.tuning.objectives import Objective, SquaredLoss
 from sapwood.learn.tuning.selection import TuningResult
 from sapwood.learn.tuning.sizing import Sizing
-from sapwood.learn.tuning.small import CURVE_LEAVES
+from sapwood.learn.tuning.small import CURVE_LEAVES, SmallSelector
+from sapwood.tree.fitted import Tree
 
 # Stands for the fold whose training rows are all rows.
 _ALL_ROWS = -1
@@ -42,7 +43,9 @@ def tune(
     """Grow each setting once on all rows and once a fold, and choose among their pruned trees."""
     if look_ahead_settings and not _LOOK_AHEAD.covers(look_ahead_settings, training):
         look_ahead_settings = None
-    growth, selector = GoalGrowth(training, objective), selector_for(training, objective, sizing)
+    is_steady = sizing.small and isinstance(objective, SquaredLoss)
+    selector = (SmallSelector if is_steady else selector_for)(training, objective, sizing)
+    growth = GoalGrowth(training, objective)
     cache = ColumnCache(growth.rows, threads)
     # A cut for a recall is placed by all of a tree's leaves, also those that no row reaches.
     reached_only = not isinstance(objective, GoalLoss) or objective.goal.kind != "min_recall"
@@ -73,19 +76,20 @@ def tune(
 
     for settings in greedy_settings:
         cross_validate(settings, greedy)
-    if look_ahead_settings and sizing.small and not isinstance(objective, GoalLoss):
-        if efforts := small_efforts(training, CURVE_LEAVES):
-            light, thorough = efforts
-            cross_validate(look_ahead_settings, partial(looking_ahead, light))
-            selector.final_search = lambda leaves: (
-                looking_ahead(
-                    replace(thorough, max_leaves=leaves), look_ahead_settings, _ALL_ROWS, None
-                ).tree
-            )
+    if not look_ahead_settings:
         return selector.result()
-    max_leaves = sizing.max_leaves
-    by_size = best_of_each_size(selector.candidates, max_leaves)
-    greedy_leaves = best_after_leaf_cost(by_size, training.target.classes is not None).leaves
-    if look_ahead_settings and (effort := effort_for(growth.rows, greedy_leaves, max_leaves)):
-        cross_validate(look_ahead_settings, partial(looking_ahead, effort))
+    if not isinstance(selector, SmallSelector):
+        by_size = best_of_each_size(selector.candidates, sizing.max_leaves)
+        greedy_leaves = best_after_leaf_cost(by_size, training.target.classes is not None).leaves
+        if effort := effort_for(growth.rows, greedy_leaves, sizing.max_leaves):
+            cross_validate(look_ahead_settings, partial(looking_ahead, effort))
+    elif efforts := small_efforts(training, CURVE_LEAVES):
+        light, thorough = efforts
+
+        def final_search(leaves: int) -> Tree:
+            effort = replace(thorough, max_leaves=leaves)
+            return looking_ahead(effort, look_ahead_settings, _ALL_ROWS, None).tree
+
+        cross_validate(look_ahead_settings, partial(looking_ahead, light))
+        selector.final_search = final_search
     return selector.result()
