@@ -1,12 +1,15 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
 from sapwood import InputError, SapwoodWarning, TreeClassifierCV
 from sapwood.learn.tuning.goal_selection import GoalSelector
+from sapwood.learn.tuning.recall_goal import promise_needed
+from tests.shared import shared_file
 from tests.tuning.made import mixed_table
 
 RISKS = np.array([0.02, 0.1, 0.3, 0.6, 0.95])
@@ -108,14 +111,63 @@ def test_splits_that_change_no_decision_go_unless_they_sharpen_the_risks(monkeyp
 
 @pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
 @pytest.mark.parametrize("seed", range(6))
-def test_a_recall_flags_about_as_many_rows_as_its_record_says(seed):
+def test_a_recall_flags_as_many_rows_as_its_record_says(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(500, 3))
     y = rng.random(500) < 1 / (1 + np.exp(2.5 - X[:, 0]))
     model = TreeClassifierCV(min_recall=0.9, max_leaf_nodes=8).fit(X, y)
     sizes = model.size_scores_
     recorded = sizes["score"][sizes["leaves"].index(model.get_n_leaves())]
-    assert model.predict(X).mean() <= recorded + 0.051
+    assert model.predict(X).mean() == pytest.approx(recorded, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_promise_needed_is_the_least_that_catches_enough(seed):
+    rng = np.random.default_rng(seed)
+    ends = np.column_stack([np.sort(rng.random((3, 4))), np.ones(3)])
+    starts = np.column_stack([np.zeros(3), ends[:, :-1]]).ravel()
+    ends, positives = ends.ravel(), rng.integers(0, 4, 15).astype(float)
+    promises = np.linspace(0, 1, 5001)
+    caught = np.clip((promises[:, None] - starts) / (ends - starts), 0, 1) @ positives
+    recalls = np.array([0.3, 0.8, 0.95, 1])
+    least = [promises[np.argmax(caught / positives.sum() >= r - 1e-9)] for r in recalls]
+    assert promise_needed(starts, ends, positives, recalls) == pytest.approx(least, abs=3e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
+@pytest.mark.parametrize("seed", range(24))
+def test_under_a_recall_leaves_describe_real_rows_and_no_pure_one_is_cleared(seed):
+    n_classes, rng = 2 + seed % 3 // 2, np.random.default_rng(seed)
+    X, y = mixed_table(seed, 150, n_classes)
+    weights = rng.uniform(0.5, 3, 150) if seed % 4 == 3 else np.ones(150)
+    model = TreeClassifierCV(
+        min_recall=[0.3, 0.6, 0.9][seed // 2 % 3],
+        recall_confidence=0.8 if seed % 8 == 0 else None,
+        size=["best", "small"][seed % 2],
+        positive=1,
+        cv=3,
+    ).fit(X, y, weights)
+    leaves, flagged, proba = model.apply(X), model.predict(X) == 1, model.predict_proba(X)
+
+    assert (flagged == (proba[:, 1] >= model.threshold_)).all()
+    assert proba.sum(axis=1) == pytest.approx(1)
+    assert np.average(proba[:, 1], weights=weights) == pytest.approx(
+        np.average(y == 1, weights=weights), abs=0.02
+    )
+    for leaf in np.unique(leaves):
+        rows = leaves == leaf
+        assert (model.tree_.observed[leaf] == np.bincount(y[rows], minlength=n_classes)).all()
+        assert model.tree_.weight[leaf] == pytest.approx(weights[rows].sum())
+        assert flagged[rows].all() or (y[rows] != 1).any()
+
+
+@pytest.mark.parametrize("size", ["best", "small"])
+@pytest.mark.parametrize("limit", [8, 32])
+def test_a_recall_of_a_rare_outcome_finds_the_safe_rows(size, limit):
+    table = pl.read_csv(shared_file("cases/flchain.csv"), infer_schema_length=None)
+    X, y = table.drop("died"), table["died"]
+    model = TreeClassifierCV(min_recall=0.9, size=size, max_leaf_nodes=limit).fit(X, y)
+    assert (model.predict(X) == "died").mean() < 0.8
 
 
 def test_a_precision_out_of_reach_flags_nobody_and_says_so():

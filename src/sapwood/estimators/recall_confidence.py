@@ -41,6 +41,6 @@ def require_enough_positives(n_positives: int, recall: float, confidence: float)
             " with ",
             Option("recall_confidence", confidence),
             f" needs {needed:,} positive rows that do not shape the tree, and at least "
-            f"{MIN_TO_GROW} more to grow it. The training rows hold {n_positives:,}. Add positive "
-            "rows, or lower the recall or the confidence.",
+            f"{MIN_TO_GROW} more to grow it: {needed + MIN_TO_GROW:,} in all. The training rows "
+            f"hold {n_positives:,}. Add positive rows, or lower the recall or the confidence.",
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sapwood.base.arrays import Flags
 from sapwood.data.rows import Rows
 from sapwood.learn.pruning import GrownTree, is_pruned
 from sapwood.learn.settings import Settings
@@ -24,6 +25,9 @@ from sapwood.tree.fitted import Tree
 from sapwood.tree.node_sums import add_to_ancestors
 from sapwood.tree.reshape import collapse, collapsed_into, shrink
 
+_ROUNDING_SLACK = 0.02  # As a share of the loss.
+_MOST_FOLDED = 4  # A tree of up to this many times the leaf limit may be folded down to it.
+
 
 class GoalSelector(TreeSelector):
     _objective: GoalLoss
@@ -33,15 +37,13 @@ class GoalSelector(TreeSelector):
         super().add(settings, full_tree, folds)
 
     def result(self) -> TuningResult:
-        # Round cut-offs move rows, after which a goal may need one more large leaf, or one fewer.
-        # So a candidate has to win again with the loss of its final form.
-        finals: dict[PrunedTree, Tree] = {}
-        while (choice := self._choice()) not in finals:
-            tree, final = self._final(choice)
-            self.candidates[self.candidates.index(choice)], finals[final] = final, tree
-        tree, objective = finals[choice], self._objective
-        if isinstance(objective, RecallLoss) and objective.check is not None:
-            tree = objective.check.final_tree(tree, choice.shrinkage_rows)
+        objective = self._objective
+        check = objective.check if isinstance(objective, RecallLoss) else None
+        if check is None:  # A check may move the threshold into a branch that was folded.
+            self.candidates += self._folded_to_the_limit()
+        tree, choice = self._winner()
+        if check is not None:
+            tree = check.final_tree(tree, choice.shrinkage_rows)
         tree = self._without_redundant_splits(tree, choice)
         if isinstance(objective, RecallLoss):
             tree = with_pure_leaves_flagged(tree)
@@ -49,6 +51,36 @@ class GoalSelector(TreeSelector):
         # A tree that misses its precision flags nobody, and so recalls nobody.
         scores = [max(score, 0.0) for score in tuned.sizes["score"]]
         return replace(tuned, sizes=tuned.sizes | {"score": scores})
+
+    def _folded_to_the_limit(self) -> list[PrunedTree]:
+        """The best tree beyond the leaf limit that fits it without the splits that decide nothing.
+
+        Pruning keeps the strongest splits, and those among the risky rows would use up the limit.
+        """
+        if (limit := self._max_leaves) is None:
+            return []
+        to_beat = min(tree.loss for tree in self.candidates if tree.leaves <= limit)
+        better = (tree for tree in self.candidates if tree.loss < to_beat)
+        for candidate in sorted(better, key=lambda tree: tree.loss):
+            if candidate.leaves <= _MOST_FOLDED * limit:
+                full_tree = self._full_trees[candidate.setting_index]
+                pruned = collapse(full_tree.tree, is_pruned(full_tree.alphas, candidate.ccp_alpha))
+                if self._with_cut(pruned, candidate)[1].loss < np.inf:
+                    return [candidate._replace(leaves=limit)]
+        return []
+
+    def _winner(self) -> tuple[Tree, PrunedTree]:
+        """Round cut-offs move rows, after which a goal may need one more large leaf, or one fewer.
+
+        So a candidate whose final form does clearly worse has to win again, with that form's loss.
+        """
+        finals: dict[PrunedTree, Tree] = {}
+        while (choice := self._choice()) not in finals:
+            tree, final = self._with_cut(self._pruned(choice), choice)
+            self.candidates[self.candidates.index(choice)], finals[final] = final, tree
+            if final.loss <= choice.loss + _ROUNDING_SLACK * abs(choice.loss):
+                return tree, final
+        return finals[choice], choice
 
     def _choice(self) -> PrunedTree:
         """One weak split may be all that a goal needs, so each candidate stands on its own loss."""
@@ -59,18 +91,24 @@ class GoalSelector(TreeSelector):
             return min(by_size, key=lambda tree: tree.loss)  # Only as a last resort flag nobody.
         return choice
 
-    def _final(self, choice: PrunedTree) -> tuple[Tree, PrunedTree]:
+    def _with_cut(self, pruned: Tree, choice: PrunedTree) -> tuple[Tree, PrunedTree]:
         """The candidate's tree with its threshold, and the candidate with that tree's loss."""
-        objective, pruned = self._objective, self._pruned(choice)
+        objective = self._objective
         tree, folds = shrink(pruned, choice.shrinkage_rows), self._folds[choice.setting_index]
         trained = objective.risk_levels(pruned, tree.value, tree.is_leaf)
         least_risk, loss = objective.cut(trained, folds, choice.shrinkage_rows, choice.ccp_alpha)
-        return with_threshold(tree, objective.positive, least_risk), choice._replace(loss=loss)
+        tree = with_threshold(tree, objective.positive, least_risk)
+        fits = self._fits(collapse(tree, _decides_alike(tree)))
+        return tree, choice._replace(loss=loss if fits else np.inf)
+
+    def _fits(self, tree: Tree) -> bool:
+        return tree.n_leaves <= (self._max_leaves or tree.n_leaves)
 
     def _without_redundant_splits(self, tree: Tree, choice: PrunedTree) -> Tree:
         """Drop the splits that change no decision, and that tuning for the Brier score would prune.
 
         A goal may prune lightly to keep one weak split that matters, and much noise stays with it.
+        More of them go, the weakest first, while the tree is over its limit.
         """
         full_tree, brier = self._full_trees[choice.setting_index], SquaredLoss(classify=True)
         sizes = pruned_trees(
@@ -80,11 +118,19 @@ class GoalSelector(TreeSelector):
         brier_alpha = comparison.smallest_near_best(best_of_each_size(sizes)).ccp_alpha
         is_leaf = is_pruned(full_tree.alphas, choice.ccp_alpha)
         in_tree = collapsed_into(full_tree.tree.parent, is_leaf) == np.arange(len(is_leaf))
-        decisions = np.zeros(tree.value.shape)
-        decisions[np.arange(tree.n_nodes), tree.decided_class] = 1
-        add_to_ancestors(tree.parent, decisions)
-        unanimous = np.count_nonzero(decisions, axis=1) == 1
-        return collapse(tree, unanimous & is_pruned(full_tree.alphas[in_tree], brier_alpha))
+        alphas, alike = full_tree.alphas[in_tree], _decides_alike(tree)
+        levels = brier_alpha, *np.unique(alphas[alphas > brier_alpha])
+        return next(
+            filter(self._fits, (collapse(tree, alike & is_pruned(alphas, a)) for a in levels))
+        )
+
+
+def _decides_alike(tree: Tree) -> Flags:
+    """The nodes that predict the same class as every node below them."""
+    decisions = np.zeros(tree.value.shape)
+    decisions[np.arange(tree.n_nodes), tree.decided_class] = 1
+    add_to_ancestors(tree.parent, decisions)
+    return np.count_nonzero(decisions, axis=1) == 1
 
 
 def selector_for(training: Rows, objective: Objective, sizing: Sizing) -> TreeSelector:

@@ -7,11 +7,12 @@ the wanted share of all positives, so few misses would be a rare event, whatever
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, betaincinv
 
-from sapwood.base.arrays import Indices
+from sapwood.base.arrays import Floats, Indices
 from sapwood.data.rows import Rows
 from sapwood.learn.tuning.goal_growth import recounted
 from sapwood.learn.tuning.goals import with_threshold
@@ -23,6 +24,7 @@ from sapwood.tree.route import route
 # The fewest positive rows that are left to grow the tree: one for each of five folds.
 MIN_TO_GROW = 5
 _SHARE_SET_ASIDE = 0.5
+_N_RECALLS = 20
 
 
 def positives_needed(recall: float, confidence: float) -> int:
@@ -40,7 +42,7 @@ def allowed_misses(n_positives: Indices, recall: float, confidence: float) -> In
     return np.array(misses)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class RecallCheck:
     """The positive rows that are set aside, and how many of them the tree may miss."""
 
@@ -49,10 +51,11 @@ class RecallCheck:
     set_aside: Indices
     misses: int
 
-    @property
-    def expected_recall(self) -> float:
-        """What the rule gives on average, and so what the tree should be shaped for."""
-        return 1 - (self.misses + 1) / (len(self.set_aside) + 1)
+    @cached_property
+    def likely_recalls(self) -> Floats:
+        """Equally likely recalls for the rule to stop at. The tree must serve them all."""
+        quantiles = (np.arange(_N_RECALLS) + 0.5) / _N_RECALLS
+        return betaincinv(len(self.set_aside) - self.misses, self.misses + 1, quantiles)
 
     def shaping_rows(self) -> tuple[Rows, Indices]:
         """The other rows, and their numbers. Their positives stand in for those set aside."""

@@ -12,8 +12,8 @@ from sapwood.learn.tuning.recall_confidence import RecallCheck
 from sapwood.tree.fitted import Tree
 
 # The tree that flags the fewest rows was probably lucky in its held-out recall. This many standard
-# errors make up for that.
-SELECTION_MARGIN = 0.3
+# errors make up for that. Round cut-offs tend to overshoot the goal, which does part of the job.
+SELECTION_MARGIN, MARGIN_WITH_ROUND_CUTS = 0.4, 0.15
 _ROUNDING = 1e-9
 
 
@@ -27,6 +27,7 @@ class RecallLoss(GoalLoss):
     promise to deliver the goal.
     """
 
+    round_cuts: bool = False
     check: RecallCheck | None = None  # If set, it places the final threshold.
 
     def cut(
@@ -34,38 +35,39 @@ class RecallLoss(GoalLoss):
     ) -> Cut:
         start, end = self._promises(folds, shrinkage_rows, ccp_alpha)
         positives = folds.sums[folds.is_leaf(ccp_alpha), self.positive]
-        needed = promise_needed(start, end, positives, self._aim(folds))
+        needed = promise_needed(start, end, positives, self._aims(folds))
         promised, caught = (trained.risk * trained.weight).cumsum(), trained.positives.cumsum()
-        is_enough = promised >= (needed - _ROUNDING) * promised[-1]
+        last = promised.searchsorted((needed - _ROUNDING) * promised[-1])
         # The training rows flatter a tree, so it must not fall short even there.
-        is_enough &= caught >= (self.goal.level - _ROUNDING) * caught[-1]
-        last = int(is_enough.argmax())
-        return Cut(trained.risk[last], trained.weight[: last + 1].sum() / trained.weight.sum())
+        last = np.maximum(last, caught.searchsorted((self.goal.level - _ROUNDING) * caught[-1]))
+        flagged = trained.weight.cumsum()
+        return Cut(trained.risk[last[0]], flagged[last].mean() / flagged[-1])
 
     def row_or_fold_losses(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
     ) -> tuple[Floats, Floats | None]:
         start, end = self._promises(folds, shrinkage_rows, ccp_alpha)
         _, positives, weight = self._held_out(folds, shrinkage_rows, ccp_alpha)
-        needed = promise_needed(start, end, positives, self._aim(folds))
-        flagged = weight * np.clip((needed - start) / (end - start), 0, 1)
+        needed = promise_needed(start, end, positives, self._aims(folds))
+        flagged = weight * np.clip((needed[:, None] - start) / (end - start), 0, 1).mean(axis=0)
         fold = folds.fold[folds.is_leaf(ccp_alpha)]
         fold_weight = np.bincount(fold, weight).astype(np.float64)
         return np.bincount(fold, flagged) / fold_weight, fold_weight
 
-    def _aim(self, folds: FoldTrees) -> float:
-        """The held-out recall that gives the goal on new rows.
+    def _aims(self, folds: FoldTrees) -> Floats:
+        """The held-out recall that gives the goal on new rows, or those that a check may ask for.
 
         A cut that just catches k of n positives catches a new one with probability k / (n + 1).
         """
         if self.check is not None:
-            return self.check.expected_recall
+            return self.check.likely_recalls
         is_positive, level = folds.truth == self.positive, self.goal.level
         weights = None if folds.weights is None else folds.weights[is_positive]
         n = is_positive.sum() if weights is None else weights.sum() / row_weight(weights)
-        margin = level / n + SELECTION_MARGIN * math.sqrt(level * (1 - level) / n)
+        n_errors = MARGIN_WITH_ROUND_CUTS if self.round_cuts else SELECTION_MARGIN
+        margin = level / n + n_errors * math.sqrt(level * (1 - level) / n)
         # All of the last positive's leaf is more than it takes to catch that row, on average.
-        return max(level, min(level + margin, 1 - 0.5 / n))
+        return np.array([max(level, min(level + margin, 1 - 0.5 / n))])
 
     def _promises(
         self, folds: FoldTrees, shrinkage_rows: float, ccp_alpha: float
@@ -80,8 +82,8 @@ class RecallLoss(GoalLoss):
         return end - np.maximum(share, _ROUNDING), end
 
 
-def promise_needed(start: Floats, end: Floats, positives: Floats, recall: float) -> float:
-    """The least promise that catches this share of `positives`.
+def promise_needed(start: Floats, end: Floats, positives: Floats, recalls: Floats) -> Floats:
+    """The least promises that catch these shares of `positives`.
 
     Each leaf's positives are spread evenly from its `start` to its `end`, as if part of a leaf
     could be flagged. So the answer does not hang on where the folds' large leaves happen to end.
@@ -92,7 +94,7 @@ def promise_needed(start: Floats, end: Floats, positives: Floats, recall: float)
     order = np.argsort(knots)
     knots, slopes = knots[order], np.append(slope, -slope)[order].cumsum()
     caught = np.append(0, (np.diff(knots) * slopes[:-1]).cumsum())
-    return float(np.interp(recall - _ROUNDING, caught, knots))
+    return np.interp(recalls - _ROUNDING, caught, knots)
 
 
 def with_pure_leaves_flagged(tree: Tree) -> Tree:
