@@ -76,7 +76,11 @@ def german_firefox(profile):
             socket.create_connection(("127.0.0.1", int(port.read_text())), timeout=120) as link,
             link.makefile("rwb") as stream,
         ):
-            yield Firefox(stream)
+            firefox = Firefox(stream)
+            firefox.goto("about:blank")
+            if firefox.evaluate("() => (1.5).toLocaleString()") != "1,5":
+                absent("Firefox's German language pack")
+            yield firefox
     finally:
         process.terminate()
         process.wait()

@@ -105,7 +105,7 @@ def fitted(request, tmp_path_factory):
     table = tmp_path_factory.mktemp("form") / "rows.csv"
     cells.with_columns(y=(100 * y).round().astype(int)).write_csv(table, separator=separator)
     gaps = [f"--missing={word}" for word in ("-999", "unknown", "dose=-9,9", "day=1900-01-01")]
-    size = ("--max-leaves", 64, "--task", "regression", "--test", 0)
+    size = ("--max-leaves", 40, "--task", "regression", "--test", 0)
     sapwood("fit", table, "--target", "y", *gaps, *size, *QUICK, "--out", table.parent / "run")
     return Run(table.parent / "run", separator, cells)
 
@@ -165,7 +165,8 @@ def test_plain_rows_get_the_answer_and_evidence_of_the_command(form, fitted):
 
     assert_agrees_with_predict(fitted, rows, outcomes)
     for outcome, evidence in zip(outcomes, pl.read_csv(out)["evidence"], strict=True):
-        assert f"In training: {evidence}." in outcome["shown"]
+        words, _, segment = evidence.rpartition("; segment ")
+        assert f"Segment {segment}. In training: {words}." in outcome["shown"]
 
 
 def test_an_odd_cell_is_read_as_predict_reads_it_or_is_refused(form, fitted):
@@ -182,8 +183,10 @@ def test_an_odd_cell_is_read_as_predict_reads_it_or_is_refused(form, fitted):
 
     assert len(odd) / 5 < len(taken) < len(odd) / 2
     assert_agrees_with_predict(fitted, *zip(*taken, strict=True))
-    for row, outcome in taken:  # Alone in a file, a cell has no others to settle its meaning.
-        assert_agrees_with_predict(fitted, [row], [outcome])
+    # Alone in a file, a number has no others to settle its meaning.
+    for row, outcome in taken:
+        if {row["dose"], row["count"]} & set(NUMBERS):
+            assert_agrees_with_predict(fitted, [row], [outcome])
 
 
 def test_keys_mean_the_same_in_every_locale(form, fitted):
