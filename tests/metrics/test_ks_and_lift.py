@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
 import sapwood
@@ -74,6 +75,8 @@ def test_small_folds_of_noise_do_not_pass_for_skill(seed):
     search = sapwood.SearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=5, scoring="ks").fit(X, y)
     for score in (evaluated, search.estimate_):
         assert score.low == score.baseline == 0 and score.value > 0.15
+    models = {"fitted": LogisticRegression(), "guess": DummyClassifier()}
+    assert sapwood.compare(models, X, y, cv=5, metrics="ks").difference("fitted", "guess").tie
 
 
 @pytest.mark.parametrize("seed", range(4))

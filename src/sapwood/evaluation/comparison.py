@@ -157,9 +157,11 @@ def _difference(
         error, dof = _paired_error(first, second, key)
         # Even if all folds agree, one row could have gone the other way.
         error = max(error, (max(map(abs, values)) or 1.0) / len(first.result.predictions))
+        # A model with more distinct scores may owe this much of its lead to chance alone.
+        unearned = first.out_of_fold.gain_by_chance(first.estimates[key].metric)
         # Bonferroni's correction, which widens the interval and raises the p-value in step.
-        margin = t_quantile(dof, 1 - (1 - LEVEL) / n_pairs) * error
-        p_value = min(n_pairs * t_p_value(difference / error, dof), 1.0)
+        margin = t_quantile(dof, 1 - (1 - LEVEL) / n_pairs) * error + unearned
+        p_value = min(n_pairs * t_p_value(max(abs(difference) - unearned, 0) / error, dof), 1.0)
     low, high = difference - margin, difference + margin
     return Difference(metric=key, value=difference, low=low, high=high, p_value=p_value)
 

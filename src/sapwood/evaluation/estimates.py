@@ -18,6 +18,7 @@ from sapwood.base.arrays import Floats, Indices
 from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined
+from sapwood.metrics.ranking import ks_by_chance
 from sapwood.metrics.sampling import effective_rows, row_intervals
 from sapwood.metrics.uncertainty import hanley_mcneil, t_quantile, wilson
 from sapwood.resampling.folds import Folds
@@ -133,6 +134,12 @@ class OutOfFold:
     @property
     def can_rank(self) -> bool:
         return self.truth.classes is not None and not self.is_loo and bool(self.n_pairs.any())
+
+    def gain_by_chance(self, metric: Metric) -> float:
+        """A bound on how far a fold's score runs high on average. It is 0 for most metrics."""
+        if not metric.runs_high:
+            return 0.0
+        return fmean(ks_by_chance(fold.predictions) for fold in self.tested)
 
     def baseline(self, metric: Metric, pooled: bool) -> float:
         if not pooled:

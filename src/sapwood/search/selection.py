@@ -11,7 +11,6 @@ from sapwood.evaluation.estimates import OutOfFold, make_score, unseen_margin
 from sapwood.metrics.counts import one_vs_rest_counts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.metrics.ranking import ks_by_chance
 from sapwood.metrics.uncertainty import percentiles, t_quantile
 from sapwood.resampling.codes import ranks
 from sapwood.results.evaluation import Score
@@ -167,9 +166,7 @@ def _interval(
     if metric.ranks_only or metric.needs == "labels" or margin < 1e-12 * max(abs(value), 1.0):
         unseen = unseen_margin(value, _relevant_rows(metric, true_folds.truth))
         ends += [value - unseen, value + unseen]
-    if metric.runs_high:
-        by_chance = [ks_by_chance(fold.predictions) for fold in true_folds.tested]
-        ends.append(value - margin - float(np.mean(by_chance)))
+    ends.append(value - margin - true_folds.gain_by_chance(metric))
     return max(min(ends), metric.low), min(max(ends), metric.high)
 
 
