@@ -7,7 +7,7 @@ from itertools import accumulate
 from rich.cells import cell_len
 
 from sapwood.base.notices import Option
-from sapwood.export.wording import counted, exact, percent, printable, rounded
+from sapwood.export.wording import counted, exact, percent, printable
 from sapwood.reading.columns.description import ColumnType
 from sapwood.report.goal_text import single_leaf_verdict, with_goal
 from sapwood.report.metric_words import metric_name
@@ -159,27 +159,3 @@ def _as_many_as_fit(heading: str, items: list[str], width: int) -> str:
     shown = max(1, sum(end <= width - len(_AND_MORE) for end in ends) - 1)
     rest = _AND_MORE.format(len(items) - shown) if len(items) > shown else ""
     return heading + ", ".join(items[:shown]) + rest
-
-
-def larger_tree_words(result: FitResult, speller: Speller) -> str:
-    """What a larger tree would gain."""
-    if result.tuning is None:
-        cap, no_cap = result.leaf_cap, speller.option(Option("max_leaf_nodes", "none"))
-        is_capped = cap is not None and result.tree.n_leaves >= cap - 1
-        return f"Growth stopped at {cap} leaves; {no_cap} lifts that limit." if is_capped else ""
-    if (larger := result.tuning.larger_tree) is None:
-        return "A larger tree would gain nothing: none did noticeably better in tuning."
-    gap = abs(larger.score - larger.chosen_score)
-    before, after = (_score_text(score, gap) for score in (larger.chosen_score, larger.score))
-    words = (
-        f"A larger tree ({larger.leaves:,} leaves) would take {metric_name(larger.metric)} "
-        f"from {before} to {after}"
-    )
-    if larger.beyond_cap:
-        return f"{words}: try {speller.option(Option('max_leaf_nodes', larger.leaves))}."
-    return f"{words}, which may be chance."
-
-
-def _score_text(score: float, gap: float) -> str:
-    """With enough digits to show a difference of `gap`."""
-    return rounded(score, gap) if gap < 0.001 or abs(score) >= 10 else f"{score:.3f}"

@@ -62,6 +62,11 @@ def fit_summary(result: FitResult, speller: Speller) -> Summary:
         "threshold": tree.decision and tree.decision.threshold,
         "goal": result.goal and _goal(result.goal),
         "larger_tree": tuning and tuning.larger_tree and _larger_tree(tuning.larger_tree),
+        "size": tuning and tuning.size,
+        "sizes": [
+            {"max_leaves": each.max_leaves, "scores": dict(each.scores)}
+            for each in (tuning.by_limit if tuning else ())
+        ],
         "folds": result.evaluation.method,
         **_scores(result.evaluation),
         "warnings": _notices(result.warnings),

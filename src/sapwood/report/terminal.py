@@ -9,7 +9,7 @@ from rich.text import Text
 from sapwood.base.notices import Notice
 from sapwood.export import export
 from sapwood.export.wording import counted, printable
-from sapwood.report import run_text, scores_text
+from sapwood.report import run_text, scores_text, size_text
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.fit import FitResult
@@ -21,7 +21,7 @@ from sapwood.tree.fitted import Tree
 Closing = Sequence[tuple[str, str]]
 
 _MARGIN = 8
-_MIN_LEAVES_SHOWN = 16  # A small tree is shown whole, even if the screen must scroll.
+_MIN_LEAVES_SHOWN = 24  # A small tree is shown whole, even if the screen must scroll.
 _LINES_PER_KIND = 2
 _SCORES_BESIDE_A_TREE = 5
 
@@ -91,7 +91,10 @@ def fit_screen(
     top.gap()
 
     bottom.gap()
-    bottom.say("Size", run_text.larger_tree_words(result, speller))
+    if sizes := size_text.size_rows(result, speller):
+        bottom.block("Size", scores_text.table_lines(sizes))
+        bottom.say("", size_text.SIZE_NOTE)
+    bottom.say("" if sizes else "Size", size_text.larger_tree_words(result, speller))
     if result.proved_optimal is False:
         bottom.say("", "The search ended before it could prove this tree the best of its size.")
     bottom.close(speller.warnings(result).warnings, closing)

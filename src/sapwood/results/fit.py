@@ -34,6 +34,14 @@ class Importance:
 
 
 @dataclass(frozen=True, slots=True)
+class Rival:
+    """The best other column at a node."""
+
+    column: str
+    share: float | None  # Of the score of the node's own column, if that is among the best.
+
+
+@dataclass(frozen=True, slots=True)
 class Recurrence:
     """How many of the folds' trees split on a node's column, for most of that node's rows."""
 
@@ -54,6 +62,7 @@ class Inspection:
     importances: tuple[Importance, ...]  # The largest first.
     recurrences: tuple[Recurrence, ...]  # Of the top splits.
     competitors: tuple[Gains, ...]  # Of the top splits.
+    rivals: Mapping[int, Rival]  # By node.
     n_sampled: int | None  # How many rows `competitors` saw, if not all.
 
 
@@ -68,14 +77,24 @@ class LargerTree:
     beyond_cap: bool  # Whether `max_leaf_nodes` ruled it out.
 
 
+@dataclass(frozen=True, slots=True)
+class SizeScore:
+    """How the best tree within a limit on leaves scored in tuning."""
+
+    max_leaves: int | None  # None for the tree that was chosen.
+    scores: Mapping[str, float]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Tuning:
     """What a self-tuning tree tried and chose."""
 
+    size: str  # The estimator's parameter.
     metric: str  # The score that chose the size.
     curve_metric: str  # That of "training" and "validation" in `size_scores`.
     best_params: Mapping[str, Any]
     size_scores: Mapping[str, Sequence[float]]  # The estimator's `size_scores_`.
+    by_limit: tuple[SizeScore, ...]  # The chosen tree first.
     larger_tree: LargerTree | None  # None if no larger tree did noticeably better.
 
 

@@ -4,21 +4,20 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import numpy as np
 from sklearn.base import clone
 
 from sapwood.base.notices import Notice, SapwoodWarning
 from sapwood.data.rows import Rows
-from sapwood.data.schema import Level, Task
+from sapwood.data.schema import Level
 from sapwood.evaluation.cross_validation import cross_validate
-from sapwood.evaluation.metric_choice import TASK_METRICS, default_metrics, is_imbalanced
+from sapwood.evaluation.metric_choice import default_metrics, is_imbalanced
 from sapwood.evaluation.parallel import on_cluster
 from sapwood.evaluation.repeats import with_typical_tests
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import check_task, get_metric
 from sapwood.resampling.folds import DEFAULT_FOLDS
 from sapwood.resampling.nesting import fit_on
-from sapwood.results.fit import FitResult, LargerTree, Tuning
+from sapwood.results.fit import FitResult
 from sapwood.tree.file import StoredModel
 from sapwood.tree.positive import with_positive
 from sapwood.workflow.dataset import Dataset
@@ -26,13 +25,8 @@ from sapwood.workflow.goal_outcome import goal_outcome
 from sapwood.workflow.inspection import inspect_fit
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import Recipe
+from sapwood.workflow.sizes import tuning_of
 from sapwood.workflow.training import fit_arguments, positive_label, training_set, true_values
-
-# The tuned scores of goals that are better when lower. A metric knows its own direction.
-_GOAL_LOSSES = ("share_flagged", "cost")
-# The very best size is often huge, and barely ahead of a far smaller one.
-_SHARE_OF_BEST_GAIN = 0.8
-_MIN_RELATIVE_GAIN = 0.002
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,7 +75,7 @@ def fit_dataset(
         method=recipe.method,
         params=recipe.params,
         leaf_cap=getattr(estimator, "max_leaf_nodes", None),
-        tuning=_tuning(estimator, rows.target.task, prefer_curve),
+        tuning=tuning_of(estimator, prefer_curve),
         proved_optimal=getattr(estimator, "proved_optimal_", None),
         evaluation=with_typical_tests(evaluation),
         goal=goal_outcome(recipe, estimator.tree_, evaluation),
@@ -120,38 +114,3 @@ def _stored(estimator: Any, positive: Level | None) -> StoredModel:
     # The model file must not depend on the number of cores.
     model = estimator.set_params(n_jobs=None)._stored()
     return replace(model, tree=with_positive(model.tree, positive))
-
-
-def _tuning(estimator: Any, task: Task, prefer_curve: bool) -> Tuning | None:
-    if not hasattr(estimator, "size_scores_"):
-        return None
-    curve_metric = TASK_METRICS[task].reported[0]  # Accuracy or R², as the `score` method gives.
-    return Tuning(
-        metric=estimator.scoring_,
-        curve_metric=curve_metric,
-        best_params=estimator.best_params_,
-        size_scores=estimator.size_scores_,
-        larger_tree=_larger_tree(estimator, curve_metric if prefer_curve else None),
-    )
-
-
-def _larger_tree(estimator: Any, curve_metric: str | None) -> LargerTree | None:
-    """Sizes are judged by the tuned score. The gain is told in `curve_metric` if that rises too."""
-    sizes, metric = estimator.size_scores_, estimator.scoring_
-    leaves, scores = np.array(sizes["leaves"]), np.array(sizes["score"])
-    is_loss = metric in _GOAL_LOSSES or not get_metric(metric).higher_is_better
-    signed = np.nan_to_num(-scores if is_loss else scores, nan=-np.inf)
-    chosen = int(np.abs(leaves - estimator.tree_.n_leaves).argmin())
-    gains = signed[chosen:] - signed[chosen]
-    if not gains.max() > _MIN_RELATIVE_GAIN * abs(scores[chosen]):
-        return None
-    larger = chosen + int(np.argmax(gains >= _SHARE_OF_BEST_GAIN * gains.max()))
-    if curve_metric and sizes["validation"][larger] > sizes["validation"][chosen]:
-        metric, scores = curve_metric, sizes["validation"]
-    return LargerTree(
-        leaves=int(leaves[larger]),
-        metric=metric,
-        score=float(scores[larger]),
-        chosen_score=float(scores[chosen]),
-        beyond_cap=bool(leaves[larger] > (estimator.max_leaf_nodes or np.inf)),
-    )

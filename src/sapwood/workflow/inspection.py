@@ -14,7 +14,7 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.nesting import fit_on
 from sapwood.results.evaluation import Evaluation
-from sapwood.results.fit import Inspection, LearningPoint
+from sapwood.results.fit import Inspection, LearningPoint, Rival
 from sapwood.results.gains import Gains
 from sapwood.tree.fitted import Tree
 from sapwood.workflow.fold_trees import FoldTree, TreeScorer, importances, recurrences, top_splits
@@ -54,6 +54,7 @@ def inspect_fit(estimator: Any, rows: Rows, evaluation: Evaluation) -> Inspectio
         importances=tuple(importances(folds, scorer, rng)),
         recurrences=tuple(recurrences(tree, nodes, [fold.tree for fold in folds], values[sample])),
         competitors=tuple(competitors),
+        rivals={gains.node: rival for gains in competitors if (rival := _rival(gains))},
         n_sampled=len(sample) if len(sample) < len(rows) else None,
     )
 
@@ -140,6 +141,14 @@ def _competitors(estimator: Any, rows: Rows, nodes: list[int], sample: Indices) 
         estimator.competitors(X, y, node, sample_weight=weights, max_columns=_COMPETITORS)
         for node in nodes
     ]
+
+
+def _rival(gains: Gains) -> Rival | None:
+    criterion = gains.criteria[0]
+    scored = [each for each in gains if criterion in each.splits and each[criterion].score > 0]
+    own = next((each[criterion].score for each in scored if each.chosen), None)
+    other = next((each for each in scored if not each.chosen), None)
+    return None if other is None else Rival(other.column, own and other[criterion].score / own)
 
 
 def _sample(rows: Indices, size: int, rng: Generator) -> Indices:

@@ -23,6 +23,8 @@ _ALTERNATIVES = (
     *((rank, fifth / 5, (fifth + 1) / 5) for rank in (1, 2) for fifth in range(5)),
 )
 
+_SMALL_SMOOTHING = Smoothing(15, 4.0, 15, 0.9), Smoothing(50, 6.0, 15, 0.9)
+
 
 @dataclass(frozen=True, slots=True)
 class Effort:
@@ -62,8 +64,7 @@ def small_efforts(training: Rows, leaves: int) -> tuple[Effort, Effort] | None:
     """A light search, with which the folds find a small tree's size, and a thorough final one."""
     if (usual := effort_for(training, leaves, leaves)) is None:
         return None
-    rounds = (15, 50) if usual.smoothing.rounds else (0, 0)
-    light, thorough = (Smoothing(each, 4.0, 15, 0.9) for each in rounds)
+    light, thorough = _SMALL_SMOOTHING if usual.smoothing.rounds else (usual.smoothing,) * 2
     return (
         replace(usual, smoothing=light, alternatives=()),
         replace(usual, smoothing=thorough, alternatives=_ALTERNATIVES),

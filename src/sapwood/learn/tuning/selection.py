@@ -23,7 +23,6 @@ from sapwood.learn.tuning.faithful import keeping_majority, shrink_faithfully
 from sapwood.learn.tuning.fold_trees import FoldTrees, scored_on_training
 from sapwood.learn.tuning.objectives import Objective, squared_losses
 from sapwood.learn.tuning.sizing import Sizing
-from sapwood.metrics.thresholds import OperatingPoint
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapse
 
@@ -34,7 +33,6 @@ class TuningResult:
     settings: Settings
     choice: PrunedTree
     sizes: dict[str, list[Any]]  # The best candidate of each size, also beyond the leaf limit.
-    cut: OperatingPoint | None  # How the goal fared on the held-out rows.
     looked_ahead: bool
 
 
@@ -64,7 +62,7 @@ class TreeSelector:
         others = (other for other in self.candidates if other.leaves != choice.leaves)
         scores = self._size_scores(best_of_each_size([choice, *others]))
         settings = self._settings[choice.setting_index]
-        return TuningResult(tree, settings, choice, scores, None, self._is_look_ahead(choice))
+        return TuningResult(tree, settings, choice, scores, self._is_look_ahead(choice))
 
     def _choice(self) -> PrunedTree:
         classify = self._full_trees[0].tree.classes is not None

@@ -18,8 +18,9 @@ from sapwood.learn.tuning.selection import TreeSelector, TuningResult
 from sapwood.tree.fitted import Tree
 
 CURVE_LEAVES = 32
-# Each leaf must bring this share of all that the best size gains over a single leaf.
-LEAF_COST = 0.008
+# Each leaf must bring this share of all that the best size gains over a single leaf, and on top of
+# that the loss of so many rows, which counts where the signal is weak.
+LEAF_COST, LEAF_COST_IN_ROWS = 0.006, 0.5
 _HELD_OUT_SHARE = 0.3  # Of the curve that is read. The rest is the smooth one.
 # A tree of up to so many leaves grows no further unless more can be learned, by so many errors.
 _TESTED_LEAVES, _STANDARD_ERRORS = 4, 2.0
@@ -38,7 +39,8 @@ class SmallSelector(TreeSelector):
             for index in range(len(self._settings))
         ]
         curves = np.mean([*map(gain_curves, self._full_trees, by_setting)], axis=0)
-        leaves = steady_size(curves, self._max_leaves or CURVE_LEAVES)
+        row_loss = by_setting[0][0].loss / len(self._training)
+        leaves = steady_size(curves, row_loss, self._max_leaves or CURVE_LEAVES)
         tested = range(1, min(leaves, _TESTED_LEAVES + 1))
         leaves = next(
             (n for n in tested if not is_more_to_learn(self._folds, by_setting, n)), leaves
@@ -74,13 +76,14 @@ def gain_curves(full_tree: GrownTree, by_size: Sequence[PrunedTree]) -> Floats:
     return np.array([np.interp(limits, sizes, curve) for curve in (trained, held_out, sizes)])
 
 
-def steady_size(curves: Floats, max_leaves: int) -> int:
+def steady_size(curves: Floats, row_loss: float, max_leaves: int) -> int:
     trained, held_out, leaves = curves
     splits = leaves - 1
     flattery = (trained - held_out) @ splits / (splits @ splits or 1.0)
     gain = (1 - _HELD_OUT_SHARE) * (trained - flattery * splits) + _HELD_OUT_SHARE * held_out
     gain = gain[:max_leaves]
-    return 1 + int(np.argmax(gain - LEAF_COST * gain.max() * np.arange(len(gain))))
+    cost = LEAF_COST * gain.max() + LEAF_COST_IN_ROWS * row_loss
+    return 1 + int(np.argmax(gain - cost * np.arange(len(gain))))
 
 
 def is_more_to_learn(

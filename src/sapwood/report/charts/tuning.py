@@ -44,10 +44,12 @@ def size_curves(result: FitResult) -> list[Plot]:
         return [by_size]
     cap = result.leaf_cap
     limit = f" of up to {cap:,} leaves" if cap and cap < leaves.max() else ""
+    rule = f"The smallest tree that is about as good as the best{limit} wins. "
+    if tuning.size == "small":
+        rule = "The tree stops where a further leaf adds little along this curve. "
     deciding = Plot(
         "What decided the size",
-        f"The smallest tree that is about as good as the best{limit} wins. "
-        + direction_words(tuning.metric),
+        rule + direction_words(tuning.metric),
         x,
         number_axis(metric_title(tuning.metric), tuned),
         [

@@ -1,20 +1,19 @@
 """The parts about columns: which ones matter, which splits last, and why each was chosen."""
 
 from dataclasses import replace
-from functools import partial
 
 from markupsafe import Markup
 
-from sapwood.export.wording import MISSING_MARK, exact, threshold
+from sapwood.export.wording import MISSING_MARK, exact, percent, printable, shortened, threshold
 from sapwood.report.charts.scores import bare_range, range_axis
-from sapwood.report.gains_text import TITLES, score_text
 from sapwood.report.html.rendering import render
 from sapwood.report.html.rules import condition_words
-from sapwood.results.fit import Inspection, Recurrence
+from sapwood.results.fit import Inspection, Recurrence, Rival
 from sapwood.tree.conditions import Condition, branch_conditions, has_levels, path_to
 from sapwood.tree.fitted import Tree
 
 _MIN_IMPORTANCES, _MAX_IMPORTANCES = 8, 15
+_NEARLY_AS_WELL = 0.75
 
 
 def importances(tree: Tree, inspection: Inspection) -> Markup:
@@ -28,17 +27,19 @@ def importances(tree: Tree, inspection: Inspection) -> Markup:
         importances=list(zip(shown, spans, strict=True)),
         axis=range_axis("", spans, 0, 0.05),  # So that noise does not fill the width.
         splits=[_split_cells(tree, each) for each in inspection.recurrences],
+        rivals={node: _rival_words(rival) for node, rival in inspection.rivals.items()},
         names=tree.schema.names,
     )
 
 
-def competitors(tree: Tree, inspection: Inspection) -> Markup:
-    if not inspection.competitors:
-        return Markup()
-    where = partial(_where, tree)
-    return render(
-        "why", tree=tree, inspection=inspection, where=where, titles=TITLES, score_text=score_text
-    )
+def _rival_words(rival: Rival) -> str:
+    name = shortened(printable(rival.column), 60)
+    if rival.share is None or rival.share >= 1.005:
+        return f"{name} would do better, as a single step."
+    share = f"{percent(rival.share)} of the gain"
+    if rival.share >= _NEARLY_AS_WELL:
+        return f"{name} would do {'nearly ' * (rival.share < 0.995)}as well ({share})."
+    return f"No other column comes close: {name} has {share}."
 
 
 def _where(tree: Tree, node: int) -> str:

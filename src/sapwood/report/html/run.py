@@ -10,6 +10,7 @@ from sapwood.report.html.form import form, form_script
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script, slot
 from sapwood.report.html.tree import picture
 from sapwood.report.scores_text import setting_text
+from sapwood.report.size_text import SIZE_NOTE, larger_tree_words, size_rows
 from sapwood.report.speller import Speller
 from sapwood.results.fit import FitResult
 from sapwood.results.sealed import SealedScores
@@ -21,7 +22,12 @@ def run_page(result: FitResult, speller: Speller) -> str:
     tables = [scores.tables(evaluation), slot("test scores")]
     curves = [scores.curves_and_slider(evaluation, result.tree.decision), slot("test curves")]
     growth = scores.plot_grid(*tuning.size_curves(result), tuning.learning_curve(inspection))
-    larger = Markup('<p class="lead">{}</p>').format(run_text.larger_tree_words(result, speller))
+    sizes = render(
+        "sizes",
+        rows=size_rows(result, speller),
+        note=SIZE_NOTE,
+        larger=larger_tree_words(result, speller),
+    )
     helps = "leaves or rows" if result.tuning or result.leaf_cap else "rows"
     column_parts = [columns.importances(tree, inspection), why.competitors(result)]
     sealed = render("sealed", n_sealed=result.n_sealed, test=None, speller=speller)
@@ -37,7 +43,7 @@ def run_page(result: FitResult, speller: Speller) -> str:
             Section("rules", "Rules", "The rules", slot("rules", rules.rule_table(tree, speller))),
             Section("scores", "Scores", "How good is it on new rows?", joined(tables)),
             Section("curves", "Curves", scores.curves_title(evaluation), joined(curves)),
-            Section("size", "Size", f"Would more {helps} help?", growth and larger + growth),
+            Section("size", "Size", f"Would more {helps} help?", growth and sizes + growth),
             Section("columns", "Columns", "Which columns matter?", joined(column_parts)),
             Section("try", "Try a row", "Try a row", form(tree, result.table.training_notes)),
             Section("data", "Data", "What was read, and how to run this again", data),
@@ -107,7 +113,9 @@ def _sealed_verdict(test: SealedScores) -> str:
 def _facts(result: FitResult) -> dict[str, str]:
     sealed = f", and {result.n_sealed:,} sealed as a test set" if result.n_sealed else ""
     target = run_text.target_words(result.evaluation, result.tree.target)
-    settings = {"method": result.method, **(result.tuning.best_params if result.tuning else {})}
+    settings = {"method": result.method}
+    if result.tuning is not None:
+        settings |= {"size": result.tuning.size, **result.tuning.best_params}
     redone = "all tuning redone" if result.tuning else "a new tree grown"
     return {
         "Read": run_text.rows_words(result.table),
