@@ -1,4 +1,4 @@
-"""The parts about columns: which ones matter, which splits last, and why each was chosen."""
+"""The parts about columns: which ones matter, and which splits last."""
 
 from dataclasses import replace
 
