@@ -1,7 +1,7 @@
 """Whether a goal holds on rows that the tree has not seen, and what that costs in rows flagged.
 
 python -m benchmarks.goals [flchain] [recall] [precision] [confidence] [tables]
-    [--sizes best small] [--fits 120] [--splits 10] [--development]
+    [--sizes best small] [--fits 90] [--splits 5] [--development]
 
 In simulation each row's true risk is known, so a fit's true recall and precision are sums over many
 fresh rows. Try a constant only with `--development`, which draws other problems.
@@ -148,8 +148,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["flchain", *SIMULATIONS, "tables"])
     parser.add_argument("--sizes", nargs="+", default=["best", "small"])
-    parser.add_argument("--fits", type=int, default=120)
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--fits", type=int, default=90)
+    parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--development", action="store_true")
     arguments = parser.parse_args()
     sizes = arguments.sizes

@@ -82,9 +82,9 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         A goal: catch this share of the positive rows, while flagging as few rows as possible.
         It holds on average over new rows and fits.
     recall_confidence : float, optional
-        Make `min_recall` hold with this probability, such as 0.95. Up to half of the positive rows
-        are set aside to place the threshold; a recall of 0.9 at 0.95 needs 29. It cannot be used
-        with groups, time, or weights that differ among the positive rows.
+        Make `min_recall` hold with this probability, such as 0.95. About a third of the positive
+        rows are set aside to place the threshold, and at least 29 for 0.9 at 0.95. It cannot be
+        used with groups, time, or weights that differ among the positive rows.
     min_precision : float, optional
         A goal: be right about this share of the flagged rows, while catching as many as possible.
     cost_ratio : float, optional

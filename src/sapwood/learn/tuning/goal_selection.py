@@ -53,21 +53,21 @@ class GoalSelector(TreeSelector):
         return replace(tuned, sizes=tuned.sizes | {"score": scores})
 
     def _folded_to_the_limit(self) -> list[PrunedTree]:
-        """The best tree beyond the leaf limit that fits it without the splits that decide nothing.
+        """The better trees beyond the leaf limit that fit it, less the splits that decide nothing.
 
         Pruning keeps the strongest splits, and those among the risky rows would use up the limit.
         """
         if (limit := self._max_leaves) is None:
             return []
         to_beat = min(tree.loss for tree in self.candidates if tree.leaves <= limit)
-        better = (tree for tree in self.candidates if tree.loss < to_beat)
-        for candidate in sorted(better, key=lambda tree: tree.loss):
-            if candidate.leaves <= _MOST_FOLDED * limit:
+        folded = []
+        for candidate in self.candidates:
+            if candidate.loss < to_beat and candidate.leaves <= _MOST_FOLDED * limit:
                 full_tree = self._full_trees[candidate.setting_index]
                 pruned = collapse(full_tree.tree, is_pruned(full_tree.alphas, candidate.ccp_alpha))
                 if self._with_cut(pruned, candidate)[1].loss < np.inf:
-                    return [candidate._replace(leaves=limit)]
-        return []
+                    folded.append(candidate._replace(leaves=limit))
+        return folded
 
     def _winner(self) -> tuple[Tree, PrunedTree]:
         """Round cut-offs move rows, after which a goal may need one more large leaf, or one fewer.

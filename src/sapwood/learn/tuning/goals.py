@@ -116,6 +116,13 @@ class GoalLoss:
         risk, sums = folds.shrunk(shrinkage_rows)[leaves, self.positive], folds.sums[leaves]
         return risk, sums[:, self.positive], sums.sum(axis=1)
 
+    def _n_positives(self, folds: FoldTrees) -> float:
+        """How many held-out positive rows of equal weight would tell as much as these."""
+        is_positive = folds.truth == self.positive
+        if folds.weights is None:
+            return np.count_nonzero(is_positive)
+        return folds.weights[is_positive].sum() / row_weight(folds.weights[is_positive])
+
     def _best_risk(self, held_out: RiskLevels) -> float:
         risk, positives, weight = held_out
         return operating_point(self.goal, risk, positives, weight - positives).threshold

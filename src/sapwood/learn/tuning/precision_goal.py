@@ -10,8 +10,8 @@ from sapwood.learn.tuning.fold_trees import FoldTrees
 from sapwood.learn.tuning.goals import Cut, GoalLoss, RiskLevels, row_weight
 
 # The best of many trees and cuts is flattered by luck. So a precision has to clear its goal by
-# this many standard errors, after this many rows of average risk have joined the flagged ones.
-PRECISION_MARGIN, AVERAGE_ROWS = 1.2, 2
+# 1 + 30 / n standard errors, for n positive rows: the fewer, the more is luck.
+PRECISION_MARGIN, FEW_POSITIVES = 1.0, 30
 # Pure leaves meet any goal if they stay pure on this many held-out rows, or on half the positives.
 _PURE_ROWS = 20
 # Trees that miss the goal trail the others by this much of their shortfall.
@@ -42,9 +42,8 @@ class PrecisionLoss(GoalLoss):
         undelivered = np.maximum(among_as_many(held_out.risk * held_out.weight) - caught, 0)
         expected = (trained.risk * trained.weight).cumsum() / flagged - undelivered / as_many
         n_rows = np.minimum(flagged, as_many) / row_weight(folds.weights)
-        base_rate = trained.positives.sum() / flagged[-1]
-        expected = (n_rows * expected + AVERAGE_ROWS * base_rate) / (n_rows + AVERAGE_ROWS)
-        assured = expected - PRECISION_MARGIN * np.sqrt(level * (1 - level) / n_rows)
+        n_errors = PRECISION_MARGIN + FEW_POSITIVES / self._n_positives(folds)
+        assured = expected - n_errors * np.sqrt(level * (1 - level) / n_rows)
         on_training = trained.positives.cumsum() / flagged
         if _is_pure(on_training[0]) and self._stays_pure(folds, ccp_alpha):
             assured[_is_pure(on_training)] = 1.0

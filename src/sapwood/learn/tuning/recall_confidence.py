@@ -23,7 +23,7 @@ from sapwood.tree.route import route
 
 # The fewest positive rows that are left to grow the tree: one for each of five folds.
 MIN_TO_GROW = 5
-_SHARE_SET_ASIDE = 0.5
+_SHARE_SET_ASIDE = 1 / 3
 _N_RECALLS = 20
 
 
@@ -81,7 +81,7 @@ class RecallCheck:
 def recall_check(
     training: Rows, positive: int, recall: float, confidence: float, seed: int
 ) -> RecallCheck:
-    """Draw up to half of the positive rows, or more if the rule needs them.
+    """Draw up to a third of the positive rows, or more if the rule needs them.
 
     Of the counts that allow the same misses, the least is taken: it flags the fewest rows, and
     leaves the most to the tree. Where there are too few, all that can be spared are taken.

@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.learn.tuning.fold_trees import FoldTrees
-from sapwood.learn.tuning.goals import Cut, GoalLoss, RiskLevels, row_weight
+from sapwood.learn.tuning.goals import Cut, GoalLoss, RiskLevels
 from sapwood.learn.tuning.recall_confidence import RecallCheck
 from sapwood.tree.fitted import Tree
 
@@ -61,9 +61,7 @@ class RecallLoss(GoalLoss):
         """
         if self.check is not None:
             return self.check.likely_recalls
-        is_positive, level = folds.truth == self.positive, self.goal.level
-        weights = None if folds.weights is None else folds.weights[is_positive]
-        n = is_positive.sum() if weights is None else weights.sum() / row_weight(weights)
+        level, n = self.goal.level, self._n_positives(folds)
         n_errors = MARGIN_WITH_ROUND_CUTS if self.round_cuts else SELECTION_MARGIN
         margin = level / n + n_errors * math.sqrt(level * (1 - level) / n)
         # All of the last positive's leaf is more than it takes to catch that row, on average.
