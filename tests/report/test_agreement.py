@@ -186,6 +186,15 @@ def assert_row_counts_agree(page, summary):
         assert_says(heading, training)
 
 
+def assert_sizes_agree(page, summary):
+    sizes = [each for each in summary["sizes"] if each["max_leaves"] is not None]
+    if rows := texts(page, ".sizes tr"):
+        assert_says(" ".join(rows[0]), *(each["max_leaves"] for each in sizes), summary["leaves"])
+        for (title, *cells), name in zip(rows[1:], sizes[0]["scores"], strict=True):
+            assert title == metric_title(name)
+            assert_says(" ".join(cells), *(each["scores"][name] for each in sizes))
+
+
 def assert_picture_rules_and_form_agree(page, summary, segments):
     """`segments` is what `sapwood segments --json` lists."""
     key = "mean" if summary["classes"] is None else "rate"
@@ -271,6 +280,7 @@ def test_each_number_on_the_page_is_the_same_everywhere(page, cli, seed, case):
         page.goto(Path("run/report.html").absolute().as_uri())
         assert_first_screen_agrees(page, summary)
         assert_row_counts_agree(page, summary)
+        assert_sizes_agree(page, summary)
         assert_scores_agree(page, summary, summary, 0)
         assert_picture_rules_and_form_agree(
             page, summary, cli("segments", "run", "--json").json["segments"]
