@@ -68,7 +68,7 @@ def fold_trees(estimator: Any, rows: Rows, evaluation: Evaluation) -> list[FoldT
     splits = make_folds(
         rows.target.values, None, classify=classify, groups=rows.groups, time=rows.time
     )
-    grown = [(_refit(estimator, rows.take(train)), test) for train, test in splits.pairs]
+    grown = [(_refit(estimator, rows, train), test) for train, test in splits.pairs]
     return [FoldTree(tree, test) for tree, test in grown if tree is not None]
 
 
@@ -83,7 +83,7 @@ def learning_curve(
             train = np.sort(order[: round(share * len(order))])
             if share < 1 and len(train) < _MIN_CURVE_ROWS:
                 continue
-            if tree := (fold.tree if share == 1 else _refit(estimator, rows.take(train))):
+            if tree := (fold.tree if share == 1 else _refit(estimator, rows, train)):
                 scores = [scorer.take(part).score(tree) for part in (train, fold.test)]
                 by_fold.append((len(train), *scores))
         if by_fold and len(by_fold) == len(folds) and not np.isnan(by_fold).any():
@@ -123,10 +123,10 @@ def _metric(truth: Predictions, folds: list[FoldTree]) -> str:
     return "roc_auc" if all(len(each) == 2 for each in sides) else "accuracy"
 
 
-def _refit(estimator: Any, rows: Rows) -> Tree | None:
+def _refit(estimator: Any, rows: Rows, train: Indices) -> Tree | None:
     """None if these rows are too few for the estimator, as when they lack the positive class."""
     try:
-        return fit_on(clone(estimator), **fit_arguments(rows)).tree_
+        return fit_on(clone(estimator), rows=train, **fit_arguments(rows)).tree_
     except InputError:
         return None
 

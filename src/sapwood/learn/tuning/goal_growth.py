@@ -11,7 +11,6 @@ import numpy as np
 
 from sapwood.base.arrays import Indices
 from sapwood.data.rows import Rows
-from sapwood.data.target import Target
 from sapwood.learn.assemble import node_contents
 from sapwood.learn.pruning import GrownTree
 from sapwood.learn.tuning.goals import GoalLoss
@@ -43,16 +42,13 @@ def recounted(tree: Tree, rows: Rows) -> Tree:
     """The same questions, with the counts and shares of `rows` in each node."""
     leaves = route(tree, rows.data.values)
     contents = node_contents(tree.parent, leaves, rows.target, rows.weights, None)
-    return replace(tree, classes=rows.target.classes, **contents)
+    return replace(tree, **contents)
 
 
 def _balanced(training: Rows, positive: int) -> Rows:
-    """Two classes of equal weight: the positive one, and the rest."""
-    codes = (training.target.values == positive).astype(training.target.values.dtype)
-    weights = relative_weights(training)
-    weights = weights * (len(codes) / 2 / np.bincount(codes, weights))[codes]
-    target = Target(training.target.name, codes, (False, True))
-    return replace(training, target=target, weights=weights)
+    """The positive class gets half of the weight, and the rows keep a mean weight of 1."""
+    side, weights = (training.target.values == positive).astype(np.intp), relative_weights(training)
+    return replace(training, weights=weights * (len(side) / 2 / np.bincount(side, weights))[side])
 
 
 def _gaps_to_the_heaviest(tree: Tree) -> Tree:

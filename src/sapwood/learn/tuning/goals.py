@@ -120,7 +120,7 @@ class GoalLoss:
         """How many held-out positive rows of equal weight would tell as much as these."""
         is_positive = folds.truth == self.positive
         if folds.weights is None:
-            return np.count_nonzero(is_positive)
+            return int(is_positive.sum())
         return folds.weights[is_positive].sum() / row_weight(folds.weights[is_positive])
 
     def _best_risk(self, held_out: RiskLevels) -> float:
