@@ -84,7 +84,8 @@ def test_a_run_has_all_nine_parts_and_fits_a_laptop_and_a_phone(page, tmp_path, 
     assert page.eval_on_selector_all("main > [id]", "all => all.map(each => each.id)") == PARTS
     assert page.locator("#curves figure").count() == (6 if target == "cost" else 10)
     assert page.locator("#size figure").count() == 3
-    assert page.locator(".why[open] .chosen th").inner_text().split()[0] == "age"
+    first = result.tree.schema.names[result.tree.feature[0]]
+    assert page.locator(".why[open] .chosen th").inner_text().split()[0] == first
     assert "nan" not in page.inner_text("body").lower().split()
     assert label_faults(page) == []
     assert_form_predicts(page, result.tree, patient_rows(target).data.values[:60])
@@ -234,7 +235,8 @@ def test_reports_of_other_models_open_cleanly(page, tmp_path, target):
         page.goto((tmp_path / "report.html").as_uri())
         # An SVM's margins rank the rows, but are no probabilities to calibrate.
         has_margins = target == "ill" and result is ranking["svm"]
-        assert page.locator("figure").count() == (3 if target == "cost" else 5) - has_margins
+        n_charts = 3 if target == "cost" or result is search else 5
+        assert page.locator("figure").count() == n_charts - has_margins
         assert label_faults(page) == [] and not overflows(page)
 
     notebook = "".join(result._repr_html_() for result in (ranking, ranking["svm"], search))
