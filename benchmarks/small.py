@@ -81,7 +81,9 @@ def gain(tables: dict[str, Table]) -> None:
             continue
         for size in SIZES:
             start = time.process_time()
-            loss, trees[size][name] = cross_validated(ours(classify, 32).set_params(size=size), X, y)
+            loss, trees[size][name] = cross_validated(
+                ours(classify, 32).set_params(size=size), X, y
+            )
             gains[size][name] = (guess - loss) / drop
             seconds[size] += time.process_time() - start
 

@@ -20,10 +20,12 @@ from sapwood.tree.fitted import Tree
 CURVE_LEAVES = 32
 # Each leaf must bring this share of all that the best size gains over a single leaf, and on top of
 # that the loss of so many rows, which counts where the signal is weak.
-LEAF_COST, LEAF_COST_IN_ROWS = 0.006, 0.5
-_HELD_OUT_SHARE = 0.3  # Of the curve that is read. The rest is the smooth one.
+LEAF_COST, LEAF_COST_IN_ROWS = 0.006, 0.6
+_HELD_OUT_SHARE = 0.2  # Of the curve that is read. The rest is the smooth one.
+# Sizes cannot be told apart if they differ by less than the error that is left in so many rows.
+_NOISE_IN_ROWS = 4.0
 # A tree of up to so many leaves grows no further unless more can be learned, by so many errors.
-_TESTED_LEAVES, _STANDARD_ERRORS = 4, 2.0
+_TESTED_LEAVES, _STANDARD_ERRORS = 8, 2.0
 _TEST_SHRINKAGE = 30.0
 
 
@@ -39,8 +41,8 @@ class SmallSelector(TreeSelector):
             for index in range(len(self._settings))
         ]
         curves = np.mean([*map(gain_curves, self._full_trees, by_setting)], axis=0)
-        row_loss = by_setting[0][0].loss / len(self._training)
-        leaves = steady_size(curves, row_loss, self._max_leaves or CURVE_LEAVES)
+        root_loss, max_leaves = by_setting[0][0].loss, self._max_leaves or CURVE_LEAVES
+        leaves = steady_size(curves, root_loss, len(self._training), max_leaves)
         tested = range(1, min(leaves, _TESTED_LEAVES + 1))
         leaves = next(
             (n for n in tested if not is_more_to_learn(self._folds, by_setting, n)), leaves
@@ -76,14 +78,17 @@ def gain_curves(full_tree: GrownTree, by_size: Sequence[PrunedTree]) -> Floats:
     return np.array([np.interp(limits, sizes, curve) for curve in (trained, held_out, sizes)])
 
 
-def steady_size(curves: Floats, row_loss: float, max_leaves: int) -> int:
+def steady_size(curves: Floats, root_loss: float, n_rows: int, max_leaves: int) -> int:
+    """The middle of the sizes whose gain, less the cost of their leaves, is about the highest."""
     trained, held_out, leaves = curves
     splits = leaves - 1
     flattery = (trained - held_out) @ splits / (splits @ splits or 1.0)
     gain = (1 - _HELD_OUT_SHARE) * (trained - flattery * splits) + _HELD_OUT_SHARE * held_out
-    gain = gain[:max_leaves]
-    cost = LEAF_COST * gain.max() + LEAF_COST_IN_ROWS * row_loss
-    return 1 + int(np.argmax(gain - cost * np.arange(len(gain))))
+    gain, sizes = gain[:max_leaves] / (root_loss or 1.0), np.arange(1, max_leaves + 1)
+    net_gain = gain - (LEAF_COST * gain.max() + LEAF_COST_IN_ROWS / n_rows) * sizes
+    noise = _NOISE_IN_ROWS * max(1 - gain.max(), 1e-3) / n_rows
+    weights = np.exp((net_gain - net_gain.max()) / noise)
+    return round(np.exp(np.average(np.log(sizes), weights=weights)))
 
 
 def is_more_to_learn(
