@@ -25,9 +25,7 @@ def size_rows(result: FitResult, speller: Speller) -> list[list[str]]:
     return rows
 
 
-SIZE_NOTE = (
-    "These scores come from tuning and flatter a little, so compare them only with each other."
-)
+SIZE_NOTE = "The differences between sizes come from tuning, and small ones may be chance."
 
 
 def larger_tree_words(result: FitResult, speller: Speller) -> str:

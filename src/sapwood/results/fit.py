@@ -79,7 +79,7 @@ class LargerTree:
 
 @dataclass(frozen=True, slots=True)
 class SizeScore:
-    """How the best tree within a limit on leaves scored in tuning."""
+    """What the best tree within a limit on leaves would score, by the differences in tuning."""
 
     max_leaves: int | None  # None for the tree that was chosen.
     scores: Mapping[str, float]

@@ -75,7 +75,7 @@ def fit_dataset(
         method=recipe.method,
         params=recipe.params,
         leaf_cap=getattr(estimator, "max_leaf_nodes", None),
-        tuning=tuning_of(estimator, prefer_curve),
+        tuning=tuning_of(estimator, evaluation, prefer_curve),
         proved_optimal=getattr(estimator, "proved_optimal_", None),
         evaluation=with_typical_tests(evaluation),
         goal=goal_outcome(recipe, estimator.tree_, evaluation),

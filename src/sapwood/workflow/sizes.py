@@ -7,6 +7,7 @@ import numpy as np
 from sapwood.base.arrays import Floats
 from sapwood.evaluation.metric_choice import TASK_METRICS
 from sapwood.metrics.registry import get_metric
+from sapwood.results.evaluation import Evaluation
 from sapwood.results.fit import LargerTree, SizeScore, Tuning
 
 _LEAF_LIMITS = (4, 8, 16, 32)
@@ -17,7 +18,7 @@ _SHARE_OF_BEST_GAIN = 0.8
 _MIN_RELATIVE_GAIN = 0.002
 
 
-def tuning_of(estimator: Any, prefer_curve: bool) -> Tuning | None:
+def tuning_of(estimator: Any, evaluation: Evaluation, prefer_curve: bool) -> Tuning | None:
     """`prefer_curve` says that accuracy or R² means more to the user than the tuned score."""
     if not hasattr(estimator, "size_scores_"):
         return None
@@ -28,13 +29,15 @@ def tuning_of(estimator: Any, prefer_curve: bool) -> Tuning | None:
     if not (prefer_curve and estimator.scoring_ == "mse"):  # That would only repeat R².
         shown[estimator.scoring_] = sizes["score"]
 
+    chosen = int(np.abs(leaves - tree.n_leaves).argmin())
+    shown = {name: _anchored(name, scores, chosen, evaluation) for name, scores in shown.items()}
+
     def scored(limit: int | None, at: int) -> SizeScore:
-        return SizeScore(limit, {metric: float(scores[at]) for metric, scores in shown.items()})
+        return SizeScore(limit, {metric: scores[at] for metric, scores in shown.items()})
 
     # A limit is left out where no tree was grown past the one before it.
     limits = [limit for limit in _LEAF_LIMITS if limit // 2 < leaves.max()]
     best_within = [scored(limit, int(merits[leaves <= limit].argmax())) for limit in limits]
-    chosen = int(np.abs(leaves - tree.n_leaves).argmin())
     if estimator.size == "small":  # Whoever wants a small tree is not advised to grow a huge one.
         merits = merits[leaves <= _LEAF_LIMITS[-1]]
     return Tuning(
@@ -46,6 +49,15 @@ def tuning_of(estimator: Any, prefer_curve: bool) -> Tuning | None:
         by_limit=(scored(None, chosen), *best_within),
         larger_tree=_larger_tree(estimator, merits, chosen, curve_metric if prefer_curve else None),
     )
+
+
+def _anchored(name: str, scores: list[float], chosen: int, evaluation: Evaluation) -> list[float]:
+    """Tuning's scores flatter, so only their differences are kept, around the nested score."""
+    if name not in evaluation.scores or evaluation.scores[name].reason:
+        return scores
+    moved = evaluation.scores[name].value + (np.array(scores) - scores[chosen])
+    metric = get_metric(name)
+    return (moved if metric.is_foreign else moved.clip(metric.low, metric.high)).tolist()
 
 
 def _merits(estimator: Any) -> Floats:
