@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from sapwood.base.notices import InputError, Option
+from sapwood.base.notices import InputError, Option, warn
 from sapwood.base.threads import thread_count
 from sapwood.base.types import ColumnLike, FoldsLike, MetricLike, TableLike
 from sapwood.data.indexing import named_column
@@ -26,7 +26,9 @@ from sapwood.learn.tuning.objectives import MetricLoss, Objective, SquaredLoss
 from sapwood.learn.tuning.selection import TuningResult
 from sapwood.learn.tuning.sizing import Sizing, leaf_floor
 from sapwood.learn.tuning.tune import tune
-from sapwood.metrics.registry import check_task, get_metric
+from sapwood.metrics.meanings import meaning_notices
+from sapwood.metrics.predictions import Predictions
+from sapwood.metrics.registry import check_task, for_choosing, get_metric
 from sapwood.resampling.codes import one_per_row
 
 # With min_samples_leaf="auto": a second minimum for greedy trees, and the look-ahead tree's least.
@@ -89,6 +91,7 @@ class TunedTree(TreeEstimator):
                 rows = replace(rows, **{role: column})
         training = rows.without_zero_weights()
         objective = self._objective(training.target)
+        self._warn_of_meaning(training.target)
         required_class = objective.positive if isinstance(objective, GoalLoss) else None
         pairs = inner_pairs(X, rows, self.cv, self._seed(), required_class)
         tuned = self._tune(training, pairs, objective)
@@ -103,6 +106,16 @@ class TunedTree(TreeEstimator):
         }
         self._finish_fit(tuned, training.target)
         return self
+
+    def _warn_of_meaning(self, target: Target) -> None:
+        if self.scoring is not None:
+            positive = self._positive(target)
+            truth = Predictions(target.values, classes=target.classes, positive=positive)
+            is_named = getattr(self, "positive", None) is not None
+            warn(meaning_notices([get_metric(self.scoring)], truth, is_named), stacklevel=4)
+
+    def _positive(self, target: Target) -> int | None:
+        return None
 
     def _tune(self, training: Rows, pairs: Pairs, objective: Objective) -> TuningResult:
         settings, threads = self._settings(training), thread_count(self.n_jobs)
@@ -140,7 +153,7 @@ class TunedTree(TreeEstimator):
         check_task(metric, classify)
         if metric.name == "mse" or (metric.name == "brier" and target.n_classes == 2):
             return SquaredLoss(classify)
-        return MetricLoss(metric, target.classes, positive)
+        return MetricLoss(for_choosing(metric), target.classes, positive)
 
     def _settings(self, training: Rows) -> list[Settings]:
         n_rows, n_columns = training.data.shape

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
-from sapwood.base.notices import InputError, Option
+from sapwood.base.notices import InputError, Notice, Option
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.data.encode import encode
 from sapwood.data.indexing import as_eager_table, count_rows, named_column
@@ -16,8 +16,10 @@ from sapwood.data.schema import Encoded, Task
 from sapwood.data.target import encode_classes, encode_numbers
 from sapwood.estimators.base import TreeEstimator
 from sapwood.metrics.inputs import one_column, read_weights, resolve_positive
+from sapwood.metrics.meanings import meaning_notices
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
+from sapwood.metrics.registry import get_metric
 from sapwood.resampling.codes import generator, one_per_row
 from sapwood.resampling.folds import Folds, make_folds
 
@@ -101,12 +103,26 @@ def read_problem(
             f"Every row has the class {classes[0]!r}, so there is nothing to tell apart. "
             "Add rows of another class."
         )
-    if positive is None:
-        named = (part.positive for each in estimators for part in _parts_with_positive(each))
-        positive = next((label for label in named if label is not None), None)
+    positive = _named_positive(estimators, positive)
     codes = target.values.astype(np.intp)
     code = resolve_positive(classes, codes, positive)
     return Problem(rows, y, Predictions(codes, weight=weights, classes=classes, positive=code))
+
+
+def metric_notices(
+    estimators: list[Estimator], metrics: list[Metric], truth: Predictions, positive: Label | None
+) -> tuple[Notice, ...]:
+    """Of these metrics, and of those that the estimators tune for: a fit in a fold is silent."""
+    ours = (part for each in estimators for part in _parts(each) if _is_ours(part))
+    scorings = (getattr(part, "scoring", None) for part in ours)
+    tuned_for = [get_metric(each) for each in scorings if isinstance(each, str) or callable(each)]
+    is_named = _named_positive(estimators, positive) is not None
+    return meaning_notices([*metrics, *tuned_for], truth, is_named)
+
+
+def _named_positive(estimators: list[Estimator], positive: Label | None) -> Label | None:
+    named = (part.positive for each in estimators for part in _parts_with_positive(each))
+    return next((label for label in (positive, *named) if label is not None), None)
 
 
 def prepared_copy(estimator: Any, truth: Predictions, random_state: SeedLike | None) -> Any:
@@ -165,9 +181,8 @@ def _parts(estimator: Estimator) -> list[Any]:
 
 def _parts_with_positive(estimator: Estimator) -> list[Any]:
     """Our trees and searches only: in scikit-learn, `positive` constrains coefficients."""
-    return [
-        part
-        for part in _parts(estimator)
-        if (isinstance(part, TreeEstimator) or hasattr(part, "_within_fold"))
-        and hasattr(part, "positive")
-    ]
+    return [part for part in _parts(estimator) if _is_ours(part) and hasattr(part, "positive")]
+
+
+def _is_ours(part: object) -> bool:
+    return isinstance(part, TreeEstimator) or hasattr(part, "_within_fold")

@@ -63,15 +63,27 @@ def mean_of_defined(values: Floats, weight: Floats | float) -> Floats:
     return share(total, (defined * weight).sum(axis=-1))
 
 
-def averaged(rate: Rate, average: str, matrix: Floats, positive: int | None) -> Floats:
+def averaged(
+    rate: Rate,
+    average: str,
+    matrix: Floats,
+    positive: int | None,
+    *,
+    alone: float = np.nan,
+    in_mean: float = np.nan,
+) -> Floats:
+    """0 / 0 is `alone` as the whole score, and `in_mean` for a class that occurs in a mean."""
     cells = one_vs_rest_counts(matrix)
     part, whole = rate(cells)
     if average == "auto" and positive is not None:
-        return share(part[..., positive], whole[..., positive])
-    if average == "micro":
-        return share(part.sum(axis=-1), whole.sum(axis=-1))
-    weight = cells.tp + cells.fn if average == "weighted" else 1.0
-    return mean_of_defined(share(part, whole), weight)
+        part, whole = part[..., positive], whole[..., positive]
+    elif average == "micro":
+        part, whole = part.sum(axis=-1), whole.sum(axis=-1)
+    else:
+        occurs = cells.tp + cells.fp + cells.fn > 0
+        values = np.where(occurs & (whole <= 0), in_mean, share(part, whole))
+        return mean_of_defined(values, cells.tp + cells.fn if average == "weighted" else 1.0)
+    return np.where(whole > 0, share(part, whole), alone)
 
 
 def against_rest(matrix: Floats, positive: int | None) -> Floats:

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any, Literal, TypeAlias
-
-import numpy as np
+from typing import Literal, TypeAlias
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Notice, Option, listed, warn
 from sapwood.base.types import ColumnLike, Label, TableLike
-from sapwood.metrics.inputs import read_for_metric
-from sapwood.metrics.metric import Metric
-from sapwood.metrics.predictions import Predictions, Undefined
-from sapwood.metrics.registry import AVERAGES, averaged_metric, f_beta_metric, get_metric
+from sapwood.metrics.calling import score_arrays
+from sapwood.metrics.registry import f_beta_metric
 
 Average: TypeAlias = Literal["auto", "binary", "macro", "micro", "weighted"] | None
+ZeroDivision: TypeAlias = float | Literal["warn"] | None
 
 
 def accuracy(
@@ -48,7 +43,7 @@ def accuracy(
     >>> metrics.accuracy([1, 1, 0, 0], [1, 0, 0, 0])
     0.75
     """
-    return _score("accuracy", y_true, y_pred, sample_weight, positive)
+    return score_arrays("accuracy", y_true, y_pred, sample_weight, positive)
 
 
 def balanced_accuracy(
@@ -80,7 +75,7 @@ def balanced_accuracy(
     >>> metrics.balanced_accuracy([1, 0, 0, 0], [0, 0, 0, 0])
     0.5
     """
-    return _score("balanced_accuracy", y_true, y_pred, sample_weight, positive)
+    return score_arrays("balanced_accuracy", y_true, y_pred, sample_weight, positive)
 
 
 def mcc(
@@ -114,7 +109,7 @@ def mcc(
     >>> round(metrics.mcc([1, 1, 0, 0], [1, 0, 0, 0]), 3)
     0.577
     """
-    return _score("mcc", y_true, y_pred, sample_weight, positive)
+    return score_arrays("mcc", y_true, y_pred, sample_weight, positive)
 
 
 def precision(
@@ -123,7 +118,9 @@ def precision(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return the share of rows predicted positive that are positive: TP / (TP + FP).
 
@@ -136,8 +133,13 @@ def precision(
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -150,7 +152,9 @@ def precision(
     >>> metrics.precision([1, 1, 0, 0], [1, 0, 0, 0])
     1.0
     """
-    return _score("precision", y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        "precision", y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def recall(
@@ -159,7 +163,9 @@ def recall(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return the share of positive rows that are found, or sensitivity: TP / (TP + FN).
 
@@ -172,8 +178,13 @@ def recall(
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -186,7 +197,9 @@ def recall(
     >>> metrics.recall([1, 1, 0, 0], [1, 0, 0, 0])
     0.5
     """
-    return _score("recall", y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        "recall", y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def specificity(
@@ -195,7 +208,9 @@ def specificity(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return the share of negative rows that are predicted negative: TN / (TN + FP).
 
@@ -208,8 +223,13 @@ def specificity(
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -222,7 +242,9 @@ def specificity(
     >>> metrics.specificity([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
     0.75
     """
-    return _score("specificity", y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        "specificity", y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def fall_out(
@@ -231,7 +253,9 @@ def fall_out(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return the share of negative rows that are predicted positive: FP / (TN + FP).
 
@@ -244,8 +268,13 @@ def fall_out(
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -258,7 +287,9 @@ def fall_out(
     >>> metrics.fall_out([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
     0.25
     """
-    return _score("fall_out", y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        "fall_out", y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def f1(
@@ -267,7 +298,9 @@ def f1(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return the harmonic mean of precision and recall: 2·TP / (2·TP + FN + FP).
 
@@ -280,8 +313,13 @@ def f1(
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -294,7 +332,9 @@ def f1(
     >>> round(metrics.f1([1, 1, 0, 0], [1, 0, 0, 0]), 3)
     0.667
     """
-    return _score("f1", y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        "f1", y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def f2(
@@ -303,7 +343,9 @@ def f2(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return F-beta with recall counting twice as much as precision: 5·TP / (5·TP + 4·FN + FP).
 
@@ -316,8 +358,13 @@ def f2(
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -330,7 +377,9 @@ def f2(
     >>> round(metrics.f2([1, 1, 0, 0], [1, 0, 0, 0]), 3)
     0.556
     """
-    return _score("f2", y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        "f2", y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def f_beta(
@@ -340,7 +389,9 @@ def f_beta(
     *,
     positive: Label | None = None,
     average: Average = "auto",
+    labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    zero_division: ZeroDivision = None,
 ) -> float | Floats:
     """Return a weighted harmonic mean of precision P and recall R: (1 + β²)·P·R / (β²·P + R).
 
@@ -349,14 +400,19 @@ def f_beta(
     y_true, y_pred : array-like
         The true and the predicted class of each row.
     beta : float, default 1.0
-        How many times as much recall counts as precision. It must be above 0.
+        How many times as much recall counts as precision. 0 gives precision, and infinity recall.
     positive : label, optional
         The class to score against the rest. Of two, the default is 1 or True, else the rarer.
     average : {"auto", "binary", "macro", "micro", "weighted"} or None, default "auto"
         How to combine the classes. "auto" scores the positive class if there is one, and is
         otherwise "macro", the plain mean. None returns one value for each class.
+    labels : sequence, optional
+        The classes to average over, or to return in this order. By default, all that occur.
     sample_weight : array-like, optional
         The weight of each row.
+    zero_division : {0, 1, nan, "warn"}, optional
+        What an undefined value counts as, with no warning; "warn" is 0 with one. By default it is
+        NaN, is left out of a mean, and warns.
 
     Returns
     -------
@@ -369,7 +425,9 @@ def f_beta(
     >>> round(metrics.f_beta([1, 1, 0, 0], [1, 0, 0, 0], beta=0.5), 3)
     0.833
     """
-    return _score(f_beta_metric(beta), y_true, y_pred, sample_weight, positive, average)
+    return score_arrays(
+        f_beta_metric(beta), y_true, y_pred, sample_weight, positive, average, labels, zero_division
+    )
 
 
 def roc_auc(
@@ -380,6 +438,7 @@ def roc_auc(
     average: Average = "auto",
     labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
+    multi_class: Literal["ovr", "ovo"] = "ovr",
 ) -> float | Floats:
     """Return the chance that a positive row scores above a negative one, a tie counting half.
 
@@ -396,6 +455,8 @@ def roc_auc(
         The classes of the columns of `proba`. By default they follow its names, or sorted order.
     sample_weight : array-like, optional
         The weight of each row.
+    multi_class : {"ovr", "ovo"}, default "ovr"
+        Whether each class stands against the rest, or against each other class in turn.
 
     Returns
     -------
@@ -408,7 +469,9 @@ def roc_auc(
     >>> metrics.roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8])
     0.75
     """
-    return _score("roc_auc", y_true, proba, sample_weight, positive, average, labels=labels)
+    return score_arrays(
+        "roc_auc", y_true, proba, sample_weight, positive, average, labels, None, multi_class
+    )
 
 
 def average_precision(
@@ -447,7 +510,7 @@ def average_precision(
     >>> round(metrics.average_precision([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8]), 3)
     0.833
     """
-    return _score(
+    return score_arrays(
         "average_precision", y_true, proba, sample_weight, positive, average, labels=labels
     )
 
@@ -491,7 +554,7 @@ def ks(
     >>> metrics.ks([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8])
     0.5
     """
-    return _score("ks", y_true, proba, sample_weight, positive, average, labels=labels)
+    return score_arrays("ks", y_true, proba, sample_weight, positive, average, labels=labels)
 
 
 def log_loss(
@@ -526,7 +589,7 @@ def log_loss(
     >>> round(metrics.log_loss([0, 1], [0.5, 0.5]), 3)
     0.693
     """
-    return _score("log_loss", y_true, proba, sample_weight, positive, labels=labels)
+    return score_arrays("log_loss", y_true, proba, sample_weight, positive, labels=labels)
 
 
 def brier(
@@ -561,7 +624,7 @@ def brier(
     >>> metrics.brier([0, 1], [0.5, 1.0])
     0.125
     """
-    return _score("brier", y_true, proba, sample_weight, positive, labels=labels)
+    return score_arrays("brier", y_true, proba, sample_weight, positive, labels=labels)
 
 
 def mse(
@@ -587,7 +650,7 @@ def mse(
     >>> metrics.mse([1, 2, 3, 6], [1, 2, 3, 2])
     4.0
     """
-    return _score("mse", y_true, y_pred, sample_weight)
+    return score_arrays("mse", y_true, y_pred, sample_weight)
 
 
 def rmse(
@@ -613,7 +676,7 @@ def rmse(
     >>> metrics.rmse([1, 2, 3, 6], [1, 2, 3, 2])
     2.0
     """
-    return _score("rmse", y_true, y_pred, sample_weight)
+    return score_arrays("rmse", y_true, y_pred, sample_weight)
 
 
 def mae(
@@ -639,7 +702,7 @@ def mae(
     >>> metrics.mae([1, 2, 3, 6], [1, 2, 3, 2])
     1.0
     """
-    return _score("mae", y_true, y_pred, sample_weight)
+    return score_arrays("mae", y_true, y_pred, sample_weight)
 
 
 def r2(y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | None = None) -> float:
@@ -663,46 +726,4 @@ def r2(y_true: ColumnLike, y_pred: ColumnLike, *, sample_weight: ColumnLike | No
     >>> metrics.r2([1, 2, 3], [1, 2, 4])
     0.5
     """
-    return _score("r2", y_true, y_pred, sample_weight)
-
-
-def _score(
-    name: str | Metric,
-    y_true: ColumnLike,
-    predictions: ColumnLike,
-    sample_weight: ColumnLike | None,
-    positive: Label | None = None,
-    average: Average = "auto",
-    labels: Iterable[Label] | None = None,
-) -> Any:
-    """Return a float or, if `average` is None, an array. Warn of any value that is undefined."""
-    metric = get_metric(name)
-    data = read_for_metric(metric, y_true, predictions, sample_weight, positive, labels)
-    if average in AVERAGES:
-        metric = averaged_metric(metric, average)
-    elif average is None:
-        data = replace(data, positive=None)
-    elif average not in ("auto", "binary"):
-        raise InputError(f"average is one of {listed(AVERAGES)} or None, not {average!r}.")
-    elif average == "binary" and data.positive is None:
-        raise InputError(
-            "average='binary' needs a positive class. Name one with ", Option("positive"), "."
-        )
-    value = metric.per_class(data) if average is None else metric(data)
-    if isinstance(value, Undefined):
-        message = f"{metric.name} is undefined: {value.reason}."
-    elif classes := _undefined_classes(metric, data):
-        message = f"{metric.name} is undefined for the class(es) {listed(classes)}: "
-        message += f"{metric.undefined_when}." + " The average leaves them out." * bool(average)
-    else:
-        return value
-    warn([Notice("undefined-metric", message)], stacklevel=4)
-    return value
-
-
-def _undefined_classes(metric: Metric, data: Predictions) -> list[Label]:
-    """The classes that a mean over classes has to leave out."""
-    of_one_class = metric.average == "auto" and data.positive is not None
-    if of_one_class or metric.average == "micro" or not (metric.rate or metric.area):
-        return []
-    return [(data.classes or ())[code] for code in np.flatnonzero(np.isnan(metric.per_class(data)))]
+    return score_arrays("r2", y_true, y_pred, sample_weight)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.metrics.counts import mean_of_defined
+from sapwood.metrics.counts import mean_of_defined, share
 from sapwood.metrics.predictions import Predictions
 
 # Takes the positive and the negative weight at each distinct score, highest score first.
@@ -55,6 +55,22 @@ def averaged(area: Area, average: str, data: Predictions) -> float:
         return area(*_one_row_per_class(data).tally(0)[1:])
     weight = data.support if average == "weighted" else 1.0
     return float(mean_of_defined(area_per_class(area, data), weight))
+
+
+def one_against_one(weighted: bool, data: Predictions) -> float:
+    """Hand and Till's AUC: the mean over pairs of classes, each scored on its own rows alone."""
+    if data.n_classes == 2:
+        return roc_auc(*data.tally(1)[1:])
+    sizes, weight = data.support, 1.0 if data.weight is None else data.weight
+    pairs_right = np.empty((data.n_classes, data.n_classes))
+    for column in range(data.n_classes):
+        positives = data.tally(column)[1]
+        above = (positives.cumsum() - positives / 2)[data.ranks(column)[1]]
+        pairs_right[column] = np.bincount(data.truth, above * weight, data.n_classes)
+    aucs = share(pairs_right, np.outer(sizes, sizes))
+    np.fill_diagonal(aucs, np.nan)
+    pair_weight = np.add.outer(sizes, sizes).ravel() if weighted else 1.0
+    return min(float(mean_of_defined(aucs.ravel(), pair_weight)), 1.0)
 
 
 def _one_row_per_class(data: Predictions) -> Predictions:

@@ -7,12 +7,13 @@ import math
 import re
 from dataclasses import replace
 from functools import lru_cache, partial
+from numbers import Real
 from typing import Any
 
 import sapwood.metrics.counts as counts
 import sapwood.metrics.losses as losses
 import sapwood.metrics.ranking as ranking
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, listed
 from sapwood.base.types import MetricLike
 from sapwood.metrics.foreign import from_callable, from_scorer_name
 from sapwood.metrics.metric import Metric, Needs
@@ -41,8 +42,10 @@ def loss_metric(name: str, loss: losses.RowLoss, needs: Needs, high: float = mat
 
 
 def f_beta_metric(beta: float) -> Metric:
-    if not 0 < beta < math.inf:
-        raise InputError(f"beta must be above 0; got {beta!r}. Use 2 to favour recall.")
+    if not isinstance(beta, Real) or not beta >= 0:
+        raise InputError(f"beta must be 0 or more; got {beta!r}. Use 2 to favour recall.")
+    if beta == 0 or beta > 1e100:  # Its limits, the second before β² can overflow.
+        return replace(METRICS["recall" if beta else "precision"], name=f"f{beta:g}")
     reason = "no row is positive, in truth or in prediction"
     return rate_metric(f"f{beta:g}", partial(counts.f_beta, beta), reason, beta=beta)
 
@@ -98,7 +101,8 @@ def get_metric(metric: MetricLike | Metric) -> Metric:
     """Take a built-in name, scikit-learn's, a scorer, or a function of (y_true, y_pred)."""
     if isinstance(metric, Metric):
         return metric
-    metric = _builtin_name(metric) or metric
+    if (builtin := _as_builtin(metric)) is not None:
+        return builtin
     if isinstance(metric, str):
         return builtin_metric(metric) or from_scorer_name(metric, list(METRICS))
     if not callable(metric):
@@ -116,8 +120,12 @@ def builtin_metric(name: str) -> Metric | None:
     name = _ALIASES.get(name.lower(), name.lower())
     if name in METRICS:
         return METRICS[name]
-    if re.fullmatch(r"f(\d+\.?\d*|\.\d+)", name):
+    if re.fullmatch(r"f(\d+\.?\d*|\.\d+|inf)", name):
         return replace(f_beta_metric(float(name[1:])), name=name)
+    if name in ("roc_auc_ovo", "roc_auc_ovo_weighted"):
+        of_rows = partial(ranking.one_against_one, name.endswith("weighted"))
+        average = name.removeprefix("roc_auc_")
+        return replace(METRICS["roc_auc"], name=name, average=average, of_rows=of_rows)
     stem, _, average = name.rpartition("_")
     base = builtin_metric(stem) if average in AVERAGES and stem not in _ALIASES else None
     if base and (base.rate or base.area) and base.average == "auto":
@@ -134,12 +142,34 @@ def averaged_metric(metric: Metric, average: str) -> Metric:
     return replace(metric, of_rows=partial(ranking.averaged, metric.area, average))
 
 
+def with_zero_division(metric: Metric, value: float | str) -> Metric:
+    """A rate in which 0 / 0 counts as 0 or 1, or stays NaN. scikit-learn's "warn" means 0."""
+    value = 0.0 if value == "warn" else value
+    if isinstance(value, str) or not (value in (0, 1) or value != value):
+        raise InputError(f"zero_division is 0, 1, nan or 'warn', not {value!r}.")
+    assert metric.of_counts is not None
+    return replace(metric, of_counts=partial(metric.of_counts, alone=value, in_mean=value))  # type: ignore[call-arg]
+
+
+def for_choosing(metric: Metric) -> Metric:
+    """The metric by which to choose among models: in a mean, a class without a value counts as 0.
+
+    Were it left out, a model could raise its mean precision by never predicting a hard class.
+    """
+    if metric.rate not in (counts.precision, counts.recall):  # F-beta counts it anyway.
+        return metric
+    assert isinstance(metric.of_counts, partial)
+    if "in_mean" in metric.of_counts.keywords:  # The user has said what it counts as.
+        return metric
+    return replace(metric, of_counts=partial(metric.of_counts, in_mean=0.0))
+
+
 def _is_builtin(function: object) -> bool:
     return getattr(function, "__module__", None) == "sapwood.metrics.functions"
 
 
-def _builtin_name(function: Any) -> str | None:
-    """The name that means the same as a function of `sapwood.metrics`, or a partial of one.
+def _as_builtin(function: Any) -> Metric | None:
+    """The metric that means the same as a function of `sapwood.metrics`, or a partial of one.
 
     Called as a function, it would choose the positive class anew in each fold.
     """
@@ -147,12 +177,31 @@ def _builtin_name(function: Any) -> str | None:
     function = function.func if isinstance(function, partial) else function
     if not _is_builtin(function):
         return None
-    name = function.__name__
-    if name == "f_beta":
-        name = f"f{options.pop('beta', 1):g}"
-    if options.get("average") in AVERAGES:
-        name += f"_{options.pop('average')}"
-    return None if options else name
+    name, average = function.__name__, options.pop("average", "auto")
+    metric = f_beta_metric(options.pop("beta", 1)) if name == "f_beta" else builtin_metric(name)
+    if metric is None or average not in ("auto", *AVERAGES):
+        return None
+    metric = variant(
+        metric, average, options.pop("zero_division", None), options.pop("multi_class", "ovr")
+    )
+    return None if options else metric
+
+
+def variant(
+    metric: Metric, average: str | None, zero_division: float | str | None, multi_class: str
+) -> Metric:
+    """The metric as the arguments of its public function change it."""
+    if multi_class not in ("ovr", "ovo"):
+        raise InputError(f"multi_class is 'ovr' or 'ovo', not {multi_class!r}.")
+    if multi_class == "ovo":
+        if average not in ("auto", "macro", "weighted"):
+            raise InputError(f"One against one, average is 'macro' or 'weighted', not {average!r}.")
+        return get_metric("roc_auc_ovo" + "_weighted" * (average == "weighted"))
+    if average in AVERAGES:
+        metric = averaged_metric(metric, average)
+    elif average not in ("auto", "binary", None):
+        raise InputError(f"average is one of {listed(AVERAGES)} or None, not {average!r}.")
+    return metric if zero_division is None else with_zero_division(metric, zero_division)
 
 
 def check_task(metric: Metric, classify: bool) -> None:

@@ -31,7 +31,13 @@ from sapwood.estimators.allowed import NONE, Allowed, check_parameters, number, 
 from sapwood.estimators.base import TreeEstimator
 from sapwood.evaluation.estimates import OutOfFold
 from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
-from sapwood.evaluation.problem import Problem, model_seed, prepared_copy, read_problem
+from sapwood.evaluation.problem import (
+    Problem,
+    metric_notices,
+    model_seed,
+    prepared_copy,
+    read_problem,
+)
 from sapwood.resampling.codes import generator
 from sapwood.resampling.nesting import weight_argument
 from sapwood.results.views import views
@@ -263,6 +269,7 @@ class SearchCV(BaseSearch):
         self.estimate_ = corrected_score(selection, scorer, true_folds)
         is_cut_short = runner.out_of_time and self.method == "grid"
         self.warnings_ = (
+            *metric_notices([self.estimator], [scorer.metric], problem.truth, self.positive),
             *trial_notices(trials, scorer.metric),
             *([stopped_notice(len(trials), total)] if is_cut_short else []),
             *edge_notices(selection.best, trials, space, scorer.shares),

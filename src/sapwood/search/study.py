@@ -22,6 +22,7 @@ from sapwood.evaluation.metric_choice import TASK_METRICS, read_metrics
 from sapwood.evaluation.parallel import Workers
 from sapwood.evaluation.problem import Problem, needs_codes, prepared_copy
 from sapwood.metrics.metric import Metric
+from sapwood.metrics.registry import for_choosing
 from sapwood.resampling.folds import Folds
 from sapwood.resampling.nesting import last_step
 from sapwood.search.blocks import BlockScorer, FoldSummary
@@ -160,7 +161,7 @@ def search_metric(scoring: MetricLike | None, estimator: Estimator, task: Task) 
         method = getattr(last_step(estimator)[1], "score", None)
         is_default = method is None or method.__module__ in _DEFAULT_SCORE_MODULES
         scoring = TASK_METRICS[task].reported[0] if is_default else score
-    return read_metrics([scoring], task)[0]
+    return for_choosing(read_metrics([scoring], task)[0])
 
 
 def score(estimator: Any, X: Any, y: Any, **weights: Any) -> float:
