@@ -318,12 +318,12 @@ def test_compare_is_the_corrected_paired_t_allowing_for_three_pairs():
 
 
 @pytest.mark.parametrize("cv", [5, "loo"])
-def test_equal_models_tie(cv):
+def test_equal_models_have_no_winner(cv):
     ranking = compare({"a": stump(), "b": stump()}, *classes(40), cv=cv)
     difference = ranking.difference("a", "b")
     assert (difference.value, difference.p_value, ranking.winner) == (0, 1, None)
     assert difference.low < 0 < difference.high
-    assert str(ranking).startswith("A tie")
+    assert str(ranking).startswith("Undecided")  # Forty rows cannot show that they are equal.
 
 
 def test_models_of_noise_seldom_have_a_winner():

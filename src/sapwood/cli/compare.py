@@ -8,18 +8,19 @@ from sapwood.cli.values import fold_count
 from sapwood.reading.options import ReadOptions
 
 _USUAL_MODELS = "tree,linear,svm,forest,boosting"
+_MODELS_HELP = (
+    f"Default: {_USUAL_MODELS}. Also id3, c45, chaid, optimal, and your own as package.module:name."
+)
 
 
 def compare(
     table: o.Table,
     *,
     target: o.Target,
-    models: Annotated[
-        str, o.option(None, "A,B", f"Default: {_USUAL_MODELS}. Also id3, c45, chaid and optimal.")
-    ] = _USUAL_MODELS,
+    models: Annotated[str, o.option(None, "A,B", _MODELS_HELP)] = _USUAL_MODELS,
     search: Annotated[
         Literal["grid", "random", "bayes"] | None,
-        o.option(None, "HOW", "Tune the other models in each fold: grid, random or bayes."),
+        o.option(None, "HOW", "Tune linear, svm, forest and boosting: grid, random or bayes."),
     ] = None,
     trials: Annotated[
         int, o.option(None, "N", "Candidates of a random or bayes search. Default: 10.", min=1)
@@ -58,7 +59,7 @@ def compare(
             ReadOptions(**columns, **file, seed=seed),
             Roles(target=target, task=task, group=group, time=time, keep=keep or ()),
             CVOptions(cv=fold_count(cv), seed=seed, n_jobs=jobs or -1, scheduler=scheduler),
-            names=models.lower().replace(",", " ").split(),
+            names=models.replace(",", " ").split(),
             search=search,
             trials=trials,
             size=size,

@@ -57,6 +57,11 @@ def sharing(
     try:
         try:
             client.register_plugin(_SharedData(call), name=name)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"The cluster cannot import {error.name or str(error)!r}, which a model needs. "
+                "Install it for the scheduler and every worker, or run without the cluster."
+            ) from None
         except OSError:  # A worker died as the data went out. By now the scheduler knows.
             client.register_plugin(_SharedData(call), name=name)
         yield partial(_map, client, name, n_threads)

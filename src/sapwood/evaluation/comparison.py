@@ -1,26 +1,31 @@
-"""Several models on the same folds, with paired tests that can say "tie"."""
+"""Several models on the same folds, with paired tests that can say "cannot decide"."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import permutations
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError
+from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.evaluation.cross_validation import CrossValidated, cross_validate
+from sapwood.evaluation.descriptions import describe_model
 from sapwood.evaluation.estimates import N_RESAMPLES
 from sapwood.evaluation.metric_choice import MetricsLike
 from sapwood.metrics.sampling import bootstrap
 from sapwood.metrics.uncertainty import LEVEL, t_p_value, t_quantile
+from sapwood.resampling.folds import Folds
 from sapwood.results.comparison import Comparison, Difference
 from sapwood.results.evaluation import Evaluation
 
 EstimatorsLike: TypeAlias = Mapping[str, Estimator] | Iterable[Estimator | tuple[str, Estimator]]
+
+_ENOUGH_FOLDS = 10  # Beyond these, further folds narrow an interval very little.
 
 
 def compare(
@@ -39,7 +44,7 @@ def compare(
     """Evaluate several models on the same folds, rank them, and test their differences.
 
     Each pair of models is compared fold by fold with a corrected t test, so the result can say
-    that these rows do not tell two models apart.
+    that a model is worse than the best, that it is about equal, or that the folds cannot decide.
 
     Parameters
     ----------
@@ -100,7 +105,8 @@ def compare_models(
 ) -> Comparison:
     """`compare` with every option of `cross_validate`, such as `progress`."""
     named = _named(estimators)
-    models = dict(zip(named, cross_validate(list(named.values()), X, y, **options), strict=True))
+    validated = cross_validate(list(named.values()), X, y, names=list(named), **options)
+    models = dict(zip(named, validated, strict=True))
     metric = _ranking_metric([each.result for each in models.values()], options.get("metrics"))
 
     def loss(name: str) -> float:
@@ -109,7 +115,7 @@ def compare_models(
         return math.inf if math.isnan(value) else value
 
     n_pairs = math.comb(len(named), 2)
-    return Comparison(
+    comparison = Comparison(
         metric=metric,
         results={name: models[name].result for name in sorted(named, key=loss)},
         _differences={
@@ -117,7 +123,25 @@ def compare_models(
             for first, second in permutations(named, 2)
             for key in models[first].estimates.keys() & models[second].estimates.keys()
         },
+        descriptions={name: describe_model(estimator) for name, estimator in named.items()},
     )
+    if "undecided" not in map(comparison.standing, comparison):
+        return comparison
+    return replace(comparison, _notices=(_undecided_notice(validated[0].out_of_fold.folds),))
+
+
+def _undecided_notice(folds: Folds) -> Notice:
+    cause = "The folds vary too much to show either a real difference or that there is none. "
+    if len(folds) >= _ENOUGH_FOLDS:
+        remedy = Message("More folds would change little: it takes more rows to decide.")
+    elif folds.kind == "loo" or any(each.code == "fewer-folds" for each in folds.notices):
+        remedy = Message("This table allows no more folds: it takes more rows to decide.")
+    elif folds.kind == "given":
+        remedy = Message("More splits may decide it, and so may more rows.")
+    else:
+        more = Option("cv", _ENOUGH_FOLDS)
+        remedy = Message("More folds may decide it: try ", more, ". So may more rows.")
+    return Notice("cannot-decide", Message(cause, remedy))
 
 
 def _named(estimators: EstimatorsLike) -> dict[str, Estimator]:

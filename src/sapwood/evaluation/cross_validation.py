@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 from sapwood.base.arrays import Indices
-from sapwood.base.notices import Notice, SapwoodWarning
+from sapwood.base.notices import InputError, Notice, SapwoodWarning
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.data.schema import Encoded
 from sapwood.estimators.base import TreeEstimator
@@ -47,6 +50,7 @@ class _Experiment:
     """All that the fits have in common. It is sent to each worker once."""
 
     estimators: list[Estimator]
+    names: Sequence[str]  # Empty unless models are compared.
     problems: list[Problem]  # One for each estimator.
     folds: Folds
     metrics: list[Metric]
@@ -138,22 +142,29 @@ def cross_validate(
     *,
     progress: Progress | None = None,
     check_table: bool = True,
+    names: Sequence[str] = (),
+    progress_of: Callable[[str], Progress] | None = None,
+    with_usual: bool = False,
     **per_row: Any,
 ) -> list[CrossValidated]:
     """Evaluate several models on the same folds, calling `progress(done, total)` after each fit.
 
+    `progress_of(name)` counts the fits of each of `names` instead. `with_usual` adds the usual
+    metrics to `metrics`, for the models that can give them.
     `per_row` holds what belongs to a row, such as `groups`, and goes straight to `read_problem`.
     """
     problem = read_problem(estimators, X, y, positive, **per_row)
     rows, truth = problem.rows, problem.truth
     required = [] if metrics is None else read_metrics(metrics, rows.target.task)
-    wanted = required or default_metrics(truth)
+    usual = default_metrics(truth) if with_usual or not required else []
+    wanted = required + [each for each in usual if each.key not in {m.key for m in required}]
     repeats = next((count for most, count in _REPEATS if len(truth) <= most), 1)
     folds = problem.make_folds(cv, random_state, repeats if cv is None else 1)
     copies = [prepared_copy(estimator, truth, random_state) for estimator in estimators]
     folds_per_repeat = len(folds) // (folds.repeats if cv is None else 1)
     experiment = _Experiment(
         estimators=copies,
+        names=names,
         problems=problem.for_estimators(copies, wanted),
         folds=folds,
         metrics=list(dict.fromkeys([*wanted, *skill_metrics(rows.target.task)])),
@@ -162,7 +173,7 @@ def cross_validate(
     )
     # Each fold would repeat the warnings that the result gives once.
     with warnings.catch_warnings(action="ignore", category=SapwoodWarning):
-        out_of_folds = _run_folds(experiment, n_jobs, progress)
+        out_of_folds = _run_folds(experiment, n_jobs, progress, progress_of)
     notices = folds.notices
     if check_table:
         tables = (each.rows.data for each in experiment.problems)
@@ -177,7 +188,10 @@ def cross_validate(
 
 
 def _run_folds(
-    experiment: _Experiment, n_jobs: int | None, progress: Progress | None
+    experiment: _Experiment,
+    n_jobs: int | None,
+    progress: Progress | None,
+    progress_of: Callable[[str], Progress] | None,
 ) -> list[OutOfFold]:
     folds, truth = experiment.folds, experiment.problems[0].truth
     groups = experiment.problems[0].rows.groups
@@ -193,6 +207,9 @@ def _run_folds(
         if shortcut is None:
             tasks += [(model, number) for number in range(len(folds))]
     threads = all(isinstance(estimator, TreeEstimator) for estimator in experiment.estimators)
+    if progress_of is not None:
+        progress = _by_model([experiment.names[model] for model, _ in tasks], progress_of)
+        progress(0, len(tasks))
     results = run_tasks(_fit_and_score, tasks, experiment, n_jobs, progress, threads=threads)
     for (model, number), fold in zip(tasks, results, strict=True):
         if number != _ALL_ROWS:
@@ -202,19 +219,56 @@ def _run_folds(
     return out_of_folds
 
 
+def _by_model(owners: list[str], progress_of: Callable[[str], Progress]) -> Progress:
+    """Tasks end in order, so the first that is still to end tells which model is at work."""
+    totals = Counter(owners)
+
+    def advance(done: int, total: int) -> None:
+        if owners:
+            name = owners[min(done, total - 1)]
+            progress_of(name)(done - owners.index(name), totals[name])
+
+    return advance
+
+
+@contextmanager
+def _naming_failures(experiment: _Experiment, model: int, number: int) -> Iterator[None]:
+    """Say which model failed, and in which fold. Its own error stays as the cause."""
+    names = experiment.names
+    name = names[model] if names else type(experiment.estimators[model]).__name__
+    try:
+        yield
+    except InputError as error:
+        if not names:
+            raise
+        raise InputError(f"{name}: ", error.args[0]) from error
+    except (MemoryError, Warning):
+        raise
+    except Exception as error:
+        folds = f"in fold {number + 1:,} of {len(experiment.folds):,}"
+        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        remedy = "leave it out of the comparison" if names else "use another model"
+        raise InputError(
+            f"{name} failed {'on all rows' if number == _ALL_ROWS else folds}, with "
+            f"{cause.rstrip('.')}. Check its settings against these rows, or {remedy}."
+        ) from error
+
+
 def _fit_and_score(experiment: _Experiment, task: tuple[int, int]) -> Fold:
     model, number = task
     problem, folds, metrics = experiment.problems[model], experiment.folds, experiment.metrics
     all_rows = np.arange(len(problem.truth))
     train, test = (all_rows, all_rows[:1]) if number == _ALL_ROWS else folds.pairs[number]
-    fitted = fit_model(clone(experiment.estimators[model]), problem, train)
+    with _naming_failures(experiment, model, number):
+        fitted = fit_model(clone(experiment.estimators[model]), problem, train)
+        held_out = fitted.predict(test, experiment.required)
+        in_sample = fitted.predict(train) if number < experiment.n_train_scored else None
 
     def call_scorers(rows: Indices) -> dict[str, float]:
         return {each.key: fitted.call_scorer(each.scorer, rows) for each in metrics if each.scorer}
 
-    held_out, train_scores = fitted.predict(test, experiment.required), {}
-    if number < experiment.n_train_scored:
-        in_sample = fitted.predict(train)
+    train_scores = {}
+    if in_sample is not None:
         scorable = [each for each in metrics if not each.scorer and can_score(each, in_sample)]
         train_scores = {metric.key: metric(in_sample) for metric in scorable} | call_scorers(train)
     keeps_tree = isinstance(fitted.estimator, TreeEstimator) and folds.kind != "loo"

@@ -14,6 +14,7 @@ from sapwood.data.cells import as_level
 from sapwood.data.indexing import take_rows
 from sapwood.estimators.base import TreeEstimator
 from sapwood.evaluation.metric_choice import can_score
+from sapwood.evaluation.one_class import OneClassModel
 from sapwood.evaluation.problem import Problem
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
@@ -71,6 +72,8 @@ class FittedModel:
             codes = np.array([labels.index(as_level(label)) for label in distinct])[inverse]
             scores, is_probability = _class_scores(estimator, X)
         proba = None
+        if scores is not None and len(indices) == 1:  # Some models give two columns even so.
+            scores = np.full((len(truth), 1), float(is_probability))
         if scores is not None and scores.shape[1] == len(indices):
             unseen_class_score = 0.0 if is_probability else scores.min() - 1
             proba = np.full((len(truth), truth.n_classes), unseen_class_score)
@@ -86,7 +89,13 @@ def fit_model(estimator: Estimator, problem: Problem, train: Indices | None) -> 
         class_indices = np.unique(codes if train is None else codes[train])
         y = np.searchsorted(class_indices, codes)
     per_row = {"sample_weight": rows.weights, "groups": rows.groups, "time": rows.time}
-    fit_on(estimator, rows.data, y, train, **per_row)
+    try:
+        fit_on(estimator, rows.data, y, train, **per_row)
+    except ValueError:
+        seen = np.unique(np.asarray(y if train is None else take_rows(y, train)))
+        if problem.truth.classes is None or len(seen) > 1 or isinstance(estimator, TreeEstimator):
+            raise
+        estimator = OneClassModel(estimator, seen)  # The folds warn of the absent classes.
     return FittedModel(estimator, rows.data, y, problem.truth, class_indices)
 
 

@@ -1,4 +1,4 @@
-"""Plain-text views of scores, evaluations and comparisons."""
+"""Plain-text views of scores and evaluations."""
 
 import math
 import textwrap
@@ -8,21 +8,19 @@ from sapwood.base.notices import Notice
 from sapwood.export.tabular import aligned
 from sapwood.export.wording import printable
 from sapwood.metrics.confusion import ConfusionMatrix
-from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation, Score
 
 _WIDTH = 88
 _MAX_CLASSES_SHOWN = 8
 
 
-def describe(result: Evaluation | Comparison) -> str:
-    blocks = _evaluation(result) if isinstance(result, Evaluation) else _comparison(result)
-    return with_warnings(blocks, result.warnings)
+def describe(result: Evaluation) -> str:
+    return with_warnings(_evaluation(result), result.warnings)
 
 
 def with_warnings(blocks: list[list[str]], notices: Iterable[Notice]) -> str:
     """Blocks of lines and then the warnings, with a blank line between each two."""
-    warnings = [line for notice in notices for line in _wrapped(f"Warning: {printable(notice)}")]
+    warnings = [line for notice in notices for line in wrapped(f"Warning: {printable(notice)}")]
     return "\n\n".join("\n".join(block) for block in (*blocks, warnings) if block)
 
 
@@ -86,11 +84,11 @@ def confusion_lines(matrix: ConfusionMatrix) -> list[str]:
     return table_lines([["predicted:", *names], *rows])
 
 
-def _wrapped(text: str) -> list[str]:
+def wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _context(result: Evaluation) -> str:
+def context(result: Evaluation) -> str:
     words = f"{result.n_rows:,} rows; {result.method}."
     if result.positive is not None:
         return f"{words} Positive class: {printable(result.positive)}."
@@ -105,47 +103,7 @@ def _evaluation(result: Evaluation) -> list[list[str]]:
         notes.append(f"Pooled, since some folds have no score of their own: {', '.join(pooled)}.")
     confusion = result.confusion
     return [
-        _wrapped((f"{result.model} on " if result.model else "") + _context(result)),
-        table_lines(score_rows(scores)) + [line for note in notes for line in _wrapped(note)],
+        wrapped((f"{result.model} on " if result.model else "") + context(result)),
+        table_lines(score_rows(scores)) + [line for note in notes for line in wrapped(note)],
         [] if confusion is None else confusion_lines(confusion),
-    ]
-
-
-def comparison_verdict(comparison: Comparison) -> str:
-    metric = printable(comparison.metric)
-    if comparison.best is None:
-        reason = next(iter(comparison.results.values())).scores[comparison.metric].reason
-        return f"No winner: {metric} is undefined for every model, as {reason}."
-    if comparison.winner is not None:
-        return f"{printable(comparison.winner)} has the best {metric}, by more than chance."
-    others = " or ".join(map(printable, comparison.tied))
-    return (
-        f"A tie: {printable(comparison.best)} leads on {metric}, but cannot be told from {others}."
-    )
-
-
-def comparison_rows(comparison: Comparison) -> list[list[str]]:
-    leader = next(iter(comparison.results))
-    rows = [["model", printable(comparison.metric), "95% interval", "against the first", "p", ""]]
-    for name, result in comparison.results.items():
-        score = result.scores[comparison.metric]
-        against = ["", "", ""]
-        if name != leader and not math.isnan((gap := comparison.difference(name, leader)).p_value):
-            against = [
-                f"{figure(gap.value, score)} ± {figure(gap.high - gap.value, score)}",
-                "<0.001" if gap.p_value < 0.001 else f"{gap.p_value:.3f}",
-                "tie" if gap.tie else "worse",
-            ]
-        value = "undefined" if score.reason else figure(score.value, score)
-        rows.append([printable(name), value, interval(score), *against])
-    first = comparison.results[leader].scores[comparison.metric]
-    return [*rows, ["(baseline)", figure(first.baseline, first), "", "", "", ""]]
-
-
-def _comparison(comparison: Comparison) -> list[list[str]]:
-    context = _context(next(iter(comparison.results.values())))
-    return [
-        _wrapped(comparison_verdict(comparison))
-        + _wrapped(f"{len(comparison)} models on {context}"),
-        table_lines(comparison_rows(comparison)),
     ]

@@ -12,8 +12,8 @@ from sapwood.base.notices import Notice
 from sapwood.data.schema import task_of
 from sapwood.export.decision import positive_class
 from sapwood.export.segments_text import Records, overall_figure, segment_notes
+from sapwood.report.comparison_text import comparison_verdict
 from sapwood.report.run_text import fit_verdict, sealed_verdict
-from sapwood.report.scores_text import comparison_verdict
 from sapwood.report.speller import Speller
 from sapwood.results.comparison import Difference
 from sapwood.results.evaluation import Evaluation, Score
@@ -109,6 +109,9 @@ def comparison_summary(result: TableComparison) -> Summary:
     comparison = result.comparison
     leader, first = next(iter(comparison.results.items()))
     models = {name: _scores(evaluation) for name, evaluation in comparison.results.items()}
+    for name, described in (comparison.descriptions or {}).items():
+        models[name] |= {"description": described.what, "tuning": described.tuning}
+        models[name] |= {"tuned": bool(described.tuning), "standing": comparison.standing(name)}
     for name in list(models)[1:]:
         models[name]["difference"] = _difference(comparison.difference(name, leader))
     return {
@@ -121,6 +124,7 @@ def comparison_summary(result: TableComparison) -> Summary:
         "metric": comparison.metric,
         "best": comparison.best,
         "winner": comparison.winner,
+        "negligible": comparison.negligible,
         "models": models,
         "warnings": _notices(result.warnings),
         **_columns(result.table),
@@ -200,7 +204,8 @@ def _goal(outcome: GoalOutcome) -> Summary:
 
 
 def _difference(gap: Difference) -> Summary:
-    return {"metric": gap.metric, **_estimate(gap), "p_value": gap.p_value, "tie": gap.tie}
+    test = {"p_value": gap.p_value, "tie": gap.tie, "detectable": gap.detectable}
+    return {"metric": gap.metric, **_estimate(gap), **test}
 
 
 def _estimate(estimate: Score | Difference | GoalOutcome) -> Summary:

@@ -9,7 +9,7 @@ from rich.text import Text
 from sapwood.base.notices import Notice
 from sapwood.export import export
 from sapwood.export.wording import counted, printable
-from sapwood.report import run_text, scores_text, size_text
+from sapwood.report import comparison_text, run_text, scores_text, size_text
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.fit import FitResult
@@ -48,10 +48,12 @@ class Screen:
         for index, line in enumerate(lines):
             self.lines.append(Text.assemble(((label * (not index)).ljust(_MARGIN), style), line))
 
-    def table(self, rows: Sequence[Sequence[str]]) -> None:
-        """Columns are dropped from the right until it fits."""
-        for shown in range(len(rows[0]), 1, -1):
-            lines = scores_text.table_lines([row[:shown] for row in rows])
+    def table(self, rows: Sequence[Sequence[str]], drop_order: Sequence[int] = ()) -> None:
+        """Columns are dropped until it fits: in `drop_order`, or else from the right."""
+        order = drop_order or range(len(rows[0]) - 1, 1, -1)
+        for n_dropped in range(len(order) + 1):
+            kept = [at for at in range(len(rows[0])) if at not in order[:n_dropped]]
+            lines = scores_text.table_lines([[row[at] for at in kept] for row in rows])
             if max(map(cell_len, lines)) <= self.width - _MARGIN:
                 break
         self.lines.append(Text(" " * _MARGIN + lines[0], "dim"))
@@ -166,10 +168,14 @@ def score_screen(result: TableScores, closing: Closing, width: int) -> list[Text
 
 
 def comparison_screen(result: TableComparison, closing: Closing, width: int) -> list[Text]:
-    screen, first = Screen(width), next(iter(result.comparison.results.values()))
-    screen.headline(scores_text.comparison_verdict(result.comparison))
+    screen, comparison = Screen(width), result.comparison
+    first = next(iter(comparison.results.values()))
+    screen.headline(comparison_text.comparison_verdict(comparison))
     _table_info(screen, result.table, first)
     screen.say("Scores", f"On the same folds for every model: {first.method}.")
-    screen.table(scores_text.comparison_rows(result.comparison))
+    screen.table(comparison_text.comparison_rows(comparison), drop_order=(4, 2, 3))
+    screen.say("", comparison_text.power_words(comparison))
+    words = comparison_text.model_words
+    screen.say("Models", *(f"{printable(name)}: {words(comparison, name)}" for name in comparison))
     screen.gap()
     return screen.close(result.warnings, closing)

@@ -9,6 +9,7 @@ _HOMES = {
     "write": "html.results",
     "snippet": "html.results",
     "describe": "scores_text",
+    "comparison_text": "comparison_text",
     "score_line": "scores_text",
     "steps_text": "gains_text",
     "table_text": "gains_text",

@@ -6,15 +6,36 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from sapwood.base.notices import InputError, Message, Notice, nearest_names
 from sapwood.metrics.uncertainty import LEVEL
 from sapwood.results.evaluation import Evaluation
-from sapwood.results.views import Viewable
+from sapwood.results.views import Viewable, views
 
 if TYPE_CHECKING:
     import polars as pl
+
+# A difference is negligible below this share of the best model's lead over guessing.
+NEGLIGIBLE_SHARE = 0.05
+
+Standing = Literal["worse", "about equal", "undecided", "no score"]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelDescription:
+    """What one of the compared models is.
+
+    Attributes
+    ----------
+    what : str
+        The model, in words or as the code that makes it.
+    tuning : str or None
+        What was tuned within each fold, or None if nothing was.
+    """
+
+    what: str
+    tuning: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,8 +66,13 @@ class Difference:
 
     @property
     def tie(self) -> bool:
-        """Whether these rows fail to tell the two models apart. They may still differ."""
+        """Whether the folds fail to tell the two apart. See `Comparison.standing` for why."""
         return not self.p_value < 1 - LEVEL
+
+    @property
+    def detectable(self) -> float:
+        """The smallest difference in scores that these folds would have told from chance."""
+        return self.high - self.value
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -62,6 +88,8 @@ class Comparison(Viewable):
         The metric by which the models are ranked.
     results : dict of str to Evaluation
         Each model's result, from the best to the worst. Undefined scores come last.
+    descriptions : dict of str to ModelDescription
+        `what` each model is, and its `tuning`. It is None in a pickle that predates it.
 
     Examples
     --------
@@ -72,8 +100,10 @@ class Comparison(Viewable):
     >>> ranking = sapwood.compare(models, X, y, cv=5)
     >>> list(ranking)[-1]
     'depth 1'
-    >>> ranking.difference("depth 2", "depth 3").tie
-    True
+    >>> ranking.standing("depth 1")
+    'worse'
+    >>> ranking.standing(ranking.tied[0])
+    'undecided'
     >>> print(ranking.winner)
     None
     """
@@ -81,6 +111,9 @@ class Comparison(Viewable):
     metric: str
     results: dict[str, Evaluation]
     _differences: dict[tuple[str, str, str], Difference] = field(repr=False)
+    # Older pickles lack these, and find the defaults on the class.
+    descriptions: dict[str, ModelDescription] | None = None
+    _notices: tuple[Notice, ...] = ()
 
     @property
     def best(self) -> str | None:
@@ -90,18 +123,49 @@ class Comparison(Viewable):
 
     @property
     def tied(self) -> tuple[str, ...]:
-        """The other models that cannot be told from the best."""
+        """The other models that cannot be told from the best: about equal, or undecided."""
         names = list(self.results)
         return tuple(name for name in names[1:] if self.difference(names[0], name).tie)
 
     @property
     def winner(self) -> str | None:
-        """The model that beats every other beyond chance, or None for a tie."""
+        """The model that beats every other beyond chance, or None."""
         return None if self.tied else self.best
 
     @property
+    def negligible(self) -> float:
+        """A difference too small to matter: 5% of the best model's lead over guessing."""
+        score = next(iter(self.results.values())).scores[self.metric]
+        lead = (score.value - score.baseline) * (1 if score.higher_is_better else -1)
+        return NEGLIGIBLE_SHARE * lead if 0 < lead < math.inf else 0.0
+
+    def standing(self, name: str) -> Standing | None:
+        """Say how a model stands against the best.
+
+        Parameters
+        ----------
+        name : str
+            The name of a model.
+
+        Returns
+        -------
+        str or None
+            `"worse"` if it trails by more than chance. Otherwise it is `"about equal"` if the
+            whole interval of the difference is `negligible`, and `"undecided"` if it is not. A
+            model whose score is undefined has `"no score"`, and the best has None.
+        """
+        if math.isnan(self[name].scores[self.metric].value):
+            return "no score"
+        if name == (leader := next(iter(self.results))):
+            return None
+        gap = self.difference(name, leader)
+        if not gap.tie:
+            return "worse"
+        return "about equal" if abs(gap.value) + gap.detectable <= self.negligible else "undecided"
+
+    @property
     def warnings(self) -> tuple[Notice, ...]:
-        """The models' warnings. One that not all of them share starts with the model's name."""
+        """Its own warnings, then the models'. One that not all share names its model."""
         counts = Counter(notice for result in self.results.values() for notice in result.warnings)
         shared = [notice for notice, count in counts.items() if count == len(self.results)]
         particular = [
@@ -110,7 +174,10 @@ class Comparison(Viewable):
             for notice in result.warnings
             if notice not in shared
         ]
-        return (*shared, *particular)
+        return (*self._notices, *shared, *particular)
+
+    def __repr__(self) -> str:
+        return views().comparison_text(self)
 
     def __getitem__(self, name: str) -> Evaluation:
         if name not in self.results:
@@ -154,7 +221,8 @@ class Comparison(Viewable):
         -------
         polars.DataFrame
             The columns are `model`, `metric`, `value`, `low`, `high`, `baseline` and `train`, and
-            then the `difference` from the best model, its `p_value`, and whether it is a `tie`.
+            then the `difference` from the best model, its `p_value`, whether it is a `tie`, the
+            `detectable` difference, and the model's `standing`.
         """
         import polars as pl
 
@@ -166,5 +234,6 @@ class Comparison(Viewable):
             row: dict[str, object] = {"model": name, "metric": self.metric}
             row |= {key: getattr(score, key) for key in numbers}
             row |= {"difference": gap and gap.value, "p_value": gap and gap.p_value}
-            rows.append(row | {"tie": gap and gap.tie})
+            row |= {"tie": gap and gap.tie, "detectable": gap and gap.detectable}
+            rows.append(row | {"standing": self.standing(name)})
         return pl.DataFrame(rows)

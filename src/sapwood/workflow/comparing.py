@@ -1,25 +1,85 @@
-"""Comparing ready-made models on a table, on the same folds."""
+"""Comparing ready-made models, and the user's own, on the same folds of a table."""
 
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import joblib
 
-from sapwood.base.notices import InputError, Option, nearest_names
+from sapwood.base.notices import InputError, Message, Notice, Option, listed, nearest_names
+from sapwood.data.schema import Level, Task
 from sapwood.evaluation.comparison import compare_models
-from sapwood.evaluation.parallel import on_cluster
+from sapwood.evaluation.descriptions import describe_model
+from sapwood.evaluation.metric_choice import read_metrics
+from sapwood.evaluation.parallel import Progress, on_cluster
 from sapwood.reading.options import ReadOptions
+from sapwood.results.comparison import ModelDescription
 from sapwood.results.tables import TableComparison
 from sapwood.search.estimator import SearchCV
 from sapwood.workflow.dataset import Roles, load_dataset
-from sapwood.workflow.fitting import CVOptions, leading_metrics
+from sapwood.workflow.fitting import CVOptions
 from sapwood.workflow.monitor import SILENT, Monitor
-from sapwood.workflow.recipe import METHODS, Recipe
-from sapwood.workflow.sklearn_models import SKLEARN_MODELS, sklearn_pipeline
-from sapwood.workflow.training import fit_arguments, positive_label, training_set, true_values
+from sapwood.workflow.own_models import own_model
+from sapwood.workflow.recipe import DEFAULT_MAX_LEAVES, METHODS, Recipe
+from sapwood.workflow.sklearn_models import SKLEARN_MODELS, sklearn_pipeline, sklearn_words
+from sapwood.workflow.training import fit_arguments, positive_label, training_set
 
-_MODELS = ("tree", *SKLEARN_MODELS, *(method for method in METHODS if method != "cart"))
+MODELS = ("tree", *SKLEARN_MODELS, *(method for method in METHODS if method != "cart"))
 _INNER_FOLDS = 3
+_TREES = {
+    "cart": "The tree that `sapwood fit` gives",
+    "id3": f"An ID3 tree of at most {DEFAULT_MAX_LEAVES} leaves",
+    "c45": "A C4.5 tree with the usual pruning",
+    "chaid": "A CHAID tree of at most three levels",
+    "optimal": "An optimal tree of at most three levels",
+}
+_SIZES = {"small": "small (for one slide)", "best": "best (for the score alone)"}
+
+Search = Literal["grid", "random", "bayes"]
+Described = tuple[Any, ModelDescription]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _ModelMaker:
+    """Makes each named model for one table."""
+
+    task: Task
+    n_rows: int
+    positive: Level | None
+    metric: str | None
+    size: str | None
+    search: Search | None
+    trials: int
+    seed: int
+
+    def make(self, name: str) -> Described:
+        if ":" in name:
+            return own_model(name, self.task)
+        return self._sklearn(name) if name in SKLEARN_MODELS else self._tree(name)
+
+    def _tree(self, name: str) -> Described:
+        method = "cart" if name == "tree" else name
+        if self.task not in METHODS[method].estimators:
+            raise InputError(
+                f"{name} is for classes, but the target is read as numbers. Leave it out of ",
+                Message(Option("models"), ", or add ", Option("task", "classification"), "."),
+            )
+        is_sized = self.size is not None and "size" in METHODS[method].parameters()
+        recipe = Recipe(method, {"size": self.size} if is_sized else {}, metric=self.metric)
+        tree = recipe.estimator(self.task, self.positive, self.seed)
+        size = "" if recipe.size is None else f", at size {_SIZES[recipe.size]}"
+        return tree, replace(describe_model(tree), what=_TREES[method] + size)
+
+    def _sklearn(self, name: str) -> Described:
+        pipeline, space = sklearn_pipeline(name, self.task, self.n_rows, self.search == "grid")
+        what, tuned = sklearn_words(name, self.task, self.n_rows)
+        if self.search is None:
+            return pipeline, ModelDescription(what)
+        search = SearchCV(
+            pipeline, space, self.search, self.trials, scoring=self.metric, cv=_INNER_FOLDS
+        )
+        trials = "" if self.search == "grid" else f" of {self.trials:,} candidates"
+        return search, ModelDescription(what, f"{tuned}, by a {self.search} search{trials}")
 
 
 def compare_table(
@@ -29,7 +89,7 @@ def compare_table(
     options: CVOptions,
     *,
     names: Sequence[str],
-    search: Literal["grid", "random", "bayes"] | None = None,
+    search: Search | None = None,
     trials: int = 10,
     size: str | None = None,
     metric: str | None = None,
@@ -37,43 +97,92 @@ def compare_table(
     monitor: Monitor = SILENT,
 ) -> TableComparison:
     """Trees tune themselves. The others keep their usual settings, unless there is a `search`."""
-    dataset = load_dataset(table, read_options, roles)
-    _check_names(names)
-    monitor.stage("Cross-validating")
-    training = training_set(dataset)
+    named = _by_short_name(names)
+    training = training_set(load_dataset(table, read_options, roles))
+    monitor.stage("Preparing the models")
     rows, label = training.rows, positive_label(training.rows.target, positive)
-    models, params = {}, {} if size is None else {"size": size}
-    for name in dict.fromkeys(names):
-        if name not in SKLEARN_MODELS:
-            recipe = Recipe("cart" if name == "tree" else name, params, metric=metric)
-            models[name] = recipe.estimator(rows.target.task, label, options.seed)
-            continue
-        models[name], space = sklearn_pipeline(name, rows.target.task, len(rows), search == "grid")
-        if search is not None:
-            models[name] = SearchCV(
-                models[name], space, search, trials, scoring=metric, cv=_INNER_FOLDS
-            )
+    maker = _ModelMaker(
+        task=rows.target.task,
+        n_rows=len(rows),
+        positive=label,
+        metric=metric,
+        size=size,
+        search=search,
+        trials=trials,
+        seed=options.seed,
+    )
+    made = {short: maker.make(name) for short, name in named.items()}
+    models = {name: model for name, (model, _) in made.items()}
+    models, left_out = _scorable(models, metric, rows.target.task)
+
+    def progress_of(name: str) -> Progress:
+        place = f"model {list(models).index(name) + 1} of {len(models)}"
+        return monitor.counter(f"Cross-validating {name} ({place})")
+
     # These models release the GIL, and threads start sooner and stop with the process.
     with joblib.parallel_config("threading"), on_cluster(options.scheduler):
         comparison = compare_models(
             models,
             **fit_arguments(rows),
             cv=options.cv,
-            metrics=metric and leading_metrics(true_values(rows.target, label), metric),
+            metrics=metric,
+            with_usual=True,
             positive=positive if label is None else label,
             random_state=options.seed,
             n_jobs=options.n_jobs,
-            progress=monitor.counter("Cross-validating"),
+            progress_of=progress_of,
         )
-    notices = training.notices_with(comparison.warnings)
+    comparison = replace(comparison, descriptions={name: made[name][1] for name in models})
+    unsearched = [] if search is None else _unsearched_notice(list(named.values()))
+    notices = training.notices_with([*left_out, *unsearched, *comparison.warnings])
     return TableComparison(
         comparison=comparison, table=training.table, search=search, warnings=notices
     )
 
 
-def _check_names(names: Sequence[str]) -> None:
+def _by_short_name(names: Sequence[str]) -> dict[str, str]:
+    """A user's `module:name` is called `name`, unless that would be ambiguous."""
+    names = list(dict.fromkeys(name if ":" in name else name.lower() for name in names))
     for name in names:
-        if name not in _MODELS and name not in METHODS:
-            raise InputError(f"There is no model {name!r}. {nearest_names(name, _MODELS)}")
-    if len(set(names)) < 2:
+        if ":" not in name and name not in MODELS and name not in METHODS:
+            raise InputError(
+                f"There is no model {name!r}. {nearest_names(name, MODELS)} "
+                "Name one of your own as package.module:name."
+            )
+    if len(names) < 2:
         raise InputError(Option("models"), " needs two or more names, such as tree,forest.")
+    shorts = [name.rpartition(":")[2] for name in names]
+    return {
+        name if shorts.count(short) > 1 or short in (*MODELS, *METHODS) else short: name
+        for short, name in zip(shorts, names, strict=True)
+    }
+
+
+def _scorable(
+    models: dict[str, Any], asked: str | None, task: Task
+) -> tuple[dict[str, Any], list[Notice]]:
+    """The models whose predictions the metric can score, and a notice of any others."""
+    if asked is None or (metric := read_metrics(asked, task)[0]).needs != "probabilities":
+        return models, []
+    methods = ["predict_proba", *["decision_function"] * metric.ranks_only]
+    kept = {
+        name: model
+        for name, model in models.items()
+        if any(hasattr(model, method) for method in methods)
+    }
+    if not (others := [name for name in models if name not in kept]):
+        return models, []
+    cause = f"{metric.name} needs probabilities, and there are none from {listed(others)}"
+    remedy = Message("To rank every model, use ", Option("metric", "accuracy"), ".")
+    if len(kept) < 2:
+        raise InputError(f"{cause}. ", remedy)
+    return kept, [Notice("model-left-out", Message(f"{cause}, which was left out. ", remedy))]
+
+
+def _unsearched_notice(names: list[str]) -> list[Notice]:
+    own = [name for name in names if ":" in name]
+    if not own and any(name in SKLEARN_MODELS for name in names):
+        return []
+    cause = f" tunes only {', '.join(SKLEARN_MODELS)}, and so left {listed(own or names)} alone. "
+    remedy = "To tune a model of your own, name a SearchCV of it." if own else "Add one of those."
+    return [Notice("not-searched", Message(Option("search"), cause, remedy))]

@@ -69,6 +69,18 @@ def sklearn_pipeline(name: str, task: Task, n_rows: int, as_grid: bool) -> tuple
     return Pipeline([("numeric", NumericEncoder()), *steps]), space
 
 
+def sklearn_words(name: str, task: Task, n_rows: int) -> tuple[str, str]:
+    """What one of `SKLEARN_MODELS` is, and what a search tunes."""
+    linear = "Logistic" if task == "classification" else "Ridge"
+    kernel = "an RBF" if n_rows <= _MAX_EXACT_SVM_ROWS else "an approximate RBF"
+    return {
+        "linear": (f"{linear} regression on scaled columns", "the penalty"),
+        "svm": (f"A support vector machine with {kernel} kernel", "C and gamma"),
+        "forest": ("A random forest of 100 trees", "the leaf minimum and the columns tried"),
+        "boosting": ("Gradient boosting of 100 rounds", "the learning rate and the leaves"),
+    }[name]
+
+
 def _log_range(low: float, high: float, points: int, as_grid: bool) -> Any:
     return np.geomspace(low, high, points).tolist() if as_grid else stats.loguniform(low, high)
 

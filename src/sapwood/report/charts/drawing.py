@@ -12,6 +12,7 @@ from sapwood.export.palette import BLUE, INK, MUTED, PAPER, tint
 from sapwood.export.wording import count, shortened
 from sapwood.report.charts.axes import Axis
 from sapwood.report.charts.shapes import (
+    GREEN,
     GUIDE,
     LINE_STYLES,
     Chart,
@@ -105,6 +106,8 @@ def _series(series: Series, ax: Axes) -> None:
 def _point_ranges(chart: PointRanges, ax: Axes, text: dict[str, Any]) -> None:
     names, values, lows, highs, folds, baselines = zip(*chart.rows, strict=True)
     rows = np.arange(len(names))
+    if chart.band:
+        ax.axvspan(-chart.band, chart.band, color=tint(GREEN, 0.2), label="too small to matter")
     ax.hlines(rows, lows, highs, color=tint(BLUE, 0.35), linewidth=6, label="95% interval")
     if dots := [(dot, row + 0.25) for row, each in enumerate(folds) for dot in each]:
         ax.plot(*zip(*dots, strict=True), "|", color=MUTED, markersize=5, alpha=0.6, label="folds")

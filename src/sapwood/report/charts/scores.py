@@ -6,7 +6,7 @@ from sapwood.export.wording import printable
 from sapwood.metrics.registry import builtin_metric
 from sapwood.report.charts.axes import Axis, number_axis
 from sapwood.report.charts.shapes import PointRange, PointRanges
-from sapwood.report.metric_words import metric_title
+from sapwood.report.metric_words import metric_name, metric_title
 from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation, Score
 
@@ -53,8 +53,10 @@ def differences(result: Comparison) -> PointRanges:
     spans = [
         PointRange(printable(name), g.value, g.low, g.high, (), 0.0) for name, g in gaps.items()
     ]
-    axis = range_axis(f"Difference in {metric_title(result.metric)}", spans)
-    return PointRanges(f"Against {printable(leader)}", axis, spans, "no difference")
+    side = "left" if result[leader].scores[result.metric].higher_is_better else "right"
+    title, band = f"Difference in {metric_name(result.metric)}: {side} is worse", result.negligible
+    axis = range_axis(title, spans, -band, band)
+    return PointRanges(f"Against {printable(leader)}", axis, spans, "no difference", band)
 
 
 def bare_range(value: float | None, interval: tuple[float, float] | None) -> PointRange:

@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 from sapwood.export.palette import BLUE, VERMILION
 from sapwood.report.charts.axes import Axis
 
+GREEN = "#009e73"
 # Lines differ in dashes as well as in colour, for grey print and colour-blind readers.
 LINE_STYLES: tuple[tuple[str, tuple[float, ...]], ...] = (
     (BLUE, ()),
     (VERMILION, (6, 3)),
-    ("#009e73", (2, 2)),
+    (GREEN, (2, 2)),
     ("#b4588c", (9, 3, 2, 3)),
     ("#b87e00", (12, 3)),
     ("#333333", (4, 2, 1, 2)),
@@ -63,6 +64,7 @@ class PointRanges:
     axis: Axis
     rows: Sequence[PointRange]
     baseline_name: str = "baseline"
+    band: float = 0.0  # Values this near to zero are too small to matter.
 
 
 @dataclass(frozen=True, slots=True)

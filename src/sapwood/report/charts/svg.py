@@ -12,7 +12,7 @@ from sapwood.export.palette import BLUE, INK, MUTED, tint
 from sapwood.export.typeset import TextStyle
 from sapwood.export.wording import shortened
 from sapwood.report.charts.axes import Axis
-from sapwood.report.charts.shapes import Plot, PointRange, Series
+from sapwood.report.charts.shapes import GREEN, Plot, PointRange, Series
 
 _WIDTH, _HEIGHT = 340, 280
 _TOP, _BOTTOM = 30, 238
@@ -48,7 +48,9 @@ def key_svg(series: Series) -> Markup:
     return Markup(f'<svg class="key" viewBox="0 0 24 12" aria-hidden="true">{shape}</svg>')
 
 
-def range_svg(span: PointRange, axis: Axis, colour: str = BLUE, bar: bool = False) -> Markup:
+def range_svg(
+    span: PointRange, axis: Axis, colour: str = BLUE, bar: bool = False, band: float = 0.0
+) -> Markup:
     """One row of a table, at any width: a dot or a bar, its interval, its folds and a baseline."""
 
     def at(value: float) -> str:
@@ -58,7 +60,8 @@ def range_svg(span: PointRange, axis: Axis, colour: str = BLUE, bar: bool = Fals
         ends = f'x1="{at(low)}" x2="{at(high)}" y1="{y}" y2="{y}"'
         return f'<line {ends} stroke="{stroke}" stroke-width="{width}"/>'
 
-    parts = [across(axis.low, axis.high, _GRID, 1)]
+    parts = [across(-band, band, tint(GREEN, 0.25), 20)] if band else []
+    parts.append(across(axis.low, axis.high, _GRID, 1))
     if bar and math.isfinite(span.value):
         parts.append(across(0, span.value, tint(colour, 0.55), 12))
     if math.isfinite(span.high - span.low):

@@ -10,11 +10,11 @@ from sapwood.base.files import write_whole
 from sapwood.base.notices import InputError
 from sapwood.base.types import PathLike
 from sapwood.export.wording import counted, printable, shortened
-from sapwood.report import run_text, scores_text
+from sapwood.report import comparison_text, run_text
 from sapwood.report.charts import search as search_charts
 from sapwood.report.charts.classes import named_models
-from sapwood.report.charts.scores import ranking
-from sapwood.report.charts.shapes import LINE_STYLES
+from sapwood.report.charts.scores import differences
+from sapwood.report.charts.shapes import LINE_STYLES, PointRange
 from sapwood.report.html import scores
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script
 from sapwood.report.metric_words import metric_name, percent_or_figure
@@ -94,8 +94,6 @@ def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Re
 
 def _comparison(result: Comparison, target: str | None) -> Report:
     (leader, first), *_ = results = list(result.results.items())
-    cells = scores_text.comparison_rows(result)[1:-1]
-    best = scores.score_cells(first.scores[result.metric], first.positive is not None)
     metrics = list(dict.fromkeys(metric for _, each in results for metric in each.scores))
     curves = Markup()
     if first.positive is not None:
@@ -105,14 +103,31 @@ def _comparison(result: Comparison, target: str | None) -> Report:
     return Report(
         title=f"Comparing {len(results):,} models" + (f" of {printable(target)}" if target else ""),
         context=f"{counted(first.n_rows)} · {first.method}",
-        verdict=scores_text.comparison_verdict(result),
+        verdict=comparison_text.comparison_verdict(result),
         warnings=result.warnings,
-        summary=render("ranking", chart=ranking(result), cells=cells, result=result, first=best),
+        summary=_ranking(result),
         sections=[
             Section("scores", "Scores", "Every score of every model", every_score),
             Section("curves", "Curves", scores.curves_title(first), curves),
             Section("leader", "The leader", f"A closer look at {printable(leader)}", leading),
         ],
+    )
+
+
+def _ranking(result: Comparison) -> Markup:
+    """Each model's score, and its paired difference from the leader, drawn against zero."""
+    (leader, first), chart = next(iter(result.results.items())), differences(result)
+    at_zero = PointRange("", math.nan, math.nan, math.nan, baseline=0.0)
+    return render(
+        "ranking",
+        result=result,
+        chart=chart,
+        spans=dict(zip(result, [at_zero, *chart.rows], strict=True)),
+        leader=leader,
+        cells=comparison_text.comparison_rows(result)[1:-1],
+        first=scores.score_cells(first.scores[result.metric], first.positive is not None),
+        model_words=comparison_text.model_words,
+        power=comparison_text.power_words(result),
     )
 
 
