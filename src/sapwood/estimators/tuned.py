@@ -43,6 +43,7 @@ from sapwood.metrics.thresholds import Goal
 
 # Only a large leaf can show that its rows are safe, so a recall also tries leaves of this share.
 SAFE_LEAF_SHARE = 0.04
+_GOAL_LOSSES = {"min_recall": RecallLoss, "min_precision": PrecisionLoss}
 _PROBABILITY = Allowed(
     "a number above 0 and below 1, such as 0.95", lambda v: number(0, 1).accepts(v) and 0 < v < 1
 )
@@ -217,9 +218,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
             )
             warn([Notice("goal-not-met", message)], stacklevel=4)
             return SquaredLoss(classify=True)
-        if goal.kind == "min_recall":
-            return RecallLoss(goal, positive, round_cuts=self._sizing().round_cuts)
-        return (PrecisionLoss if goal.kind == "min_precision" else GoalLoss)(goal, positive)
+        return _GOAL_LOSSES.get(goal.kind, GoalLoss)(goal, positive)
 
     def _within_fold(self, rows: Indices) -> None:
         """A fold has fewer positive rows than the table, and must not stop the evaluation."""

@@ -7,6 +7,7 @@ import numpy as np
 from sapwood.base.arrays import Flags
 from sapwood.data.rows import Rows
 from sapwood.learn.pruning import GrownTree, is_pruned
+from sapwood.learn.rounding.cuts import with_round_cuts
 from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import (
     PairedComparison,
@@ -15,6 +16,7 @@ from sapwood.learn.tuning.choice import (
     pruned_trees,
 )
 from sapwood.learn.tuning.fold_trees import FoldTrees
+from sapwood.learn.tuning.goal_growth import GoalGrowth, recounted
 from sapwood.learn.tuning.goals import GoalLoss, with_threshold
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
 from sapwood.learn.tuning.precision_goal import PrecisionLoss
@@ -90,6 +92,15 @@ class GoalSelector(TreeSelector):
         if isinstance(self._objective, PrecisionLoss) and choice.loss > 0:
             return min(by_size, key=lambda tree: tree.loss)  # Only as a last resort flag nobody.
         return choice
+
+    def _rounded(self, tree: Tree, choice: PrunedTree) -> Tree:
+        """Cut-offs are rounded on the rows that grew them, or the safe side would be given up."""
+        if not (self._sizing.round_cuts and self._objective.grows_balanced):
+            return super()._rounded(tree, choice)
+        rows = GoalGrowth(self._training, self._objective).rows
+        settings = self._settings[choice.setting_index]
+        rounded = with_round_cuts(tree, rows, settings, self._sizing.may_move_rows)
+        return recounted(rounded, self._training)
 
     def _with_cut(self, pruned: Tree, choice: PrunedTree) -> tuple[Tree, PrunedTree]:
         """The candidate's tree with its threshold, and the candidate with that tree's loss."""

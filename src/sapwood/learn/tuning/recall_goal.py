@@ -12,8 +12,8 @@ from sapwood.learn.tuning.recall_confidence import RecallCheck
 from sapwood.tree.fitted import Tree
 
 # The tree that flags the fewest rows was probably lucky in its held-out recall. This many standard
-# errors make up for that. Round cut-offs tend to overshoot the goal, which does part of the job.
-SELECTION_MARGIN, MARGIN_WITH_ROUND_CUTS = 0.4, 0.15
+# errors make up for that.
+SELECTION_MARGIN = 0.4
 _ROUNDING = 1e-9
 
 
@@ -27,7 +27,6 @@ class RecallLoss(GoalLoss):
     promise to deliver the goal.
     """
 
-    round_cuts: bool = False
     check: RecallCheck | None = None  # If set, it places the final threshold.
 
     def cut(
@@ -62,8 +61,7 @@ class RecallLoss(GoalLoss):
         if self.check is not None:
             return self.check.likely_recalls
         level, n = self.goal.level, self._n_positives(folds)
-        n_errors = MARGIN_WITH_ROUND_CUTS if self.round_cuts else SELECTION_MARGIN
-        margin = level / n + n_errors * math.sqrt(level * (1 - level) / n)
+        margin = level / n + SELECTION_MARGIN * math.sqrt(level * (1 - level) / n)
         # All of the last positive's leaf is more than it takes to catch that row, on average.
         return np.array([max(level, min(level + margin, 1 - 0.5 / n))])
 
