@@ -1,13 +1,15 @@
 """The program and its commands. Each command loads its work when called, so that help is quick."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand
 
+from sapwood.base.notices import InputError, nearest_names
 from sapwood.base.version import VERSION
 from sapwood.cli.compare import compare
 from sapwood.cli.fit import fit
+from sapwood.cli.flags import OWN_FLAGS
 from sapwood.cli.gains import gains
 from sapwood.cli.groups import with_groups
 from sapwood.cli.predict import predict
@@ -19,6 +21,27 @@ from sapwood.cli.test import test
 
 class Command(TyperCommand):
     """Gives help as plain text, with a command's many options under headings."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A mistyped choice gets the nearest one, as a mistyped column does."""
+        try:
+            return super().parse_args(ctx, list(args))
+        except typer.BadParameter as error:
+            if error.param is None or not (choices := self.choices(error.param)):
+                raise
+            typed = self.make_parser(ctx).parse_args(args)[0][str(error.param.name)]
+            hint = nearest_names(typed, choices)
+            raise InputError(f"There is no {error.param.opts[0]} {typed!r}. {hint}") from None
+
+    def choices(self, parameter: Any) -> tuple[str, ...]:
+        """The values of an option that is declared as a `Literal`, or as one or None."""
+        declared = get_args(self.callback.__annotations__[parameter.name])[0]
+        literals = [each for each in (declared, *get_args(declared)) if get_origin(each) is Literal]
+        return get_args(literals[0]) if literals else ()
+
+    def invoke(self, ctx: Any) -> Any:
+        OWN_FLAGS.set({flag for each in self.params for flag in each.opts})
+        return super().invoke(ctx)
 
     def format_usage(self, ctx: Any, formatter: Any) -> None:
         needed = [_usage(each) for each in self.params if each.required]

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextvars import copy_context
 
 import typer
 
@@ -15,6 +16,10 @@ FAILED, BAD_INPUT = 1, 2
 
 
 def run(arguments: Sequence[str]) -> int:
+    return copy_context().run(_run, arguments)  # So that `OWN_FLAGS` ends with the command.
+
+
+def _run(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings():
             # Ours reach the user as notices. Those of other libraries speak of Python code.

@@ -1,6 +1,7 @@
 """Spelling the options that the library's messages name as this program's flags."""
 
 import shlex
+from contextvars import ContextVar
 
 from sapwood.base.notices import Option
 from sapwood.report.speller import Speller
@@ -19,6 +20,9 @@ _RENAMED = {
     "y_pred": "predicted",
     "y_true": "truth",
 }
+
+# The flags of the command that is running.
+OWN_FLAGS: ContextVar[set[str] | None] = ContextVar("OWN_FLAGS", default=None)
 
 
 def flag_name(name: str) -> str:
@@ -48,4 +52,11 @@ def _typed(value: object) -> str:
     return text if text.replace("_", "").replace(".", "").isalnum() else shlex.quote(text)
 
 
-SPELLER = Speller(as_flag, as_command)
+def as_advice(option: Option) -> str:
+    """A remedy that this command has no flag for lies in fitting again, so it says where."""
+    flags, spelled = OWN_FLAGS.get(), as_flag(option)
+    is_own = flags is None or f"--{flag_name(option.name)}" in flags
+    return spelled if is_own else f"`sapwood fit {spelled}`"
+
+
+SPELLER = Speller(as_advice, as_command)

@@ -148,6 +148,8 @@ class _CHAID(TreeEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    __init__.__qualname__ = "CHAID"  # What Python's error for an unknown argument calls it.
+
     def _settings(self, training: Rows) -> ChaidSettings:
         return ChaidSettings(
             criterion="chaid",

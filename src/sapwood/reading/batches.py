@@ -1,5 +1,6 @@
 """Reading new rows by a model's types, a batch at a time, in bounded memory."""
 
+import difflib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood.base.notices import InputError, Notice, listed, nearest_names
+from sapwood.base.notices import InputError, Notice, listed
 from sapwood.data.schema import Schema
 from sapwood.reading.column_names import match_column
 from sapwood.reading.columns.conversion import convert_as_trained
@@ -88,9 +89,11 @@ def _match_columns(header: list[str], schema: Schema, needed: Collection[str]) -
     unclaimed = sorted(present - set(names))
     matches = {name: name if name in present else match_column(name, unclaimed) for name in needed}
     if absent := [name for name in names if name in matches and matches[name] is None]:
+        alike = difflib.get_close_matches(absent[0], unclaimed, n=1)
+        remedy = f"Did you mean {alike[0]!r}? Rename it, or add" if alike else "Add"
         raise InputError(
             f"The table lacks the column(s) {listed(absent)}, which the model uses. "
-            f"{nearest_names(absent[0], unclaimed or header)} Add {absent[0]!r}, even if empty."
+            f"{remedy} {absent[0]!r}, even if empty."
         )
     return {name: label for name, label in matches.items() if label is not None}
 

@@ -20,7 +20,7 @@ from sapwood.workflow.dataset import Roles, load_dataset
 from sapwood.workflow.fitting import CVOptions
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.own_models import own_model
-from sapwood.workflow.recipe import DEFAULT_MAX_LEAVES, METHODS, Recipe
+from sapwood.workflow.recipe import DEFAULT_MAX_LEAVES, METHODS, OR_AS_CLASSES, Recipe
 from sapwood.workflow.sklearn_models import SKLEARN_MODELS, sklearn_pipeline, sklearn_words
 from sapwood.workflow.training import fit_arguments, positive_label, training_set
 
@@ -62,7 +62,8 @@ class _ModelMaker:
         if self.task not in METHODS[method].estimators:
             raise InputError(
                 f"{name} is for classes, but the target is read as numbers. Leave it out of ",
-                Message(Option("models"), ", or add ", Option("task", "classification"), "."),
+                Option("models"),
+                OR_AS_CLASSES,
             )
         is_sized = self.size is not None and "size" in METHODS[method].parameters()
         recipe = Recipe(method, {"size": self.size} if is_sized else {}, metric=self.metric)

@@ -70,6 +70,7 @@ def fit_dataset(
     prefer_curve = not (has_rare_positive or recipe.goals or recipe.metric)
     codes = {notice.code for notice in evaluation.warnings}
     fit_notices = [notice for notice in fit_notices if notice.code not in codes]
+    fit_notices += recipe.idle_notices(len(rows.data.schema.columns))
     return FitResult(
         model=_stored(estimator, positive),
         method=recipe.method,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from sapwood.base.notices import InputError, Message, Option, nearest_names
+from sapwood.base.notices import InputError, Message, Notice, Option, nearest_names
 from sapwood.data.schema import Level
 
 if TYPE_CHECKING:
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_LEAVES = 32
 _GOALS = ("min_recall", "min_precision", "cost_ratio")
+OR_AS_CLASSES = Message(
+    ", or add ", Option("task", "classification"), " if they stand for classes."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,16 @@ class Method:
         signatures = (inspect.signature(self.estimator(task)) for task in tasks or self.estimators)
         return {name for each in signatures for name in each.parameters} - set(
             self.refused_parameters
+        )
+
+    def accepts(self, task: Task, params: Mapping[str, Any]) -> bool:
+        if task not in self.estimators:
+            return False
+        taken, allowed = self.parameters(task), self.estimator(task)._allowed  # type: ignore[attr-defined]
+        return all(
+            name in taken and (name not in allowed or allowed[name].accepts(value))
+            for name, value in params.items()
+            if value is not None
         )
 
 
@@ -90,14 +103,31 @@ class Recipe:
         for name, value in self.params.items():
             # None means no limit, so every method accepts it.
             if value is not None and name not in METHODS[self.method].parameters():
-                others = " or ".join(key for key in METHODS if name in METHODS[key].parameters())
-                remedy = Message(" Leave that out, or use ", Option("method"), f" {others}.")
-                raise InputError(
-                    Option("method", self.method), " has no ", Option(name), ".", remedy
-                )
+                others = " or ".join(self._methods_instead())
+                instead = Message(", or use ", Option("method"), f" {others}") if others else ""
+                cause = Message(Option("method", self.method), " has no ", Option(name), ".")
+                raise InputError(cause, " Leave that out", instead, ".")
         if len(self.goals) > 1:
             rivals = [part for name in self.goals for part in (" and ", Option(name))]
             raise InputError(*rivals[1:], " are rival goals. Give one of them.")
+
+    def _methods_instead(self) -> list[str]:
+        """Those that take all the parameters, for each kind of target that this might be."""
+        by_task = [
+            [name for name, method in METHODS.items() if method.accepts(task, self.params)]
+            for task in METHODS[self.method].estimators
+        ]
+        possible = list(filter(None, by_task))
+        return [name for name in METHODS if possible and all(name in each for each in possible)]
+
+    def idle_notices(self, n_columns: int) -> list[Notice]:
+        """A count of columns to draw that leaves none out is likely a slip."""
+        count = self.params.get("max_features")
+        if not isinstance(count, int) or count <= n_columns:
+            return []
+        cause = f" is more than the {n_columns:,} column(s) in use, so every split tried them all."
+        message = Message(Option("max_features", count), cause, " Lower it, or leave it out.")
+        return [Notice("too-many-features", message)]
 
     def estimator(self, task: Task, positive: Level | None, seed: int) -> Any:
         """An unfitted estimator. `positive` is the class as the target spells it."""
@@ -119,5 +149,4 @@ class Recipe:
         refused += [Option("method", self.method)] * (not is_served)
         if refused:
             cause = " is for classes, but the target is read as numbers."
-            remedy = Message(" Leave it out, or add ", Option("task", "classification"), ".")
-            raise InputError(refused[0], cause, remedy)
+            raise InputError(refused[0], cause, " Leave it out", OR_AS_CLASSES)

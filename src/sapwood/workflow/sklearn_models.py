@@ -18,6 +18,7 @@ from sapwood.data.schema import Encoded, Task
 _MAX_INDICATORS = 50  # For one column. Rarer categories share the all-zero row.
 _MAX_EXACT_SVM_ROWS = 3_000  # Past this the kernel is approximated, as its cost is quadratic.
 _LANDMARKS = 300
+_ENSEMBLE = 100  # A forest's trees, and boosting's rounds.
 
 Steps = list[tuple[str, Any]]
 Space = dict[str, Any]
@@ -76,8 +77,14 @@ def sklearn_words(name: str, task: Task, n_rows: int) -> tuple[str, str]:
     return {
         "linear": (f"{linear} regression on scaled columns", "the penalty"),
         "svm": (f"A support vector machine with {kernel} kernel", "C and gamma"),
-        "forest": ("A random forest of 100 trees", "the leaf minimum and the columns tried"),
-        "boosting": ("Gradient boosting of 100 rounds", "the learning rate and the leaves"),
+        "forest": (
+            f"A random forest of {_ENSEMBLE} trees",
+            "the leaf minimum and the columns tried",
+        ),
+        "boosting": (
+            f"Gradient boosting of {_ENSEMBLE} rounds",
+            "the learning rate and the leaves",
+        ),
     }[name]
 
 
@@ -112,12 +119,12 @@ def _svm(classify: bool, n_rows: int, as_grid: bool) -> tuple[Steps, Space]:
 
 
 def _forest(classify: bool, n_rows: int, as_grid: bool) -> tuple[Steps, Space]:
-    regressor = ensemble.RandomForestRegressor(max_features=1 / 3)
+    regressor = ensemble.RandomForestRegressor(_ENSEMBLE, max_features=1 / 3)
     space = {
         "model__min_samples_leaf": [1, 5, 20] if as_grid else stats.randint(1, 21),
         "model__max_features": _log_range(0.1, 0.9, 3, as_grid),
     }
-    return [("model", ensemble.RandomForestClassifier() if classify else regressor)], space
+    return [("model", ensemble.RandomForestClassifier(_ENSEMBLE) if classify else regressor)], space
 
 
 def _boosting(classify: bool, n_rows: int, as_grid: bool) -> tuple[Steps, Space]:
@@ -127,7 +134,9 @@ def _boosting(classify: bool, n_rows: int, as_grid: bool) -> tuple[Steps, Space]
         "model__max_leaf_nodes": [4, 12, 32] if as_grid else stats.randint(3, 40),
     }
     # Early stopping would hold out random rows, across groups and time.
-    model = kinds[classify](early_stopping=False, min_samples_leaf=min(20, max(1, n_rows // 20)))
+    model = kinds[classify](
+        max_iter=_ENSEMBLE, early_stopping=False, min_samples_leaf=min(20, max(1, n_rows // 20))
+    )
     return [("model", model)], space
 
 

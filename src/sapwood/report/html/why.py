@@ -42,6 +42,9 @@ def _reasons_to_pass_over(result: FitResult) -> list[str]:
         "the limit on leaves left no room for all of that column's branches": (
             result.method == "id3" and result.leaf_cap
         ),
-        "each split was chosen from a random few of the columns": result.params.get("max_features"),
+        "each split was chosen from a random few of the columns": (
+            result.params.get("max_features")
+            and all(each.code != "too-many-features" for each in result.warnings)
+        ),
     }
     return [reason for reason, applies in reasons.items() if applies]
