@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -6,9 +7,11 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
-from sapwood import InputError, SapwoodWarning, TreeClassifierCV
+from sapwood import InputError, SapwoodWarning, TreeClassifier, TreeClassifierCV
 from sapwood.learn.tuning.goal_selection import GoalSelector
-from sapwood.learn.tuning.recall_goal import promise_needed
+from sapwood.learn.tuning.recall_goal import promise_needed, with_pure_leaves_flagged
+from sapwood.tree.fitted import Decision
+from sapwood.tree.route import route
 from tests.shared import shared_file
 from tests.tuning.made import mixed_table
 
@@ -159,6 +162,35 @@ def test_under_a_recall_leaves_describe_real_rows_and_no_pure_one_is_cleared(see
         assert (model.tree_.observed[leaf] == np.bincount(y[rows], minlength=n_classes)).all()
         assert model.tree_.weight[leaf] == pytest.approx(weights[rows].sum())
         assert flagged[rows].all() or (y[rows] != 1).any()
+
+
+def test_a_pure_leaf_that_shrinkage_took_under_the_threshold_is_flagged():
+    x, y = np.repeat([0, 1, 2], [30, 2, 30]), np.repeat([0, 1, 0, 2, 1], [30, 2, 3, 3, 24])
+    X = np.column_stack([x == 2, x == 1])
+    tree = TreeClassifier(shrinkage_rows=100).fit(X, y).tree_
+    tree, leaves = replace(tree, decision=Decision(1, 0.53)), route(tree, X.astype(float))
+    assert (tree.decided_class[leaves] == 1).tolist() == (x == 2).tolist()
+
+    mended = with_pure_leaves_flagged(tree)
+    assert (mended.decided_class[leaves] == 1).tolist() == (x > 0).tolist()
+    assert mended.value.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("cost_ratio", "class_weight"), [(1, None), (3, "balanced")])
+def test_a_cost_that_flags_an_average_row_is_grown_as_a_recall_is(cost_ratio, class_weight):
+    model = TreeClassifierCV(cost_ratio=cost_ratio).fit(*graded(400))
+    assert model.best_params_.get("class_weight") == class_weight
+
+
+def test_a_low_limit_is_spent_on_the_splits_that_decide():
+    # Among the risky half, `detail` gains far more than the split that finds the safe quarter.
+    rng = np.random.default_rng(0)
+    group, detail = rng.integers(0, 4, 6000), rng.integers(0, 2, 6000)
+    y = rng.random(6000) < np.choose(group, [0.01, 0.15, 0.35 + 0.6 * detail, 0.35 + 0.6 * detail])
+    X = np.column_stack([group > 1, group == 1, detail])
+    model = TreeClassifierCV(min_recall=0.95, max_leaf_nodes=3, criterion="gini").fit(X, y)
+    assert model.get_n_leaves() == 3
+    assert (model.predict(X) == (group > 0)).all()
 
 
 @pytest.mark.parametrize("size", ["best", "small"])

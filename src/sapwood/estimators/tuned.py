@@ -218,7 +218,13 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
             )
             warn([Notice("goal-not-met", message)], stacklevel=4)
             return SquaredLoss(classify=True)
-        return _GOAL_LOSSES.get(goal.kind, GoalLoss)(goal, positive)
+        return _GOAL_LOSSES.get(goal.kind, GoalLoss)(goal, positive, self._seeks_safe_rows(target))
+
+    def _seeks_safe_rows(self, target: Target) -> bool:
+        """Whether the goal is a recall, or a cost at which a row of average risk is flagged."""
+        if self.cost_ratio is None:
+            return self.min_recall is not None
+        return bool(np.mean(target.values == self._positive(target)) * (1 + self.cost_ratio) > 1)
 
     def _within_fold(self, rows: Indices) -> None:
         """A fold has fewer positive rows than the table, and must not stop the evaluation."""
@@ -269,7 +275,7 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         self.threshold_ = 0.5 if target.n_classes == 2 else None
         if tree.decision is None:
             return
-        if self.min_recall is not None:
+        if self._seeks_safe_rows(target):
             self.best_params_["class_weight"] = "balanced"
         self.threshold_ = tree.decision.threshold
         if self.min_precision is not None and self.threshold_ == math.inf:

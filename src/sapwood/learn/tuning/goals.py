@@ -49,6 +49,7 @@ class GoalLoss:
 
     goal: Goal
     positive: int
+    grows_balanced: bool = False  # Whether its trees are grown as `goal_growth` describes.
     full_tree: GrownTree | None = None  # The one whose pruned trees `losses` scores.
 
     @property
@@ -59,11 +60,6 @@ class GoalLoss:
     @property
     def sign(self) -> int:
         return 1 if self.goal.kind in ("min_recall", "cost_ratio") else -1
-
-    @property
-    def grows_balanced(self) -> bool:
-        """Whether its trees are grown as `goal_growth` describes."""
-        return self.goal.kind == "min_recall"
 
     def losses(self, folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats) -> Floats:
         assert self.full_tree is not None

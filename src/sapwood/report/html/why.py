@@ -32,8 +32,8 @@ def _reasons_to_pass_over(result: FitResult) -> list[str]:
         "an optimal tree is chosen as a whole, and not a split at a time": result.method
         == "optimal",
         "this tree looked ahead to the splits that follow": result.model.fitted.get("look_ahead_"),
-        "the tree was grown for a recall, with more weight on the positive class": (
-            result.params.get("min_recall")
+        "the tree was grown for its goal, with more weight on the positive class": (
+            result.tuning and result.tuning.best_params.get("class_weight")
         ),
         "the tree prefers round cut-offs": _rounds_cuts(result),
         "C4.5 shares out rows with gaps, and its pruning can lift a lower split into this place": (
