@@ -23,7 +23,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from benchmarks.common import load, print_table
 from benchmarks.quality import one_hot, ours
-from benchmarks.tables import Table, development_tables, unseen_tables
+from benchmarks.tables import Table, development_tables, further_tables, unseen_tables
 from sapwood import SapwoodWarning
 from sapwood.tree.conditions import walk
 from sapwood.tree.fitted import Tree
@@ -130,7 +130,9 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", SapwoodWarning)
     for name in options.parts or parts:
-        parts[name](development_tables() if options.development else unseen_tables())
+        parts[name](
+            development_tables() if options.development else unseen_tables() | further_tables()
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def test_fit_gives_the_library_s_tree_and_scores(cli):
     summary = cli("fit", PENGUINS, "--target", "SPECIES", "--json").json
     frame = sapwood.read_table(PENGUINS)
     X, y = frame.drop("species"), frame["species"]
-    learner = sapwood.TreeClassifierCV(max_leaf_nodes=32)
+    learner = sapwood.TreeClassifierCV(size="small")
     expected = sapwood.evaluate(learner, X, y).scores
 
     assert summary == read_json(Path("penguins-run/summary.json"))
@@ -37,8 +37,9 @@ def test_a_real_table_shows_a_small_tree_whole_and_predicts(cli, name):
     predicted = cli("predict", "run", path).rows["prediction"]
 
     n_ends = sum("  → " in line for line in lines)
-    assert n_ends >= min(sapwood.load("run").get_n_leaves(), 16)
-    assert len(lines) <= 50 or n_ends <= 16
+    tree = sapwood.load("run").tree_
+    assert n_ends == tree.n_leaves <= 24
+    assert tree.n_rows.min() >= 7 or len(y) < 300
     assert max(map(cell_len, lines)) <= 100
     assert predicted.cast(y.dtype if y.dtype == pl.String else pl.Float64).to_list() == (
         sapwood.load("run").predict(X).tolist()
@@ -49,7 +50,7 @@ def test_the_screen_has_every_part_in_order(cli):
     loans().write_csv("t.csv")
     outcome = cli.fit()
     parts = ["A tree of", "200 rows from t.csv", "city (3 levels)", "too small to seal"]
-    parts += ["Nested cross-validation", "baseline", "y (200 rows)", "A larger tree", "report.html"]
+    parts += ["Nested cross-validation", "baseline", "y (200 rows)", "--max-leaves", "report.html"]
 
     places = [outcome.words.index(part) for part in parts]
     assert places == sorted(places)
@@ -203,15 +204,49 @@ def test_what_is_set_is_fixed(cli):
     assert model.best_params_["criterion"] == "entropy"
 
 
-def test_a_capped_tree_says_what_a_larger_one_would_gain(cli):
-    x = np.random.default_rng(0).random(300)
-    pl.DataFrame({"x": x, "y": np.sin(9 * x)}).write_csv("t.csv")
-    capped = cli.fit("--max-leaves", "3", "--json").json
-    leaves = capped["larger_tree"]["leaves"]
+def slopes():
+    a, b, c = np.random.default_rng(0).random((3, 1500))
+    pl.DataFrame({"a": a, "b": b, "c": c, "y": 3 * a + 2 * b + c}).write_csv("t.csv")
 
-    assert f"try --max-leaves {leaves}" in cli.fit("--max-leaves", "3").words
-    larger = cli.fit("--max-leaves", leaves, "--json").json
-    assert larger["scores"]["r2"]["value"] > capped["scores"]["r2"]["value"] + 0.05
+
+def test_the_other_sizes_score_about_what_the_screen_says(cli):
+    slopes()
+    summary = cli.fit("--test", "0", "--json").json
+    chosen, *others = summary["sizes"]
+
+    assert chosen == {"max_leaves": None, "scores": {"r2": summary["scores"]["r2"]["value"]}}
+    assert [each["max_leaves"] for each in others] == [4, 8, 16, 32]
+    for each in others[1::2]:
+        got = cli.fit("--max-leaves", each["max_leaves"], "--test", "0", "--json").json
+        assert (got["size"], got["leaves"]) == ("tidy", each["max_leaves"])
+        assert got["scores"]["r2"]["value"] == pytest.approx(each["scores"]["r2"], abs=0.05)
+
+
+def test_only_whoever_asks_for_the_best_size_is_told_of_a_huge_tree(cli):
+    slopes()
+    assert "A larger tree" not in cli.fit().words
+    best = cli.fit("--size", "best")
+    leaves = read_json(Path("t-run/summary.json"))["larger_tree"]["leaves"]
+    assert leaves > 32 and f"try --max-leaves {leaves}" in best.words
+
+
+def test_the_size_best_gives_the_estimators_default_and_is_not_stored(cli):
+    loans().write_csv("t.csv")
+    cli.fit("--size", "best")
+    frame = sapwood.read_table("t.csv")
+    expected = sapwood.TreeClassifierCV(max_leaf_nodes=32).fit(frame.drop("y"), frame["y"])
+
+    assert sapwood.load("t-run").nodes() == expected.nodes()
+    assert "size" not in read_json(Path("t-run/run.json"))["job"]["recipe"]
+
+
+@pytest.mark.parametrize("share", ["15%", "0.15"])
+def test_the_leaf_minimum_may_be_a_share(cli, share):
+    loans().write_csv("t.csv")
+    cli.fit("--min-leaf", share)
+    model = sapwood.load("t-run")
+    assert (model.best_params_["min_samples_leaf"], model.get_n_leaves() > 1) == (30, True)
+    assert "--min-leaf 0.6 allows no split" in cli.fit("--min-leaf", "60%").words
 
 
 def test_a_goal_moves_the_threshold_and_leads_the_scores(cli):

@@ -52,7 +52,7 @@ def test_the_model_is_that_of_the_other_rows_and_test_scores_it_on_the_sealed(cl
     cli.fit("--test", "0.25")
     sealed = np.isin(np.arange(400), sealed_rows())
     train, test = frame.filter(~sealed), frame.filter(sealed)
-    model = sapwood.TreeClassifierCV(max_leaf_nodes=32).fit(train.drop("y"), train["y"])
+    model = sapwood.TreeClassifierCV(size="small").fit(train.drop("y"), train["y"])
     Path("t.csv").unlink()
     scores = cli("test", RUN, "--json").json["test"]["scores"]
 

@@ -56,6 +56,18 @@ def test_no_leaf_contradicts_its_rows(seed, size, n_classes):
         assert model.predict_proba(X).sum(axis=1) == pytest.approx(1)
 
 
+def test_outliers_get_no_leaves_of_their_own_that_only_shrinkage_would_excuse():
+    errors = {"bounded": 0.0, "guess": 0.0}
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1200, 4))
+        y = np.exp(0.5 * (X[:, 0] > 0) + 1.2 * rng.normal(size=1200))
+        model = TreeRegressorCV().fit(X[:400], y[:400])
+        errors["bounded"] += np.mean((model.predict(X[400:]) - y[400:]) ** 2)
+        errors["guess"] += np.mean((y[:400].mean() - y[400:]) ** 2)
+    assert errors["bounded"] < 1.05 * errors["guess"]
+
+
 @pytest.mark.parametrize("n_classes", [2, 3, 6])
 def test_an_overturned_node_keeps_as_much_shrinkage_as_it_can(n_classes):
     rng = np.random.default_rng(n_classes)

@@ -136,7 +136,10 @@ def test_a_named_criterion_gives_the_greedy_tree_of_the_chosen_settings(criterio
     model = tuned(n_classes, criterion=criterion).fit(X, y)
     again = (TreeClassifier if n_classes else TreeRegressor)(**model.best_params_).fit(X, y)
     assert model.best_params_["criterion"] == criterion
-    assert model.nodes() == again.nodes()
+    assert (model.apply(X) == again.apply(X)).all()
+    tree = again.tree_
+    bounded = tree.value if n_classes else tree.value.clip(*tree.observed.T[2:, :, None])
+    assert model.tree_.value == pytest.approx(bounded)
 
 
 @TASKS

@@ -11,11 +11,14 @@ GOALS = {"min_recall", "recall_confidence", "min_precision", "cost_ratio"}
 @pytest.mark.parametrize(
     ("method", "options"),
     [
-        ("cart", {*LIMITS, "criterion", *GOALS}),
+        ("cart", {"size", *LIMITS, "criterion", *GOALS}),
         ("id3", {*LIMITS, "criterion"}),
         ("c45", {"min_samples_leaf"}),
         ("chaid", {"max_depth", "min_samples_leaf", "min_samples_split"}),
-        ("optimal", {"max_leaf_nodes", "max_depth", "min_samples_leaf", "criterion", *GOALS}),
+        (
+            "optimal",
+            {"size", "max_leaf_nodes", "max_depth", "min_samples_leaf", "criterion", *GOALS},
+        ),
     ],
 )
 def test_a_method_takes_the_documented_options(method, options):

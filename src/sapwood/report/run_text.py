@@ -39,8 +39,9 @@ def fit_verdict(result: FitResult, speller: Speller) -> str:
     if tree.n_leaves == 1:
         why = None
         for limit, n_branches in (("min_samples_leaf", 2), ("min_samples_split", 1)):
-            if n_branches * (rows := result.params.get(limit, 0)) > result.n_training:
-                option = speller.option(Option(limit, rows))
+            given = result.params.get(limit, 0)
+            if n_branches * given > (1 if given < 1 else result.n_training):
+                option = speller.option(Option(limit, given))
                 why = f"{option} allows no split of {counted(result.n_training)}"
         if result.goal is not None:
             return single_leaf_verdict(result.goal, why)

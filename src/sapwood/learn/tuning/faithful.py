@@ -15,10 +15,16 @@ _LEAD = 0.02
 def shrink_faithfully(tree: Tree, shrinkage_rows: float) -> Tree:
     """Each node still predicts a commonest class of its rows, or a number within their range."""
     shrunk = shrink(tree, shrinkage_rows).value
-    if tree.classes is not None:
-        return replace(tree, value=keeping_majority(tree.value, shrunk))
-    bounded = shrunk.clip(tree.observed[:, [LOWEST]], tree.observed[:, [HIGHEST]])
-    return replace(tree, value=np.where(tree.n_rows[:, None] > 0, bounded, shrunk))
+    return replace(tree, value=faithful_values(tree.value, tree.observed, shrunk))
+
+
+def faithful_values(value: Floats, observed: Floats, shrunk: Floats) -> Floats:
+    """`value` and `observed` are those of the nodes before shrinkage."""
+    if value.shape[1] > 1:
+        return keeping_majority(value, shrunk)
+    if observed.shape[1] == 1:  # A target of one class.
+        return shrunk
+    return shrunk.clip(observed[:, [LOWEST]], observed[:, [HIGHEST]])
 
 
 def keeping_majority(shares: Floats, shrunk: Floats) -> Floats:

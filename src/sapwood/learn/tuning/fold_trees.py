@@ -9,6 +9,7 @@ import numpy as np
 from sapwood.base.arrays import Flags, Floats, Indices, Ints
 from sapwood.data.rows import Rows
 from sapwood.learn.pruning import GrownTree, pruning_level
+from sapwood.learn.tuning.faithful import faithful_values
 from sapwood.tree.fitted import DEVIATION, MEAN
 from sapwood.tree.node_sums import class_totals, node_moments
 from sapwood.tree.reshape import collapsed_into, shrunk_values
@@ -73,16 +74,20 @@ class FoldTrees:
     fold: Ints  # Of each node.
     n_rows: Ints
     value: Floats
-    weight: Floats  # In training.
+    weight: Floats  # In training, as is the next.
+    observed: Floats
     sums: Floats  # Of the scoring rows, as `ValidatedTree.sums` gives them.
     leaves: Ints  # Of each scoring row, as are the next two.
     truth: np.ndarray
     weights: Floats | None
-    _shrunk: dict[float, Floats] = field(default_factory=dict)
+    is_faithful: bool = False  # Whether shrinkage is kept from contradicting a node's rows.
+    _shrunk: dict[float, Floats] = field(default_factory=dict, init=False)
 
     def shrunk(self, shrinkage_rows: float) -> Floats:
         if shrinkage_rows not in self._shrunk:
             value = shrunk_values(self.parent, self.n_rows, self.value, shrinkage_rows)
+            if self.is_faithful:
+                value = faithful_values(self.value, self.observed, value)
             self._shrunk[shrinkage_rows] = value
         return self._shrunk[shrinkage_rows]
 
@@ -121,6 +126,7 @@ def as_fold_trees(fold: ValidatedTree, reached_only: bool) -> FoldTrees:
         n_rows=tree.n_rows[nodes],
         value=tree.value[nodes],
         weight=tree.weight[nodes],
+        observed=tree.observed[nodes],
         sums=fold.sums[nodes],
         leaves=number[fold.leaves],
         truth=fold.truth,
@@ -146,6 +152,7 @@ def stack_folds(parts: Sequence[FoldTrees]) -> FoldTrees:
         n_rows=stacked("n_rows", 0),
         value=stacked("value", 0),
         weight=stacked("weight", 0),
+        observed=stacked("observed", 0),
         sums=stacked("sums", 0),
         leaves=np.concatenate([part.leaves + at for part, at in zip(parts, offsets, strict=True)]),
         truth=np.concatenate([part.truth for part in parts]),
@@ -160,5 +167,5 @@ def scored_on_training(grown: GrownTree) -> FoldTrees:
     if tree.classes is None:
         mean, deviation = tree.observed[:, MEAN], tree.observed[:, DEVIATION]
         sums = np.column_stack([tree.n_rows, mean, tree.n_rows * deviation**2])
-    fields = grown.alphas, no_rows, tree.n_rows, tree.value, tree.weight, sums
+    fields = grown.alphas, no_rows, tree.n_rows, tree.value, tree.weight, tree.observed, sums
     return stack_folds([FoldTrees(tree.parent + 1, *fields, no_rows, no_rows, None)])

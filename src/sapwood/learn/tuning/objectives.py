@@ -8,7 +8,6 @@ import numpy as np
 
 from sapwood.base.arrays import Floats, Ints
 from sapwood.data.schema import Level
-from sapwood.learn.tuning.faithful import keeping_majority
 from sapwood.learn.tuning.fold_trees import FoldTrees
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
@@ -121,6 +120,6 @@ class MetricLoss:
             weights = folds.sums[nodes, truth]
         if self.classes is None:
             return Predictions(truth, value[nodes, 0], None, weights), folds.fold[nodes]
-        proba = keeping_majority(folds.value[nodes], value[nodes])
+        proba = value[nodes]
         data = Predictions(truth, proba.argmax(axis=1), proba, weights, self.classes, self.positive)
         return data, folds.fold[nodes]

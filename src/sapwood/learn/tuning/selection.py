@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,14 @@ from sapwood.learn.tuning.choice import (
     best_of_each_size,
     pruned_trees,
 )
-from sapwood.learn.tuning.faithful import keeping_majority, shrink_faithfully
+from sapwood.learn.tuning.faithful import faithful_values, shrink_faithfully
 from sapwood.learn.tuning.fold_trees import FoldTrees, scored_on_training
 from sapwood.learn.tuning.objectives import Objective, squared_losses
 from sapwood.learn.tuning.sizing import Sizing
 from sapwood.tree.fitted import Tree
-from sapwood.tree.reshape import collapse
+from sapwood.tree.reshape import collapse, shrink
+
+_HARMLESS_SHARE = 0.005  # Of the gain over a single leaf.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,29 @@ class TreeSelector:
 
     def result(self) -> TuningResult:
         choice = self._choice()
-        return self._result(shrink_faithfully(self._pruned(choice), choice.shrinkage_rows), choice)
+        pruned = self._pruned(choice)
+        if self._relies_on_contradiction(pruned, choice):
+            return self._faithful_copy().result()
+        return self._result(shrink_faithfully(pruned, choice.shrinkage_rows), choice)
+
+    def _relies_on_contradiction(self, pruned: Tree, choice: PrunedTree) -> bool:
+        """Whether the choice owes its score to shrinking leaves past their own rows."""
+        folds, shrinkage = self._folds[choice.setting_index], choice.shrinkage_rows
+        is_bounded = shrink(pruned, shrinkage).value != shrink_faithfully(pruned, shrinkage).value
+        if folds.is_faithful or not is_bounded[pruned.is_leaf].any():
+            return False
+        alphas = np.array([choice.ccp_alpha])
+        loss = self._objective.losses(replace(folds, is_faithful=True), shrinkage, alphas)[0]
+        gained = min(self.candidates).loss - choice.loss
+        return bool(loss - choice.loss > _HARMLESS_SHARE * gained)
+
+    def _faithful_copy(self) -> "TreeSelector":
+        copy = TreeSelector(self._training, self._objective, self._sizing)
+        for settings, full_tree, folds in zip(
+            self._settings, self._full_trees, self._folds, strict=True
+        ):
+            copy.add(settings, full_tree, replace(folds, is_faithful=True))
+        return copy
 
     def _result(self, tree: Tree, choice: PrunedTree) -> TuningResult:
         others = (other for other in self.candidates if other.leaves != choice.leaves)
@@ -118,10 +142,10 @@ class TreeSelector:
 def _accuracy_or_r2(
     folds: FoldTrees, shrinkage_rows: float, ccp_alphas: Floats, classify: bool
 ) -> Floats:
-    value, roots = folds.shrunk(shrinkage_rows), folds.sums[1:][folds.parent[1:] == 0]
+    value = faithful_values(folds.value, folds.observed, folds.shrunk(shrinkage_rows))
+    roots = folds.sums[1:][folds.parent[1:] == 0]
     if classify:
-        predicted = keeping_majority(folds.value, value).argmax(axis=1)
-        correct = folds.sums[np.arange(len(value)), predicted]
+        correct = folds.sums[np.arange(len(value)), value.argmax(axis=1)]
         return folds.leaf_totals(correct, ccp_alphas) / roots.sum()
     weight, mean, squares = roots.T
     total_squares = squares.sum() + weight @ (mean - weight @ mean / weight.sum()) ** 2
