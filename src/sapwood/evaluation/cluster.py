@@ -1,5 +1,6 @@
 """Tasks on a Dask cluster. Only this module imports Dask, which is optional."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -57,16 +58,18 @@ def sharing(
     try:
         try:
             client.register_plugin(_SharedData(call), name=name)
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"The cluster cannot import {error.name or str(error)!r}, which a model needs. "
-                "Install it for the scheduler and every worker, or run without the cluster."
-            ) from None
         except OSError:  # A worker died as the data went out. By now the scheduler knows.
             client.register_plugin(_SharedData(call), name=name)
+        except Exception as error:  # A worker's own error comes back only as text.
+            if not (lacking := re.search(r"No module named \W*([\w.]+)", str(error))):
+                raise
+            raise InputError(
+                f"The cluster cannot import {lacking[1]!r}, which a model needs. "
+                "Install it on every worker, or run without the cluster."
+            ) from None
         yield partial(_map, client, name, n_threads)
     finally:
-        with suppress(OSError, ValueError):  # A worker that has died needs no tidying.
+        with suppress(OSError, ValueError, KeyError):  # A worker may have died, or never had it.
             client.unregister_worker_plugin(name)
 
 

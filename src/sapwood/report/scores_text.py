@@ -4,14 +4,18 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
+
 from sapwood.base.notices import Notice
+from sapwood.evaluation.summaries.matrix import shown_matrix, with_totals
 from sapwood.export.tabular import aligned
-from sapwood.export.wording import printable
+from sapwood.export.wording import printable, shortened
 from sapwood.metrics.confusion import ConfusionMatrix
 from sapwood.results.evaluation import Evaluation, Score
 
 _WIDTH = 88
-_MAX_CLASSES_SHOWN = 8
+_MAX_CLASSES_SHOWN = 20
+_MAX_NAME = 20
 
 
 def describe(result: Evaluation) -> str:
@@ -72,16 +76,32 @@ def score_rows(scores: Iterable[Score]) -> list[list[str]]:
     return [row[:shown] for row in rows]
 
 
-def confusion_lines(matrix: ConfusionMatrix) -> list[str]:
-    if len(matrix.labels) > _MAX_CLASSES_SHOWN:
-        return []
-    names = [printable(label) for label in matrix.labels]
-    form = ",d" if matrix.counts.dtype.kind == "i" else ",.6g"
-    rows = [
-        [f"truly {name}", *(format(count, form) for count in counts)]
-        for name, counts in zip(names, matrix.counts.tolist(), strict=True)
-    ]
-    return table_lines([["predicted:", *names], *rows])
+def confusion_lines(matrix: ConfusionMatrix, width: int = _WIDTH) -> list[str]:
+    """To fit the width, columns give up their names for numbers, and then small classes merge."""
+    most = min(len(matrix.labels), _MAX_CLASSES_SHOWN)
+    for size, numbered in [(most, False), *((size, True) for size in range(most, 1, -1))]:
+        shown = shown_matrix(matrix.counts, size)
+        names = [printable(matrix.labels[code]) for code in shown.codes]
+        heads = [f"#{place}" for place in range(1, len(names) + 1)] if numbered else names[:]
+        if numbered:
+            names = [
+                f"{shortened(name, _MAX_NAME)} {head}"
+                for head, name in zip(heads, names, strict=True)
+            ]
+        if shown.n_others:
+            heads, names = [*heads, "other"], [*names, shown.other_name]
+        names, counts = [f"truly {name}" for name in names], shown.counts
+        if len(matrix.labels) > 2:
+            heads, names, counts = [*heads, "total"], [*names, "total"], with_totals(counts)
+        form = ",d" if counts.dtype.kind == "i" else ",.6g"
+        rows = [
+            [name, *(format(count, form) for count in row)]
+            for name, row in zip(names, counts.tolist(), strict=True)
+        ]
+        lines = table_lines([["predicted:", *heads], *rows])
+        if max(map(cell_len, lines)) <= width:
+            return lines + textwrap.wrap(shown.note, width)
+    return []
 
 
 def wrapped(text: str) -> list[str]:

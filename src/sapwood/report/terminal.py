@@ -143,8 +143,8 @@ def _all_scores(screen: Screen, evaluation: Evaluation, rows: str, target: str |
     screen.say("Scores", f"On {rows}. {run_text.target_words(evaluation, target)}")
     _scores(screen, evaluation)
     matrix = evaluation.confusion
-    lines = [] if matrix is None else scores_text.confusion_lines(matrix)
-    if lines and max(map(cell_len, lines)) <= screen.width - _MARGIN:
+    lines = [] if matrix is None else scores_text.confusion_lines(matrix, screen.width - _MARGIN)
+    if lines:
         screen.gap()
         screen.block("Counts", lines)
     screen.gap()

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -32,10 +33,9 @@ class FrameDecoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Encoded) -> Any:
         pairs = zip(X.schema.columns, X.values.T, strict=True)
         columns = {column.name: _decoded(column, values) for column, values in pairs}
-        try:
-            return importlib.import_module("pandas").DataFrame(columns)
-        except ImportError:
+        if find_spec("pandas") is None:
             return pl.DataFrame(columns, strict=False)
+        return importlib.import_module("pandas").DataFrame(columns)
 
 
 def _decoded(column: Column, values: Any) -> Any:

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from sapwood.evaluation.summaries import ranking
+from sapwood.evaluation.summaries.matrix import shown_matrix
+from sapwood.export.palette import BLUE, VERMILION, tint
 from sapwood.export.wording import exact, printable, shortened
 from sapwood.metrics.counts import share
 from sapwood.metrics.predictions import Predictions
 from sapwood.report.charts.axes import number_axis, share_axis
-from sapwood.report.charts.shapes import LINE_STYLES, Heatmap, Plot, Series, guide
+from sapwood.report.charts.shapes import GUIDE, LINE_STYLES, Heatmap, Plot, Series, guide
 from sapwood.results.evaluation import Evaluation
 
 Models = Mapping[str, Evaluation]
 
-_MAX_MATRIX_CLASSES = 24
+_MAX_MATRIX_CLASSES = 25
 _RISKIEST_FIRST = "Rows flagged, the riskiest first"
 
 
@@ -169,12 +171,18 @@ def thresholds(data: Predictions) -> Plot | None:
 def confusion(data: Predictions) -> Heatmap | None:
     if data.predicted is None:
         return None
-    codes, title = ranking.largest_classes(data, _MAX_MATRIX_CLASSES), "Confusion matrix"
-    if len(codes) < data.n_classes:
-        title += f" of the {len(codes)} largest of {data.n_classes:,} classes"
-    counts = data.confusion[np.ix_(codes, codes)]
-    strengths = np.nan_to_num(share(counts, data.support[codes, None]))
-    return Heatmap(title, [class_name(data, code) for code in codes], counts, strengths)
+    shown = shown_matrix(data.confusion, _MAX_MATRIX_CLASSES)
+    labels, title = [class_name(data, code) for code in shown.codes], "Confusion matrix"
+    totals = shown.counts.sum(axis=1)
+    strengths = 0.15 + 0.5 * np.nan_to_num(share(shown.counts, totals[:, None]))
+    hues = np.where(np.eye(len(totals), dtype=bool), BLUE, VERMILION)
+    note = ""
+    if shown.n_others:
+        labels.append(shown.other_name)
+        title += f" of {data.n_classes:,} classes"
+        hues[-1, -1], note = GUIDE, shown.note
+    fills = np.where(shown.counts > 0, np.vectorize(tint)(hues, strengths), "")
+    return Heatmap(title, labels, shown.counts, fills.tolist(), note)
 
 
 def _curves(models: Models) -> Iterator[tuple[str, ranking.RankingCurves]]:

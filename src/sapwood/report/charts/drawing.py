@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import to_rgb
 
 from sapwood.export.palette import BLUE, INK, MUTED, PAPER, tint
 from sapwood.export.wording import count, shortened
@@ -120,15 +120,19 @@ def _point_ranges(chart: PointRanges, ax: Axes, text: dict[str, Any]) -> None:
 
 
 def _heatmap(chart: Heatmap, ax: Axes, text: dict[str, Any]) -> None:
-    shades = LinearSegmentedColormap.from_list("shades", [PAPER, tint(BLUE, 0.65)])
-    ax.imshow(chart.strengths, cmap=shades, vmin=0, vmax=1)
-    names, many = [shortened(name, 24) for name in chart.labels], len(chart.labels) > 4
-    for (row, column), rows in np.ndenumerate(chart.counts):
-        if rows or not many:
-            size = "x-small" if len(names) > 10 else "medium"
-            ax.text(column, row, count(rows), ha="center", va="center", color=INK, size=size)
+    size = len(chart.labels)
+    colours = np.ones((size + 1, size + 1, 3))
+    colours[:size, :size] = [[to_rgb(fill or PAPER) for fill in row] for row in chart.fills]
+    ax.imshow(colours)
+    ax.axhline(size - 0.5, color=MUTED, linewidth=0.8)
+    ax.axvline(size - 0.5, color=MUTED, linewidth=0.8)
+    names, many = [*(shortened(name, 24) for name in chart.labels), "total"], size > 4
+    for (row, column), rows in np.ndenumerate(chart.with_totals):
+        if rows or not many or size in (row, column):
+            font = "x-small" if size > 10 else "medium"
+            ax.text(column, row, count(rows), ha="center", va="center", color=INK, size=font)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(names)), names, **(text | slant if many else text))
     ax.set_yticks(range(len(names)), names, **text)
-    ax.set_xlabel("Predicted", **text)
+    ax.set_xlabel(f"Predicted\n{chart.note}".strip(), **text)
     ax.set_ylabel("Actual", **text)

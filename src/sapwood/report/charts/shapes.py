@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from sapwood.evaluation.summaries.matrix import with_totals
 from sapwood.export.palette import BLUE, VERMILION
 from sapwood.report.charts.axes import Axis
 
@@ -74,7 +75,14 @@ class Heatmap:
     title: str
     labels: Sequence[str]
     counts: Any
-    strengths: Any  # Each cell's share of its row.
+    fills: Sequence[
+        Sequence[str]
+    ]  # Blue for hits, orange for errors, and "" where there are no rows.
+    note: str = ""
+
+    @property
+    def with_totals(self) -> Any:
+        return with_totals(self.counts)
 
 
 Chart = Plot | PointRanges | Heatmap

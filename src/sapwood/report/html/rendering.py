@@ -17,7 +17,6 @@ from markupsafe import Markup
 from sapwood.base.notices import Notice
 from sapwood.base.version import VERSION
 from sapwood.export import wording
-from sapwood.export.palette import BLUE, tint
 from sapwood.report import metric_words
 from sapwood.report.charts.svg import key_svg, plot_svg, range_svg
 
@@ -128,7 +127,6 @@ def _environment() -> jinja2.Environment:
         percent=lambda share: wording.percent(share) if share == share else "–",
         rounded=wording.rounded,
         short=wording.shortened,
-        shade=lambda strength: tint(BLUE, 0.6 * strength),
         metric_title=metric_words.metric_title,
     )
     environment.globals.update(
