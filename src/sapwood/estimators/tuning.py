@@ -123,7 +123,7 @@ class TunedTree(TreeEstimator):
         return tune(training, settings, pairs, objective, look_ahead, self._sizing(), threads)
 
     def _sizing(self) -> Sizing:
-        return Sizing.named(self.size, self.max_leaf_nodes)
+        return Sizing.named(self.size, self.max_leaf_nodes, self.min_samples_leaf == "auto")
 
     def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
         """Naming a criterion, or drawing columns, asks for the greedy way of choosing splits."""

@@ -44,7 +44,7 @@ def tune_optimal(
         return [as_fold_trees(hold_out(tree, training, test), False) for tree in trees]
 
     # The searches keep to the leaf limit themselves, and a cut that moved a row would void a proof.
-    sizing = replace(sizing, max_leaves=None, may_move_rows=False)
+    sizing = replace(sizing, max_leaves=None, may_move_rows=False, scores_faithfully=True)
     search = AnytimeSearch(growth.rows, settings, threads)
     fits = [search.fit(trial) for trial in trials]
     by_size = zip(*thread_map(on_fold, pairs, threads), strict=True)

@@ -21,12 +21,13 @@ from sapwood.learn.tuning.choice import (
 )
 from sapwood.learn.tuning.faithful import faithful_values, shrink_faithfully
 from sapwood.learn.tuning.fold_trees import FoldTrees, scored_on_training
-from sapwood.learn.tuning.objectives import Objective, squared_losses
+from sapwood.learn.tuning.goals import GoalLoss
+from sapwood.learn.tuning.objectives import Objective, SquaredLoss, squared_losses
 from sapwood.learn.tuning.sizing import Sizing
 from sapwood.tree.fitted import Tree
 from sapwood.tree.reshape import collapse, shrink
 
-_HARMLESS_SHARE = 0.005  # Of the gain over a single leaf.
+_HARMLESS_SHARE = 0.005  # Of the variance of the tree's predictions.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class TuningResult:
     choice: PrunedTree
     sizes: dict[str, list[Any]]  # The best candidate of each size, also beyond the leaf limit.
     looked_ahead: bool
+    is_distorted: bool = False  # By the bound on shrinkage, which its score did not allow for.
 
 
 class TreeSelector:
@@ -51,6 +53,8 @@ class TreeSelector:
 
     def add(self, settings: Settings, full_tree: GrownTree, folds: FoldTrees) -> None:
         index = len(self._settings)
+        if self._sizing.scores_faithfully and not isinstance(self._objective, GoalLoss):
+            folds = replace(folds, is_faithful=True)
         self.candidates += pruned_trees(index, full_tree, folds, self._objective, self._max_leaves)
         self._settings.append(settings)
         self._full_trees.append(full_tree)
@@ -59,28 +63,19 @@ class TreeSelector:
     def result(self) -> TuningResult:
         choice = self._choice()
         pruned = self._pruned(choice)
-        if self._relies_on_contradiction(pruned, choice):
-            return self._faithful_copy().result()
-        return self._result(shrink_faithfully(pruned, choice.shrinkage_rows), choice)
+        tree = shrink_faithfully(pruned, choice.shrinkage_rows)
+        tuned = self._result(tree, choice)
+        return replace(tuned, is_distorted=self._is_distorted(tree, pruned, choice))
 
-    def _relies_on_contradiction(self, pruned: Tree, choice: PrunedTree) -> bool:
-        """Whether the choice owes its score to shrinking leaves past their own rows."""
-        folds, shrinkage = self._folds[choice.setting_index], choice.shrinkage_rows
-        is_bounded = shrink(pruned, shrinkage).value != shrink_faithfully(pruned, shrinkage).value
-        if folds.is_faithful or not is_bounded[pruned.is_leaf].any():
+    def _is_distorted(self, tree: Tree, pruned: Tree, choice: PrunedTree) -> bool:
+        """Whether bounding the shrinkage made this another tree than the one that was scored."""
+        if self._sizing.scores_faithfully:
             return False
-        alphas = np.array([choice.ccp_alpha])
-        loss = self._objective.losses(replace(folds, is_faithful=True), shrinkage, alphas)[0]
-        gained = min(self.candidates).loss - choice.loss
-        return bool(loss - choice.loss > _HARMLESS_SHARE * gained)
-
-    def _faithful_copy(self) -> "TreeSelector":
-        copy = TreeSelector(self._training, self._objective, self._sizing)
-        for settings, full_tree, folds in zip(
-            self._settings, self._full_trees, self._folds, strict=True
-        ):
-            copy.add(settings, full_tree, replace(folds, is_faithful=True))
-        return copy
+        shrunk, weight = shrink(pruned, choice.shrinkage_rows).value, tree.weight * tree.is_leaf
+        moved, spread = (weight @ (shrunk - to) ** 2 for to in (tree.value, shrunk[0]))
+        # Another metric may turn on the smallest change, as accuracy does.
+        harmless = _HARMLESS_SHARE if isinstance(self._objective, SquaredLoss) else 0.0
+        return bool(moved.sum() > harmless * spread.sum())
 
     def _result(self, tree: Tree, choice: PrunedTree) -> TuningResult:
         others = (other for other in self.candidates if other.leaves != choice.leaves)

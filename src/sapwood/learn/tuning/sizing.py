@@ -19,12 +19,20 @@ class Sizing:
     small: bool = False  # Whether to give up a little of the score for far fewer leaves.
     round_cuts: bool = False
     may_move_rows: bool = True  # Whether a cut may pass training rows on its way to a round number.
+    scores_faithfully: bool = False  # Whether the folds' trees too have their shrinkage bounded.
+    tunes_leaf_minimum: bool = True
 
     @classmethod
-    def named(cls, size: str, max_leaves: int | None) -> "Sizing":
+    def named(cls, size: str, max_leaves: int | None, tunes_leaf_minimum: bool) -> "Sizing":
         if size == "small":
             max_leaves = min(max_leaves or MAX_SMALL_LEAVES, MAX_SMALL_LEAVES)
-        return cls(max_leaves=max_leaves, small=size == "small", round_cuts=size != "best")
+        return cls(
+            max_leaves=max_leaves,
+            small=size == "small",
+            round_cuts=size != "best",
+            scores_faithfully=size != "best",
+            tunes_leaf_minimum=tunes_leaf_minimum,
+        )
 
 
 def leaf_floor(training: Rows) -> int:

@@ -6,13 +6,11 @@ amount. So the folds are mainly asked for that amount, which all the sizes help 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.learn.pruning import GrownTree, is_pruned
-from sapwood.learn.settings import Settings
 from sapwood.learn.tuning.choice import PairedComparison, PrunedTree, best_of_each_size
 from sapwood.learn.tuning.faithful import shrink_faithfully
 from sapwood.learn.tuning.fold_trees import FoldTrees
@@ -22,7 +20,7 @@ from sapwood.tree.fitted import Tree
 CURVE_LEAVES = 32
 # Each leaf must bring this share of all that the best size gains over a single leaf, and on top of
 # that the loss of so many rows, which counts where the signal is weak.
-LEAF_COST, LEAF_COST_IN_ROWS = 0.0045, 1.3
+LEAF_COST, LEAF_COST_IN_ROWS = 0.0035, 1.5
 _HELD_OUT_SHARE = 0.2  # Of the curve that is read. The rest is the smooth one.
 # Sizes cannot be told apart if they differ by less than the error that is left in so many rows.
 _NOISE_IN_ROWS = 4.0
@@ -36,9 +34,6 @@ class SmallSelector(TreeSelector):
 
     # Searches again, and harder, for a look-ahead tree of a given number of leaves.
     final_search: Callable[[int], Tree] | None = None
-
-    def add(self, settings: Settings, full_tree: GrownTree, folds: FoldTrees) -> None:
-        super().add(settings, full_tree, replace(folds, is_faithful=True))
 
     def result(self) -> TuningResult:
         by_setting = [

@@ -22,7 +22,7 @@ from sapwood.learn.tuning.goal_selection import selector_for
 from sapwood.learn.tuning.goals import GoalLoss
 from sapwood.learn.tuning.objectives import Objective, SquaredLoss
 from sapwood.learn.tuning.selection import TuningResult
-from sapwood.learn.tuning.sizing import Sizing
+from sapwood.learn.tuning.sizing import Sizing, leaf_floor
 from sapwood.learn.tuning.small import CURVE_LEAVES, SmallSelector
 from sapwood.tree.fitted import Tree
 
@@ -32,6 +32,35 @@ _LOOK_AHEAD = Support(("gini", "squared_error"), {"max_depth", "min_split", "min
 
 
 def tune(
+    training: Rows,
+    greedy_settings: Sequence[Settings],
+    pairs: Sequence[tuple[Indices, Indices]],
+    objective: Objective,
+    look_ahead_settings: Settings | None,
+    sizing: Sizing,
+    threads: int,
+) -> TuningResult:
+    """Choose a tree. If it is distorted, choose again with no tiny leaves and with faithful scores.
+
+    A tiny leaf of outliers scores well only while shrinkage may pull it far from its own rows.
+    """
+    tuned = _search(
+        training, greedy_settings, pairs, objective, look_ahead_settings, sizing, threads
+    )
+    if not tuned.is_distorted:
+        return tuned
+    floor = leaf_floor(training) if sizing.tunes_leaf_minimum else 1
+
+    def floored(settings: Settings) -> Settings:
+        return replace(settings, min_leaf=max(settings.min_leaf, floor))
+
+    greedy = list(dict.fromkeys(map(floored, greedy_settings)))
+    look_ahead_settings = look_ahead_settings and floored(look_ahead_settings)
+    sizing = replace(sizing, scores_faithfully=True)
+    return _search(training, greedy, pairs, objective, look_ahead_settings, sizing, threads)
+
+
+def _search(
     training: Rows,
     greedy_settings: Sequence[Settings],
     pairs: Sequence[tuple[Indices, Indices]],
