@@ -262,7 +262,13 @@ class TreeClassifierCV(TunedTree, BaseTreeClassifier):
         minima = super()._leaf_minima(training)
         if self.min_recall is None or self.min_samples_leaf != "auto":
             return minima
-        return sorted({minima[0], max(minima[0], int(SAFE_LEAF_SHARE * len(training)))})
+        least, safe = minima[0], int(SAFE_LEAF_SHARE * len(training))
+        if self.size != "best":  # Smaller leaves would carve out pockets that merely lack a case.
+            n_positives = np.count_nonzero(
+                training.target.values == self._positive(training.target)
+            )
+            least = max(least, min(safe, int(n_positives)) // 2)
+        return sorted({least, max(least, safe)})
 
     def _look_ahead_settings(self, greedy: Settings) -> Settings | None:
         settings = super()._look_ahead_settings(greedy)

@@ -46,6 +46,8 @@ class GoalSelector(TreeSelector):
         tree, choice = self._winner()
         if check is not None:
             tree = check.final_tree(tree, choice.shrinkage_rows)
+            flagged = tree.is_leaf & (tree.decided_class == objective.positive)
+            choice = choice._replace(loss=tree.weight[flagged].sum() / tree.weight[0])
         tree = self._without_redundant_splits(tree, choice)
         if isinstance(objective, RecallLoss):
             tree = with_pure_leaves_flagged(tree)
