@@ -1,7 +1,7 @@
 """Whether a goal holds on rows that the tree has not seen, and what that costs in rows flagged.
 
 python -m benchmarks.goals [flchain] [recall] [precision] [confidence] [tables]
-    [--sizes best small] [--fits 90] [--splits 5] [--development]
+    [--sizes best small] [--fits 90] [--splits 5] [--development] [--no-recall-margin]
 
 In simulation each row's true risk is known, so a fit's true recall and precision are sums over many
 fresh rows. Try a constant only with `--development`, which draws other problems.
@@ -151,7 +151,12 @@ def main() -> None:
     parser.add_argument("--fits", type=int, default=90)
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--development", action="store_true")
+    parser.add_argument("--no-recall-margin", action="store_true")
     arguments = parser.parse_args()
+    if arguments.no_recall_margin:
+        from sapwood.learn.tuning.recall_goal import RecallLoss
+
+        RecallLoss._aims = lambda self, folds: np.array([self.goal.level])
     sizes = arguments.sizes
     warnings.simplefilter("ignore", SapwoodWarning)
     for part in arguments.parts:

@@ -46,8 +46,8 @@ def _fate(outcome: GoalOutcome) -> str:
 
 def _beside(share: float, level: float) -> str:
     """A percentage with enough digits to lie on its own side of `level`."""
-    side = round(share - level, 9)
+    is_short = round(share - level, 9) < 0
     for text in (percent(share), *(f"{share:.{digits}%}" for digits in range(1, 7))):
-        if text[0].isdigit() and (not side or side * round(float(text[:-1]) / 100 - level, 9) > 0):
+        if text[0].isdigit() and (round(float(text[:-1]) / 100 - level, 9) < 0) == is_short:
             break
     return text
