@@ -204,7 +204,7 @@ def test_probability_columns_follow_their_names_or_labels():
         (lambda: metrics.recall([], []), "empty"),
         (lambda: metrics.recall([0, 1], [0, 1], average="mean"), "average is one of"),
         (lambda: metrics.recall([0, 1], [0, 1], sample_weight=[0, 0]), "All weights are zero"),
-        (lambda: metrics.f_beta([0, 1], [0, 1], beta=0), "above 0"),
+        (lambda: metrics.f_beta([0, 1], [0, 1], beta=-1), "0 or more"),
         (lambda: metrics.brier([0, 1], [0.2, 1.5]), "needs probabilities"),
         (lambda: metrics.roc_auc([0, 1], [0.2, np.nan]), "missing or infinite"),
         (lambda: metrics.log_loss(list("abc"), [[0.5, 0.5]] * 3), "2 columns"),

@@ -19,8 +19,8 @@ from sapwood.evaluation.baseline import baseline_predictions, baseline_score, pr
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions, Undefined
 from sapwood.metrics.ranking import ks_by_chance
-from sapwood.metrics.sampling import effective_rows, row_intervals
-from sapwood.metrics.uncertainty import hanley_mcneil, t_quantile, wilson
+from sapwood.metrics.sampling import row_intervals
+from sapwood.metrics.uncertainty import effective_rows, hanley_mcneil, t_quantile, wilson
 from sapwood.resampling.folds import Folds
 from sapwood.results.evaluation import Fold, HeldOut, Score
 
@@ -241,7 +241,7 @@ def _test_set_margins(estimates: list[Estimate], out_of_fold: OutOfFold, seed: i
         if metric.scorer is not None:
             margins[index] = (unseen_margin(value, len(data)),) * 2
         elif metric.name == "roc_auc" and data.positive is not None and groups is None:
-            # DeLong's interval would read a ranking that mixes several models' scores.
+            # An observed variance would read a ranking that mixes several models' scores.
             is_positive = data.truth == data.positive
             sizes = effective_rows(data, is_positive), effective_rows(data, ~is_positive)
             low, high = hanley_mcneil(value, *sizes)

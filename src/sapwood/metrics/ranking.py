@@ -52,9 +52,17 @@ def averaged(area: Area, average: str, data: Predictions) -> float:
     if average == "auto" and data.positive is not None:
         return area(*data.tally(data.positive)[1:])
     if average == "micro":
-        return area(*_one_row_per_class(data).tally(0)[1:])
+        return area(*one_row_per_class(data).tally(0)[1:])
     weight = data.support if average == "weighted" else 1.0
     return float(mean_of_defined(area_per_class(area, data), weight))
+
+
+def class_shares(area: Area, average: str, data: Predictions) -> Floats:
+    """What each class's area counts for in `averaged`."""
+    if average == "auto" and data.positive is not None:
+        return np.eye(data.n_classes)[data.positive]
+    weight = ~np.isnan(area_per_class(area, data)) * (data.support if average == "weighted" else 1)
+    return weight / weight.sum()
 
 
 def one_against_one(weighted: bool, data: Predictions) -> float:
@@ -73,7 +81,7 @@ def one_against_one(weighted: bool, data: Predictions) -> float:
     return min(float(mean_of_defined(aucs.ravel(), pair_weight)), 1.0)
 
 
-def _one_row_per_class(data: Predictions) -> Predictions:
+def one_row_per_class(data: Predictions) -> Predictions:
     """Each pair of a row and a class as one row of a binary problem, whose class 0 is a match."""
     assert data.proba is not None
     is_other = data.truth[:, None] != np.arange(data.n_classes)

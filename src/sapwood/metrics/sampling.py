@@ -1,29 +1,32 @@
 """Choosing each metric's interval for the sampling error of the test rows.
 
-A formula is used where one applies, and otherwise the bootstrap. No interval has zero width.
+A formula is used where one applies, and otherwise the jackknife for few rows or groups, and the
+bootstrap for many. No interval has zero width.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
-from sapwood.metrics.counts import BinaryCounts, share
+from sapwood.metrics.counts import BinaryCounts
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
-from sapwood.metrics.uncertainty import LEVEL, Interval, delong, percentiles, wilson
+from sapwood.metrics.uncertainty import LEVEL, Interval, effective_rows, normal_quantile, percentiles, t_quantile, wilson
+from sapwood.metrics.influence import area_interval, mean_loss_interval
+from sapwood.metrics.ks_interval import ks_interval
+from sapwood.metrics.losses import rmse, squared_error
 
 # Above this, drawing whole confusion matrices costs more than drawing rows.
 _MAX_CLASSES_DRAWN = 30
 # scikit-learn's metrics check their input on each call, which takes milliseconds.
 _MAX_FOREIGN_RESAMPLES = 200
-# At 1, the interval of a maximum would be the basic bootstrap's, which misses a true 0 too often.
-_MAGNIFICATION = 6
+# Resamples of fewer groups or rows than this spread too little.
+_MAX_JACKKNIFED_UNITS = 100
 
 NamedInterval = tuple[Interval, str]  # With the name of the method that gave it.
 
@@ -40,50 +43,63 @@ def row_intervals(
 ) -> list[NamedInterval]:
     """Each metric's interval on independent rows or whole `groups`, and the method's name."""
     values = [metric(data) for metric in metrics]
-    intervals: list[Any] = [None] * len(metrics)  # None until a method applies.
     seed = int(rng.integers(2**63))  # An interval must not depend on which others are asked for.
+    unit = np.arange(len(data)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_units, suffix = int(unit.max()) + 1, "" if groups is None else " of groups"
+    are_few = closed_forms and n_units <= _MAX_JACKKNIFED_UNITS
+    of_rows: list[NamedInterval | None] = [None] * len(metrics)
+    intervals: list[Any] = [None] * len(metrics)  # None until a method applies.
     for i, (metric, value) in enumerate(zip(metrics, values, strict=True)):
         if math.isnan(value):
             intervals[i] = Interval(math.nan, math.nan), "undefined"
-        elif groups is None and closed_forms:
-            intervals[i] = _closed_form(metric, data, value, level, seed)
-    name = "bootstrap" if groups is None else "bootstrap of groups"
+            continue
+        if closed_forms:
+            of_rows[i] = _closed_form(metric, data, value, level, seed)
+        if groups is None and of_rows[i]:
+            intervals[i] = of_rows[i]
+        elif metric.runs_high and n_units > 1:
+            drawing = n_resamples, np.random.default_rng(seed), level
+            intervals[i] = ks_interval(metric.average, data, unit, *drawing), f"bootstrap{suffix}"
+        elif are_few and (groups is not None or metric.name == "r2"):
+            intervals[i] = _jackknife(metric, data, value, unit, level), f"jackknife{suffix}"
     for foreign, count in ((False, n_resamples), (True, min(n_resamples, _MAX_FOREIGN_RESAMPLES))):
         pending = [i for i, m in enumerate(metrics) if not intervals[i] and m.is_foreign == foreign]
         if pending:
             chosen = [metrics[i] for i in pending]
             drawn = bootstrap(chosen, data, count, np.random.default_rng(seed), groups)
             for i, resampled in zip(pending, drawn, strict=True):
-                intervals[i] = percentiles(resampled, level), name
-    for i, metric in enumerate(metrics):
-        if metric.runs_high and not math.isnan(values[i]):
-            rise = replace(metric, of_rows=partial(_rise, metric, data, values[i]))
-            [rises] = bootstrap([rise], data, n_resamples, np.random.default_rng(seed), groups)
-            low = max(values[i] - percentiles(rises, level).high, metric.low)
-            intervals[i] = intervals[i][0]._replace(low=low), name
+                intervals[i] = percentiles(resampled, level), f"bootstrap{suffix}"
+    for i, floor in enumerate(of_rows):
+        if floor:  # Groups that happen to agree say no more than independent rows would.
+            (low, high), name = intervals[i]
+            intervals[i] = Interval(min(low, floor[0].low), max(high, floor[0].high)), name
     return [_widened(m, data, values[i], level, intervals[i]) for i, m in enumerate(metrics)]
 
 
-def _rise(metric: Metric, data: Predictions, value: float, resample: Predictions) -> float:
-    """How far a resample's error would raise the best of many thresholds.
-
-    Resamples of a maximum run high as it does, so their percentiles are no lower limit. Instead
-    the error is magnified, which lets every threshold that might truly be the best take part,
-    and the rise is scaled back (the numerical bootstrap).
-    """
-    weight = np.ones(len(data)) if data.weight is None else data.weight
-    # Each class keeps its total. One that the resample lacks adds no error.
-    rescaled = resample.weight * share(data.support, resample.support)[data.truth]
-    magnified = weight + _MAGNIFICATION * np.nan_to_num(rescaled - weight)
-    return (metric(replace(data, weight=magnified)) - value) / _MAGNIFICATION
-
-
-def effective_rows(data: Predictions, among: NDArray[np.bool_] | None = None) -> float:
-    """Kish's effective sample size, (Σ w)² / Σ w², of all rows or of those `among`."""
-    if data.weight is None:
-        return len(data) if among is None else int(np.count_nonzero(among))
-    weight = data.weight if among is None else data.weight[among]
-    return float(weight.sum() ** 2 / (weight @ weight)) if weight.any() else 0.0
+def _jackknife(
+    metric: Metric, data: Predictions, value: float, unit: NDArray[Any], level: float
+) -> Interval:
+    """Student's interval from leaving out each unit, on a scale that keeps to the metric's range."""
+    n_units = int(unit.max()) + 1
+    kept = (unit != each for each in range(n_units) if n_units > 1)
+    if metric.is_foreign:
+        without = np.array([metric.or_nan(data.take(rows)) for rows in kept])
+    else:
+        without = np.array([metric(data.reweighted(rows * 1.0)) for rows in kept])
+    if n_units < 2 or np.isnan(without).any():  # It rests on one unit, and others may differ.
+        return Interval(metric.low, metric.high)
+    error = math.sqrt((n_units - 1) * np.mean((without - value) ** 2))
+    margin, low, high = t_quantile(n_units - 1, level) * error, metric.low, metric.high
+    if metric.is_foreign or not (margin > 0 and low < value < high):
+        return Interval(max(value - margin, low), min(value + margin, high))
+    if metric.of_counts or metric.area:  # Korn and Graubard's effective number of rows.
+        share, width = (value - low) / (high - low), high - low
+        rows = share * (1 - share) * (normal_quantile(level) * width / margin) ** 2
+        return Interval(*(low + width * end for end in wilson(share, rows, level)))
+    best = high if metric.higher_is_better else low
+    factor = math.exp(min(margin / abs(value - best), 700))
+    ends = best + (value - best) * factor, best + (value - best) / factor
+    return Interval(max(min(ends), low), min(max(ends), high))
 
 
 def _closed_form(
@@ -91,9 +107,15 @@ def _closed_form(
 ) -> NamedInterval | None:
     among = _denominator(metric, data)
     if among is not None:
-        return wilson(value, effective_rows(data, among), level), "Wilson"
-    if metric.name == "roc_auc" and data.positive is not None and data.weight is None:
-        return delong(data, data.positive, level), "DeLong"
+        rows = effective_rows(data, among)  # 0 where `zero_division` gave the value.
+        return wilson(value, rows, level) if rows else Interval(0.0, 1.0), "Wilson"
+    if interval := area_interval(metric, data, value, level):
+        return interval, "Wilson-type"
+    if metric.row_loss is not None:
+        low, high = mean_loss_interval(metric.row_loss(data), data, level)
+        return Interval(low, min(high, metric.high)), "gamma"
+    if metric.of_rows is rmse:
+        return Interval(*map(math.sqrt, mean_loss_interval(squared_error(data), data, level))), "gamma"
     if metric.of_counts is not None and data.n_classes <= _MAX_CLASSES_DRAWN:
         # Half a row in each cell of a 2 × 2 table keeps an empty cell from counting as impossible.
         matrix = data.confusion * (effective_rows(data) / data.confusion.sum())
@@ -105,7 +127,7 @@ def _closed_form(
 
 def _denominator(metric: Metric, data: Predictions) -> NDArray[np.bool_] | None:
     """The rows that the metric is a binomial proportion of, if it is one."""
-    if metric.name == "accuracy":
+    if metric.name == "accuracy" and not metric.is_foreign:
         return np.ones(len(data), dtype=np.bool_)
     if metric.rate is None or metric.average != "auto" or data.positive is None:
         return None

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
 from sapwood.metrics.predictions import Predictions
@@ -50,6 +51,14 @@ def normal_quantile(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
+def effective_rows(data: Predictions, among: NDArray[np.bool_] | None = None) -> float:
+    """Kish's effective sample size, (Σ w)² / Σ w², of all rows or of those `among`."""
+    if data.weight is None:
+        return len(data) if among is None else int(np.count_nonzero(among))
+    weight = data.weight if among is None else data.weight[among]
+    return float(weight.sum() ** 2 / (weight @ weight)) if weight.any() else 0.0
+
+
 def wilson(share: float, n: float, level: float = LEVEL) -> Interval:
     """Every true share p with (share − p)² <= k·p(1 − p), where k = z² / n."""
     k = normal_quantile(level) ** 2 / n
@@ -90,13 +99,23 @@ def hanley_mcneil(auc: float, positives: float, negatives: float, level: float =
 
     Like Wilson's interval it keeps its width at 0 and 1, where DeLong's has none.
     """
-    z, other_rows = normal_quantile(level), (positives + negatives) / 2 - 1
+    return score_interval(auc, lambda true: hanley_mcneil_variance(true, positives, negatives), level)
+
+
+def hanley_mcneil_variance(auc: float, positives: Any, negatives: Any) -> Any:
+    """With the mean of the two sizes in place of each, so that neither class is special."""
+    inflation = 1 + ((positives + negatives) / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
+    return auc * (1 - auc) * inflation / (positives * negatives)
+
+
+def score_interval(value: float, variance: Callable[[float], float], level: float) -> Interval:
+    """Every true score from 0 to 1 under which this one is likely, given its variance there."""
+    z = normal_quantile(level)
 
     def is_likely(true: float) -> bool:
-        inflation = 1 + other_rows * ((1 - true) / (2 - true) + true / (1 + true))
-        return (auc - true) ** 2 <= z * z * true * (1 - true) * inflation / (positives * negatives)
+        return (value - true) ** 2 <= z * z * variance(true)
 
-    return Interval(_bisect(is_likely, auc, 0.0), _bisect(is_likely, auc, 1.0))
+    return Interval(_bisect(is_likely, value, 0.0), _bisect(is_likely, value, 1.0))
 
 
 def _bisect(holds: Callable[[float], bool], inside: float, outside: float) -> float:
