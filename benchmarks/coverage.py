@@ -1,8 +1,8 @@
-"""How often `evaluate`'s 95% interval holds the true score of the tree that a user would get.
+"""How often the 95% intervals of `evaluate`, and then of `score`, hold the true score.
 
-Each draw makes a table from a known law, evaluates the self-tuning tree on it, then fits that tree
+Each draw makes a table from a known law, evaluates a self-tuning tree on it, then fits that tree
 to all rows and works out its true score from the law. The naive interval is the usual one: the
-mean of five folds, plus or minus 1.96 standard errors.
+mean of five folds, plus or minus 1.96 standard errors. score_coverage.py has the cells of `score`.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from joblib import Parallel, delayed
 from scipy.special import bdtr, expit
 
 import sapwood
+from benchmarks import score_coverage
 from benchmarks.common import print_table
 from sapwood import metrics
 from sapwood.evaluation.cross_validation import cross_validate
@@ -24,6 +25,7 @@ from sapwood.evaluation.cross_validation import cross_validate
 N_COLUMNS = 5
 POPULATION = 50_000
 SIZES = (100, 300, 3000)
+TREE_SIZES = ("best", "small")  # The default in Python, and that of `sapwood fit`.
 METRICS = {"classes": ("accuracy", "roc_auc"), "numbers": ("r2",)}
 
 # Each law gives the log-odds of a positive, or the mean of a number whose noise has variance 1.
@@ -71,10 +73,12 @@ def draw_table(task: str, problem: str, n_rows: int, draw: int) -> tuple[np.ndar
             return X, y
 
 
-def one_draw(task: str, problem: str, n_rows: int, draw: int, cv: int | None) -> np.ndarray:
-    """For each metric: the truth, our value and interval, and the naive value and reach."""
+def one_draw(
+    task: str, problem: str, n_rows: int, draw: int, cv: int | None, size: str
+) -> np.ndarray:
+    """For each metric: the truth, our value, interval and baseline, and the naive value and reach."""
     X, y = draw_table(task, problem, n_rows, draw)
-    model = sapwood.TreeClassifierCV() if task == "classes" else sapwood.TreeRegressorCV()
+    model = (sapwood.TreeClassifierCV if task == "classes" else sapwood.TreeRegressorCV)(size=size)
     options = {"cv": cv, "metrics": METRICS[task], "random_state": draw, "check_table": False}
     scores = cross_validate([model], X, y, **options)[0].result.scores.values()
     with warnings.catch_warnings(action="ignore", category=sapwood.SapwoodWarning):
@@ -83,16 +87,18 @@ def one_draw(task: str, problem: str, n_rows: int, draw: int, cv: int | None) ->
     for truth, score in zip(truths, scores, strict=True):
         five = [value for value in score.folds[:5] if not math.isnan(value)]
         naive = np.mean(five), 1.96 * np.std(five, ddof=1) / math.sqrt(len(five))
-        rows.append([truth, score.value, score.low, score.high, *naive])
+        rows.append([truth, score.value, score.low, score.high, score.baseline, *naive])
     return np.array(rows)
 
 
-def run_cell(task: str, problem: str, n_rows: int, options: argparse.Namespace) -> np.ndarray:
+def run_cell(
+    size: str, task: str, problem: str, n_rows: int, options: argparse.Namespace
+) -> np.ndarray:
     """(draws, metrics, figures). Draws already in `--save` are not made again."""
-    path = options.save and options.save / f"{task}-{problem}-{n_rows}-cv{options.cv}.npy"
+    path = options.save and options.save / f"{size}-{task}-{problem}-{n_rows}-cv{options.cv}.npy"
     done = list(np.load(path)) if path and path.exists() else []
     done += Parallel(options.jobs)(
-        delayed(one_draw)(task, problem, n_rows, draw, options.cv)
+        delayed(one_draw)(task, problem, n_rows, draw, options.cv, size)
         for draw in range(len(done), options.draws)
     )
     if path:
@@ -102,7 +108,7 @@ def run_cell(task: str, problem: str, n_rows: int, options: argparse.Namespace) 
 
 
 def figures(draws: np.ndarray) -> dict[str, float]:
-    truth, value, low, high, naive, naive_reach = draws.T
+    truth, value, low, high, baseline, naive, naive_reach = draws.T
     covered = (low <= truth) & (truth <= high)
     return {
         "truth": truth.mean(),
@@ -112,15 +118,16 @@ def figures(draws: np.ndarray) -> dict[str, float]:
         "naive width": 2 * naive_reach.mean(),
         "excess": (value - truth).mean(),
         "excess error": (value - truth).std(ddof=1) / math.sqrt(len(draws)),
+        "lead": (value - baseline).mean(),
         "p below 90%": bdtr(covered.sum(), len(draws), 0.9),
     }
 
 
-def cells(options: argparse.Namespace, found: list[dict[str, float]]):
+def cells(size: str, options: argparse.Namespace, found: list[dict[str, float]]):
     for task in options.tasks:
         for problem in options.problems:
             for n_rows in () if (task, problem) == ("numbers", "rare") else options.rows:
-                draws = run_cell(task, problem, n_rows, options)
+                draws = run_cell(size, task, problem, n_rows, options)
                 for place, metric in enumerate(METRICS[task]):
                     found.append(cell := figures(draws[:, place]))
                     yield (
@@ -128,6 +135,7 @@ def cells(options: argparse.Namespace, found: list[dict[str, float]]):
                         *(f"{cell['covers']:.1%}", f"{cell['width']:.3f}"),
                         *(f"{cell['naive covers']:.1%}", f"{cell['naive width']:.3f}"),
                         f"{cell['excess']:+z.3f} ± {cell['excess error']:.3f}",
+                        f"{cell['lead']:+z.3f}",
                     )
 
 
@@ -140,11 +148,26 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", type=int, default=SIZES)
     parser.add_argument("--cv", type=int, help="this many folds, once, in place of the default")
     parser.add_argument("--save", type=Path, help="a folder that keeps each cell, to resume from")
-    options, start = parser.parse_args(), time.perf_counter()
+    parser.add_argument("--sizes", nargs="*", choices=TREE_SIZES, default=TREE_SIZES)
+    parser.add_argument("--score-draws", type=int, default=2000, help="0 leaves `score` out")
+    parser.add_argument("--other-laws", action="store_true", help="for `score`, as a check")
+    options = parser.parse_args()
+    for size in options.sizes:
+        print(f"\nevaluate, size={size!r}\n")
+        report_trees(size, options)
+    if options.score_draws:
+        print("\nscore\n")
+        laws = score_coverage.OTHERS if options.other_laws else score_coverage.MAIN
+        header = ("predictions", "metric", "true score", "covers", "median width")
+        print_table(header, score_coverage.cells(laws, options.score_draws))
 
+
+def report_trees(size: str, options: argparse.Namespace) -> None:
     found: list[dict[str, float]] = []
+    start = time.perf_counter()
     header = ("problem", "rows", "metric", "true score", "covers", "width")
-    print_table((*header, "naive covers", "naive width", "estimate − truth"), cells(options, found))
+    others = ("naive covers", "naive width", "estimate − truth", "estimate − baseline")
+    print_table((*header, *others), cells(size, options, found))
     mean = {name: np.mean([cell[name] for cell in found]) for name in found[0]}
     too_low = sum(cell["p below 90%"] < 0.05 for cell in found)
     too_high = sum(cell["excess"] - 2 * cell["excess error"] > 0.01 for cell in found)

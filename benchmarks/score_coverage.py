@@ -44,7 +44,9 @@ def few_positives(positives, rows, auc, rng, times, spread=1.0, steps=None, fixe
 
 
 def group_codes(groups, rows, rng, times, uneven):
-    sizes = rows * (rng.lognormal(-0.18, 0.6, groups * times) if uneven else np.ones(groups * times))
+    sizes = rows * (
+        rng.lognormal(-0.18, 0.6, groups * times) if uneven else np.ones(groups * times)
+    )
     return np.repeat(np.arange(groups * times), np.ceil(sizes).astype(int))
 
 
@@ -104,6 +106,14 @@ def coverage(law: Law, n_draws: int, seed: int = 0) -> Iterator[tuple[str, float
         for draw in range(n_draws):
             scores = sapwood.score(**law(rng, 1), metrics=list(truths), random_state=draw).scores
             ends.append([(each.low, each.high) for each in scores.values()])
-    for (name, truth), (low, high) in zip(truths.items(), np.transpose(ends, (1, 2, 0)), strict=True):
+    for (name, truth), (low, high) in zip(
+        truths.items(), np.transpose(ends, (1, 2, 0)), strict=True
+    ):
         covered = ((low <= truth) & (truth <= high))[~np.isnan(low)]
         yield name, truth, float(covered.mean()), float(np.nanmedian(high - low))
+
+
+def cells(laws: dict[str, Law], n_draws: int) -> Iterator[tuple[str, ...]]:
+    for title, law in laws.items():
+        for name, truth, covers, width in coverage(law, n_draws):
+            yield title, name, f"{truth:.3f}", f"{covers:.1%}", f"{width:.3f}"

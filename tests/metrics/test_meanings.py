@@ -90,11 +90,29 @@ def test_a_tree_tuned_for_mean_precision_counts_the_classes_that_it_never_predic
     assert tree.size_scores_["score"][0] == pytest.approx(np.mean(Y == 0) / 3, abs=0.01)
 
 
+def test_a_comparison_counts_an_unpredicted_class_and_an_evaluation_tells_that_it_does_not():
+    models = {"constant": LogisticRegression(C=1e-6), "real": LogisticRegression()}
+    options = {"cv": 3, "metrics": "precision_macro"}
+    compared = sapwood.compare(models, X, Y, **options).results["constant"]
+    alone = sapwood.evaluate(models["constant"], X, Y, **options)
+    assert compared.scores["precision_macro"].value == pytest.approx(np.mean(Y == 0) / 3)
+    assert alone.scores["precision_macro"].value == pytest.approx(np.mean(Y == 0))
+    assert any("as scikit-learn does" in notice.message for notice in alone.warnings)
+
+
 def fits(model, tree, y, scoring, **named):
     """Every way to choose or judge a model by a metric."""
     tuned = tree(scoring=scoring, cv=2, max_depth=1, **named)
     search = sapwood.SearchCV(model, {"tol": [1e-3]}, scoring=scoring, cv=2, **named)
-    return [lambda: tuned.fit(X, y), lambda: search.fit(X, y)]
+    options = {"cv": 2, "metrics": scoring, **named}
+    return [
+        lambda: tuned.fit(X, y),
+        lambda: search.fit(X, y),
+        lambda: sapwood.evaluate(model, X, y, **options),
+        lambda: sapwood.evaluate(tuned, X, y, cv=2, metrics=["mae" if y.dtype == float else "mcc"]),
+        lambda: sapwood.compare({"a": model, "b": model}, X, y, **options),
+        lambda: sapwood.score(y, y[::-1], metrics=scoring, **named),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def score(
     proba: Annotated[
         list[str] | None,
         o.option(
-            None, "COL", "The positive class's probability; or repeat it, one column a class."
+            None, "COL", "A class's probability. Repeat it for more; columns go by their names."
         ),
     ] = None,
     out: o.ReportFile = None,

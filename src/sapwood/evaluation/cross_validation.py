@@ -22,9 +22,11 @@ from sapwood.evaluation.estimates import Estimate, OutOfFold, estimate, with_int
 from sapwood.evaluation.held_out import fit_model, leave_one_out_shortcut
 from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
 from sapwood.evaluation.parallel import Progress, run_tasks
-from sapwood.evaluation.problem import Problem, prepared_copy, read_problem
+from sapwood.evaluation.problem import Problem, metric_notices, prepared_copy, read_problem
 from sapwood.evaluation.table_checks import diagnose_table
+from sapwood.metrics.meanings import left_out_notices
 from sapwood.metrics.metric import Metric
+from sapwood.metrics.registry import for_choosing
 from sapwood.resampling.codes import generator, group_codes
 from sapwood.resampling.folds import Folds
 from sapwood.resampling.nesting import lost_groups
@@ -158,6 +160,8 @@ def cross_validate(
     required = [] if metrics is None else read_metrics(metrics, rows.target.task)
     usual = default_metrics(truth) if with_usual or not required else []
     wanted = required + [each for each in usual if each.key not in {m.key for m in required}]
+    if len(estimators) > 1:
+        wanted = [*map(for_choosing, wanted)]
     repeats = next((count for most, count in _REPEATS if len(truth) <= most), 1)
     folds = problem.make_folds(cv, random_state, repeats if cv is None else 1)
     copies = [prepared_copy(estimator, truth, random_state) for estimator in estimators]
@@ -174,7 +178,7 @@ def cross_validate(
     # Each fold would repeat the warnings that the result gives once.
     with warnings.catch_warnings(action="ignore", category=SapwoodWarning):
         out_of_folds = _run_folds(experiment, n_jobs, progress, progress_of)
-    notices = folds.notices
+    notices = (*metric_notices(estimators, required, truth, positive), *folds.notices)
     if check_table:
         tables = (each.rows.data for each in experiment.problems)
         table = next((each for each in tables if isinstance(each, Encoded)), rows.data)
@@ -289,6 +293,9 @@ def _summarise(
     metrics = shown if skill in shown else [*shown, skill]
     estimates = [estimate(metric, out_of_fold) for metric in metrics]
     scores = with_intervals(estimates, out_of_fold, seed)
+    for each in estimates[: len(shown)]:
+        parts = [pooled] if each.pooled else [fold.predictions for fold in out_of_fold.tested]
+        notices += left_out_notices(each.metric, parts)
     if out_of_fold.groups is not None:  # The folds raised this warning too, but were silenced.
         notices += lost_groups(estimator)
     result = Evaluation(

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Message, Option
+from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.base.types import ColumnLike, Label, SeedLike, TableLike
 from sapwood.data.target import encode_classes
 from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
@@ -16,12 +16,15 @@ from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric
 from sapwood.evaluation.estimates import make_score
 from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
 from sapwood.metrics.inputs import (
+    Reading,
     are_measurements,
+    class_reading,
     default_positive,
     read_classes,
     read_numbers,
     read_values,
 )
+from sapwood.metrics.meanings import left_out_notices, meaning_notices
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.sampling import row_intervals
@@ -59,8 +62,9 @@ def score(
         The predicted classes or numbers. Without it, the likeliest class in `proba` is taken, and
         a probability of exactly 0.5 counts as positive.
     proba : column of shape (n_rows,) or table of shape (n_rows, n_classes), default=None
-        The probability of the positive class, or one column for each class, in sorted order or
-        in the order of `labels`. Scores that are not probabilities are used only to rank rows.
+        The probability of the positive class, or one column for each class. Columns go to classes
+        by `labels`, or else by names such as `prob_ill`, or else in sorted order.
+        Scores that are not probabilities are used only to rank rows.
     positive : label, default=None
         The class that recall, precision and the curves are about. The default is 1 or True, or
         else the rarer of two classes.
@@ -89,17 +93,65 @@ def score(
     >>> result.scores["recall"].value, result.scores["roc_auc"].value
     (0.5, 1.0)
     """
+    reading = read_predictions(y_true, y_pred, proba, positive, metrics, labels, sample_weight)
+    return score_reading(reading, metrics, groups, random_state)
+
+
+def read_predictions(
+    y_true: ColumnLike,
+    y_pred: ColumnLike | None,
+    proba: TableLike | ColumnLike | None,
+    positive: Label | None,
+    metrics: MetricsLike | None,
+    labels: Sequence[Label] | None = None,
+    sample_weight: ColumnLike | None = None,
+) -> Reading:
+    """The arguments of `score` as numbers or as classes, with all that is doubtful about them."""
     if y_pred is None and proba is None:
         raise InputError("There is nothing to score. Pass ", _Y_PRED, ", ", _PROBA, " or both.")
     about_classes = proba is not None or positive is not None or labels is not None
     if y_pred is not None and not about_classes and _is_regression(y_true, y_pred, metrics):
-        data = read_values(y_true, y_pred, sample_weight)
+        reading = Reading(read_values(y_true, y_pred, sample_weight))
     else:
-        data = read_classes(y_true, y_pred, proba, positive, labels, sample_weight)
-        if y_pred is None and data.is_probability:
-            has_one_column = not isinstance(proba, HeldOut) and np.asarray(proba).size == len(data)
-            data = _with_likeliest(data, has_one_column)
-    return _evaluation(data, prior_of(data), "given predictions", metrics, groups, random_state)
+        reading = class_reading(y_true, y_pred, proba, positive, labels, sample_weight)
+    data, notices, column_classes = reading
+    notices += _contradictions(data, len(column_classes) == 1)
+    if y_pred is None and data.is_probability:
+        data = _with_likeliest(data, len(column_classes) == 1)
+    if metrics is not None:
+        is_named = positive is not None or len(column_classes) == 1
+        notices += meaning_notices(read_metrics(metrics, data.task), data, is_named)
+    return Reading(data, notices, column_classes)
+
+
+def score_reading(
+    reading: Reading,
+    metrics: MetricsLike | None,
+    groups: ColumnLike | None,
+    random_state: SeedLike | None,
+) -> Evaluation:
+    data = reading.data
+    result = _evaluation(data, prior_of(data), "given predictions", metrics, groups, random_state)
+    return replace(result, warnings=(*reading.notices, *result.warnings))
+
+
+def _contradictions(data: Predictions, has_one_column: bool) -> tuple[Notice, ...]:
+    """Whatever the threshold, the rows that are called a class should score higher for it."""
+    if data.predicted is None or data.proba is None or data.classes is None:
+        return ()
+    contrary = []
+    for code in [data.positive or 0] if has_one_column else range(data.n_classes):
+        called, scores = data.predicted == code, data.proba[:, code]
+        if 0 < called.sum() < len(data) and scores[called].mean() < scores[~called].mean() - 1e-9:
+            contrary.append(data.classes[code])
+    if not contrary:
+        return ()
+    message = Message(
+        f"The rows that are predicted {listed(contrary)} have a lower probability of that class "
+        "than the other rows. Check that each column of ",
+        Message(_PROBA, " is of the class that it was taken for, and name it after its class."),
+    )
+    return (Notice("probabilities-contradict", message),)
 
 
 def score_tree(
@@ -192,11 +244,31 @@ def _evaluation(
     ]
     return Evaluation(
         scores=Scores((each.metric, each) for each in scores[: len(shown)]),
-        warnings=diagnose_scores(scores[metrics.index(skill)], data, len(data)),
+        warnings=(
+            *_one_class_notices(data),
+            *diagnose_scores(scores[metrics.index(skill)], data, len(data)),
+            *(notice for metric in shown for notice in left_out_notices(metric, [data])),
+        ),
         predictions=HeldOut(np.arange(len(data)), None, data),
         n_rows=len(data),
         method=method,
     )
+
+
+def _one_class_notices(data: Predictions) -> tuple[Notice, ...]:
+    if data.classes is None:
+        return ()
+    if data.positive is not None and not data.support[data.positive]:
+        cause = f"No row is truly {data.classes[data.positive]!r}"
+    elif np.count_nonzero(data.support) == 1:
+        cause = f"Every row is truly {data.classes[data.support.argmax()]!r}"
+    else:
+        return ()
+    message = (
+        f"{cause}, so these rows cannot show how well the classes are told apart, and some scores "
+        "are undefined. Score rows of both kinds."
+    )
+    return (Notice("undefined-metric", message),)
 
 
 def _scorable(data: Predictions, requested: MetricsLike | None) -> list[Metric]:

@@ -100,7 +100,8 @@ def accuracy(matrix: Floats, positive: int | None) -> Floats:
 
 
 def balanced_accuracy(matrix: Floats, positive: int | None) -> Floats:
-    return averaged(recall, "macro", against_rest(matrix, positive), None)
+    recalls = share(*recall(one_vs_rest_counts(against_rest(matrix, positive))))
+    return np.where((~np.isnan(recalls)).sum(axis=-1) > 1, mean_of_defined(recalls, 1.0), np.nan)
 
 
 def mcc(matrix: Floats, positive: int | None) -> Floats:

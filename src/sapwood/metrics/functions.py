@@ -67,7 +67,7 @@ def balanced_accuracy(
     Returns
     -------
     float
-        From 0 to 1. A class with no true rows is left out.
+        From 0 to 1. A class with no true rows is left out, and with just one it is undefined.
 
     Examples
     --------

@@ -97,7 +97,9 @@ def mean_loss_interval(losses: Floats, data: Predictions, level: float) -> Inter
         return Interval(mean, mean)
     # The size of the rows that carry the variance. It is 0 unless large losses trail off.
     costly = max(float(influence**2 @ influence) / variance, 0.0)
-    variance *= rows / (rows - 1) * (t_quantile(round(rows) - 1, level) / normal_quantile(level)) ** 2
+    variance *= (
+        rows / (rows - 1) * (t_quantile(round(rows) - 1, level) / normal_quantile(level)) ** 2
+    )
 
     def quantile(centre: float, spread: float, chance: float) -> float:
         return mean * float(gammaincinv(centre**2 / spread, chance)) * spread / centre

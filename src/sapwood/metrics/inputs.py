@@ -1,13 +1,13 @@
 """Checking and encoding true values and predictions as a user gives them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Message, Option, listed
+from sapwood.base.notices import InputError, Message, Notice, Option, listed, warn
 from sapwood.base.types import ColumnLike, Label
 from sapwood.data.cells import (
     Labels,
@@ -24,9 +24,20 @@ from sapwood.data.schema import Level
 from sapwood.data.target import encode_weights
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
+from sapwood.metrics.spelling import (
+    class_of_lone_column,
+    classes_of_columns,
+    overruled_names,
+    plain,
+    same_as,
+    yes_of,
+)
 
-# Each pair is a way to write no and yes.
-_NO_AND_YES = ((0, 1), (-1, 1), ("0", "1"), ("False", "True"), ("false", "true"), ("FALSE", "TRUE"))
+# Where the rows have only one of such a pair, the other is known.
+_NO_AND_YES = (
+    *((0, 1), (-1, 1), ("0", "1"), ("0.0", "1.0"), ("-1", "1")),
+    *(("False", "True"), ("false", "true"), ("FALSE", "TRUE")),
+)
 MOST_NUMBERED_CLASSES = 20  # With more distinct whole numbers, a target is a measurement.
 
 
@@ -43,12 +54,15 @@ def resolve_positive(classes: Sequence[Level], codes: NDArray[Any], positive: An
 def default_positive(classes: Sequence[Level], sizes: NDArray[Any]) -> int | None:
     if len(classes) != 2:
         return None
-    return 1 if tuple(classes) in _NO_AND_YES or sizes[1] <= sizes[0] else 0
+    return int(sizes[1] <= sizes[0]) if (yes := yes_of(classes)) is None else yes
 
 
 def _class_index(label: Any, classes: Sequence[Level]) -> int:
     label = as_level(label)
-    for wanted, known in ((label, list(classes)), (str(label), [*map(str, classes)])):
+    for wanted, known in (
+        (same_as(label, classes), list(classes)),
+        (str(label), [*map(str, classes)]),
+    ):
         if wanted in known:
             return known.index(wanted)  # type: ignore[arg-type]
     raise InputError(
@@ -144,31 +158,85 @@ def read_classes(
     labels: Iterable[Label] | None = None,
     sample_weight: ColumnLike | None = None,
 ) -> Predictions:
-    """`proba` is the positive class's column, or one column a class.
+    """The predictions of `class_reading`, with its notices raised as warnings."""
+    reading = class_reading(y_true, y_pred, proba, positive, labels, sample_weight)
+    warn(reading.notices, stacklevel=6)
+    return reading.data
 
-    Its columns follow `labels`, else their own names if those are the classes, else sorted order.
+
+class Reading(NamedTuple):
+    data: Predictions
+    notices: tuple[Notice, ...] = ()
+    column_classes: tuple[Level, ...] = ()  # The class of each column of `proba`, as it was given.
+
+
+def class_reading(
+    y_true: ColumnLike,
+    y_pred: ColumnLike | None,
+    proba: ColumnLike | None,
+    positive: Label | None,
+    labels: Iterable[Label] | None,
+    sample_weight: ColumnLike | None,
+) -> Reading:
+    """`proba` is one class's column, or one column a class.
+
+    Several columns follow `labels`, else their names, else sorted order. A lone one is of the
+    class that it names, or else of the positive class.
     """
     true_codes, true_labels = _read_labels(y_true, "y_true")
     pred_codes, pred_labels = (None, {}) if y_pred is None else _read_labels(y_pred, "y_pred")
+    given = None if labels is None else [*map(as_level, labels)]
+    pred_labels, notices = _respelled(pred_labels, [*true_labels.values()], given or [])
     seen = _labels_seen([*true_labels.values()], [*pred_labels.values()])
     names, scores = (None, None) if proba is None else _read_scores(proba)
-    if labels is None and scores is not None and scores.shape[1] > 1:
-        labels = _labels_of_columns(seen, names, scores.shape[1])
-    classes = _complete_classes(seen, positive) if labels is None else tuple(map(as_level, labels))
+    width = 0 if scores is None else scores.shape[1]
+    if width > 1 and names and given is not None:
+        notices += overruled_names(names, given)
+    elif width > 1 and given is None:
+        given, doubts = classes_of_columns(names, seen) if names else (None, ())
+        notices += doubts
+        if given is None and len(seen) < width and set(seen) <= set(range(width)):
+            given = [*range(width)]
+    classes = _complete_classes(seen, positive) if given is None else tuple(map(as_level, given))
     truth = _recode(true_codes, true_labels, classes)
     predicted = None if pred_codes is None else _recode(pred_codes, pred_labels, classes)
     _check_length(len(truth), predicted, "y_pred")
     _check_length(len(truth), scores, "proba")
-    if positive is None and (pair := tuple(sorted(classes, key=level_order))) in _NO_AND_YES:
-        positive = pair[1]
+    named = class_of_lone_column(names[0], classes) if names and width == 1 else None
+    if positive is None:
+        positive = named if (yes := yes_of(classes)) is None else classes[yes]
     index = resolve_positive(classes, truth, positive)
-    is_probability = scores is None or _are_probabilities(scores)
-    if scores is not None:
-        scores = _one_column_a_class(
-            scores, classes, None if positive is None else index, bool(names)
-        )
+    is_probability, column_classes = scores is None or _are_probabilities(scores), classes[:width]
+    if scores is not None and width == 1:
+        column = _lone_column_class(classes, named, None if positive is None else index)
+        others = (1 - scores) / max(len(classes) - 1, 1)
+        scores = np.where(np.arange(len(classes)) == column, scores, others)
+        column_classes = (classes[column],)
+    elif scores is not None and width != len(classes):
+        cause = f" has {width} columns, but the classes are {listed(classes)}."
+        how = "name it as its class" if names else "list the columns' classes in `labels`"
+        raise InputError(Option("proba"), cause, f" Give one column a class, and {how}.")
     weights = read_weights(sample_weight, len(truth))
-    return Predictions(truth, predicted, scores, weights, classes, index, is_probability)
+    data = Predictions(truth, predicted, scores, weights, classes, index, is_probability)
+    return Reading(data, notices, column_classes)
+
+
+def _respelled(
+    predicted: dict[int, Level], actual: list[Level], listed_classes: list[Level]
+) -> tuple[dict[int, Level], tuple[Notice, ...]]:
+    """The predicted labels, with text such as `yes` as the true values spell it."""
+    texts = [label for label in actual if isinstance(label, str)]
+    known = {*actual, *listed_classes}
+    others = [each for each in predicted.values() if isinstance(each, str) and each not in known]
+    pairs = {old: new for old in others[:MAX_CLASSES] if (new := same_as(old, texts)) != old}
+    if not pairs:
+        return predicted, ()
+    message = (
+        f"The predicted {listed([*pairs])} were taken for the true {listed([*pairs.values()])}. "
+        "If they are other classes, give them names that differ by more."
+    )
+    respelled = {code: pairs.get(label, label) for code, label in predicted.items()}  # type: ignore[arg-type]
+    return respelled, (Notice("labels-merged", message),)
 
 
 def read_for_metric(
@@ -227,7 +295,7 @@ def _complete_classes(seen: list[Level], positive: Any) -> tuple[Level, ...]:
     """The classes, with the other one added where a sample holds just one of two."""
     if len(seen) > 1:
         return tuple(seen)
-    if positive is not None and str(as_level(positive)) != str(seen[0]) and positive != seen[0]:
+    if positive is not None and plain(as_level(positive)) != plain(seen[0]):
         return tuple(sorted([*seen, as_level(positive)], key=level_order))
     if isinstance(seen[0], bool):
         return False, True
@@ -242,15 +310,8 @@ def _read_scores(proba: Any) -> tuple[list[Any] | None, Floats]:
         return names, np.column_stack([read_numbers(column, "proba") for column in columns])
     if isinstance(proba, list | tuple | np.ndarray) and np.ndim(proba) == 2:
         return None, np.column_stack([read_numbers(each, "proba") for each in as_array(proba).T])
-    return None, read_numbers(proba, "proba")[:, None]
-
-
-def _labels_of_columns(seen: list[Level], names: list[Any] | None, width: int) -> list[Any] | None:
-    """The classes of a table of scores, where its names or its width tell them."""
-    by_name = {str(label): label for label in seen}
-    if names is not None and by_name.keys() <= set(map(str, names)):
-        return [by_name.get(str(name), name) for name in names]
-    return [*range(width)] if len(seen) < width and set(seen) <= set(range(width)) else None
+    name = getattr(proba, "name", None)  # A pandas or polars column's.
+    return [name] if name else None, read_numbers(proba, "proba")[:, None]
 
 
 def _are_probabilities(scores: Floats) -> bool:
@@ -259,22 +320,19 @@ def _are_probabilities(scores: Floats) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1 and (scores.shape[1] == 1 or sums_to_one))
 
 
-def _one_column_a_class(
-    scores: Floats, classes: Sequence[Level], positive: int | None, has_names: bool
-) -> Floats:
-    """Check a table of scores, or spread the positive class's one column over the classes."""
-    if scores.shape[1] > 1:
-        if scores.shape[1] != len(classes):
-            cause = f" has {scores.shape[1]} columns, but the classes are {listed(classes)}."
-            how = "name it as its class" if has_names else "list the columns' classes in `labels`"
-            raise InputError(Option("proba"), cause, f" Give one column a class, and {how}.")
-        return scores
+def _lone_column_class(classes: Sequence[Level], named: Level | None, positive: int | None) -> int:
     if positive is None:
         cause = Message(Option("proba"), f" has one column, and the labels are {listed(classes)}.")
         remedy = Message(" Say with ", Option("positive"), " which class it is the probability of.")
         raise InputError(cause, remedy)
-    others = (1 - scores) / max(len(classes) - 1, 1)
-    return np.where(np.arange(len(classes)) == positive, scores, others)
+    column = positive if named is None else classes.index(named)
+    if column != positive and len(classes) > 2:
+        raise InputError(
+            Option("proba"),
+            f" is named after the class {named!r}, and of {len(classes)} classes that does not "
+            f"tell the probability of {classes[positive]!r}. Give that class's column, or all.",
+        )
+    return column
 
 
 def require_probabilities(data: Predictions, needed_by: str) -> None:

@@ -54,7 +54,12 @@ METRICS = {
     metric.name: metric
     for metric in (
         Metric(name="accuracy", needs="labels", of_counts=counts.accuracy),
-        Metric(name="balanced_accuracy", needs="labels", of_counts=counts.balanced_accuracy),
+        Metric(
+            name="balanced_accuracy",
+            needs="labels",
+            of_counts=counts.balanced_accuracy,
+            undefined_when="the true labels are all the same",
+        ),
         rate_metric("precision", counts.precision, "no row is predicted positive"),
         rate_metric("recall", counts.recall, "no row is truly positive"),
         rate_metric("specificity", counts.specificity, "no row is truly negative"),

@@ -14,12 +14,20 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats
 from sapwood.metrics.counts import BinaryCounts
-from sapwood.metrics.metric import Metric
-from sapwood.metrics.predictions import Predictions
-from sapwood.metrics.uncertainty import LEVEL, Interval, effective_rows, normal_quantile, percentiles, t_quantile, wilson
 from sapwood.metrics.influence import area_interval, mean_loss_interval
 from sapwood.metrics.ks_interval import ks_interval
 from sapwood.metrics.losses import rmse, squared_error
+from sapwood.metrics.metric import Metric
+from sapwood.metrics.predictions import Predictions
+from sapwood.metrics.uncertainty import (
+    LEVEL,
+    Interval,
+    effective_rows,
+    normal_quantile,
+    percentiles,
+    t_quantile,
+    wilson,
+)
 
 # Above this, drawing whole confusion matrices costs more than drawing rows.
 _MAX_CLASSES_DRAWN = 30
@@ -79,7 +87,7 @@ def row_intervals(
 def _jackknife(
     metric: Metric, data: Predictions, value: float, unit: NDArray[Any], level: float
 ) -> Interval:
-    """Student's interval from leaving out each unit, on a scale that keeps to the metric's range."""
+    """Student's interval from leaving out each unit, on a scale that suits the metric's range."""
     n_units = int(unit.max()) + 1
     kept = (unit != each for each in range(n_units) if n_units > 1)
     if metric.is_foreign:
@@ -115,7 +123,9 @@ def _closed_form(
         low, high = mean_loss_interval(metric.row_loss(data), data, level)
         return Interval(low, min(high, metric.high)), "gamma"
     if metric.of_rows is rmse:
-        return Interval(*map(math.sqrt, mean_loss_interval(squared_error(data), data, level))), "gamma"
+        return Interval(
+            *map(math.sqrt, mean_loss_interval(squared_error(data), data, level))
+        ), "gamma"
     if metric.of_counts is not None and data.n_classes <= _MAX_CLASSES_DRAWN:
         # Half a row in each cell of a 2 × 2 table keeps an empty cell from counting as impossible.
         matrix = data.confusion * (effective_rows(data) / data.confusion.sum())

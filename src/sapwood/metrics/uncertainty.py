@@ -99,7 +99,9 @@ def hanley_mcneil(auc: float, positives: float, negatives: float, level: float =
 
     Like Wilson's interval it keeps its width at 0 and 1, where DeLong's has none.
     """
-    return score_interval(auc, lambda true: hanley_mcneil_variance(true, positives, negatives), level)
+    return score_interval(
+        auc, lambda true: hanley_mcneil_variance(true, positives, negatives), level
+    )
 
 
 def hanley_mcneil_variance(auc: float, positives: Any, negatives: Any) -> Any:

@@ -100,6 +100,7 @@ def score_summary(result: TableScores) -> Summary:
         **_task(result.evaluation),
         "rows": result.n_rows,
         "scored_rows": result.evaluation.n_rows,
+        "probability_columns": result.column_classes,
         **_scores(result.evaluation),
         "warnings": _notices(result.warnings),
     }

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sapwood.base.notices import Notice
 from sapwood.export import export
-from sapwood.export.wording import counted, printable
+from sapwood.export.wording import counted, exact, printable
 from sapwood.report import comparison_text, run_text, scores_text, size_text
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation
@@ -163,6 +163,12 @@ def sealed_screen(test: SealedScores, is_repeat: bool, closing: Closing, width: 
 def score_screen(result: TableScores, closing: Closing, width: int) -> list[Text]:
     screen, evaluation = Screen(width), result.evaluation
     screen.headline(run_text.verdict("The model", evaluation, result.target, "the rows"))
+    if result.column_classes:
+        pairs = result.column_classes.items()
+        screen.say(
+            "Columns", *(f"{printable(name)} scores the class {exact(c)}." for name, c in pairs)
+        )
+        screen.gap()
     _all_scores(screen, evaluation, counted(evaluation.n_rows), result.target)
     return screen.close(result.warnings, closing)
 

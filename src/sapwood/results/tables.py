@@ -55,4 +55,5 @@ class TableScores:
     source: str  # The file's name.
     target: str
     n_rows: int  # All that were read, scored or not.
+    column_classes: dict[str, Any]  # Each column of probabilities -> the class it was taken for.
     warnings: tuple[Notice, ...]

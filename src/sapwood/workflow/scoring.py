@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
-from sapwood.evaluation.scoring import score
+from sapwood.evaluation.scoring import read_predictions, score_reading
+from sapwood.metrics.spelling import plain
 from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
 from sapwood.results.tables import TableScores
@@ -36,28 +37,31 @@ def score_table(
     table = load_table(source, replace(read_options, columns=named))
     truth = table.find(roles.target)
     frame, notices = _complete_rows(table, truth)
-    y_true = frame[truth]
-    y_pred = None if predicted is None else frame[table.find(predicted)]
+    y_true = _unescaped(frame[truth])
+    y_pred = None if predicted is None else _unescaped(frame[table.find(predicted)])
     if y_pred is not None and pl.String in (y_true.dtype, y_pred.dtype):
         _require_shared_labels(y_true := y_true.cast(pl.String), y_pred := y_pred.cast(pl.String))
-    scores = _by_class(frame.select(*map(table.find, proba))) if proba else None
-    options: dict[str, Any] = {"metrics": list(metrics) or None, "positive": positive}
+    columns = [*map(table.find, proba)]
+    if len({*columns}) < len(columns):
+        raise InputError(Option("proba"), " names a column twice. Give one column a class.")
+    scores = frame.select(columns) if columns else None
+    wanted, labels = list(metrics) or None, None
     if roles.task == "regression" and not metrics:
-        options["metrics"] = ["r2", "rmse", "mae", "mse"]
-    if roles.task == "classification" and scores is None:
-        sides = [y_true] if y_pred is None else [y_true, y_pred]
-        options["labels"] = sorted({label for side in sides for label in side.unique()})
-    if scores is not None and scores.width == 1 and positive is None:
-        options["positive"] = _class_named(table.find(proba[0]), y_true)
+        wanted = ["r2", "rmse", "mae", "mse"]
+    if roles.task == "classification" and y_pred is not None and y_true.dtype != pl.String:
+        labels = None if columns else sorted({*y_true.unique(), *y_pred.unique()})
+    if len(columns) == 1 and positive is None:
+        positive = _class_named(columns[0], y_true)
     groups = None if roles.group is None else dense_ranks(frame[table.find(roles.group)])
-    options |= {"groups": groups, "random_state": read_options.seed}
-    evaluation = score(y_true, y_pred, scores, **options)
+    reading = read_predictions(y_true, y_pred, scores, positive, wanted, labels)
+    evaluation = score_reading(reading, wanted, groups, read_options.seed)
     return TableScores(
         evaluation=evaluation,
         source=source_name(source),
         target=truth,
         n_rows=table.rows_read,
         warnings=(*notices, *evaluation.warnings),
+        column_classes=dict(zip(columns, reading.column_classes, strict=True)),
     )
 
 
@@ -74,11 +78,11 @@ def _complete_rows(table: LoadedTable, truth: str) -> tuple[pl.DataFrame, list[N
     return frame.filter(complete), notices
 
 
-def _by_class(scores: pl.DataFrame) -> pl.DataFrame:
-    """Name the columns that `sapwood predict` wrote after their classes."""
-    if all(name.startswith(PROBABILITY) for name in scores.columns):
-        return scores.rename(lambda name: name.removeprefix(PROBABILITY))
-    return scores
+def _unescaped(labels: pl.Series) -> pl.Series:
+    """Take off the apostrophe that keeps a spreadsheet from reading `+ve` as a formula."""
+    return (
+        labels.str.replace(r"^'(\s*[=+\-@＝＋－＠])", "$1") if labels.dtype == pl.String else labels
+    )
 
 
 def _class_named(column: str, y_true: pl.Series) -> Any:
@@ -87,7 +91,7 @@ def _class_named(column: str, y_true: pl.Series) -> Any:
 
 def _require_shared_labels(y_true: pl.Series, y_pred: pl.Series) -> None:
     actual, predicted = (side.unique(maintain_order=True).to_list() for side in (y_true, y_pred))
-    if len(actual) > 1 and set(actual).isdisjoint(predicted):
+    if len(actual) > 1 and set(map(plain, actual)).isdisjoint(map(plain, predicted)):
         raise InputError(
             f"Column {y_true.name!r} holds {listed(actual, 3)}, but {y_pred.name!r} holds "
             f"{listed(predicted, 3)}. Write both with the same labels, or give probabilities with ",

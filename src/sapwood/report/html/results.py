@@ -62,6 +62,10 @@ def _report(result: Reportable, interactive: bool = True) -> Report:
         case TableScores():
             report = _evaluation(result.evaluation, result.target, interactive)
             source = result.source
+            if result.column_classes:
+                body = render("column_classes", classes=result.column_classes)
+                columns = Section("columns", "Columns", "Which column scores which class?", body)
+                report = replace(report, sections=[*report.sections, columns])
         case TableComparison(table=table):
             report, source = _comparison(result.comparison, table.target), table.source
             facts = {"Read": run_text.rows_words(table)}
