@@ -170,3 +170,10 @@ def test_bad_input_is_refused_by_name(options, words):
 def test_folds_do_not_need_scikit_learn():
     script = "import sys, sapwood.resampling.folds; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
+
+
+def test_a_period_with_no_other_group_before_it_is_passed_over():
+    time, groups = np.arange(12), np.repeat([0, 1, 2], [6, 3, 3])
+    folds = make_folds(time, 3, classify=False, groups=groups, time=time)
+    assert [test.tolist() for _, test in folds.pairs] == [[6, 7, 8], [9, 10, 11]]
+    assert [notice.code for notice in folds.notices] == ["fewer-folds"]

@@ -103,7 +103,16 @@ def _call(function: Callable[..., Any], scores: bool, label: Any, data: Predicti
 def _replay(scorer: Callable[..., Any], sign: int, data: Predictions) -> float:
     """Call a scorer on a stand-in for the model, and undo its negation of a loss."""
     rows = np.arange(len(data))[:, None]
-    return sign * float(scorer(_ReplayedModel(data), rows, data.y_true, **_weights(data)))
+    try:
+        return sign * float(scorer(_ReplayedModel(data), rows, data.y_true, **_weights(data)))
+    except ValueError as error:
+        if not hasattr(scorer, "_score_func"):  # A user's own function keeps its own error.
+            raise
+        kind, usual = ("numbers", "mae") if data.classes is None else ("classes", "accuracy")
+        raise InputError(
+            f"The metric {_name_of(scorer._score_func)!r} cannot score these {kind}: "
+            f"{str(error).rstrip('.')}. Choose another, such as {usual!r}."
+        ) from error
 
 
 class _ReplayedModel:

@@ -200,13 +200,20 @@ def _time_series_folds(requested: int, times: Indices, groups: Indices | None) -
         train, test = np.flatnonzero(period < fold), np.flatnonzero(period == fold)
         if groups is not None:
             train = train[~np.isin(groups[train], groups[test])]
-        if not train.size:
-            raise InputError(
-                "Every group in the earlier rows also has later rows, so no fold can keep both ",
-                Message("groups apart and time in order. ", GROUPS_OR_TIME),
-            )
-        pairs.append((train, test))
-    description = f"{n_folds} time-ordered folds" + ("" if groups is None else ", groups apart")
+        if train.size:
+            pairs.append((train, test))
+    if not pairs:
+        raise InputError(
+            "Every group in the earlier rows also has later rows, so no fold can keep both ",
+            Message("groups apart and time in order. ", GROUPS_OR_TIME),
+        )
+    if len(pairs) < n_folds:
+        message = (
+            f"Only {len(pairs)} of {n_folds} periods have earlier rows from other groups to learn "
+            "from, so the rest are not tested. More groups would give a steadier score."
+        )
+        notices += (Notice("fewer-folds", message),)
+    description = f"{len(pairs)} time-ordered folds" + ("" if groups is None else ", groups apart")
     return Folds(pairs=pairs, kind="time", description=description, notices=notices)
 
 

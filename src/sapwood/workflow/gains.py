@@ -1,6 +1,7 @@
 """Ranking a table's columns as the first split."""
 
 from sapwood.learn.competitors.comparison import column_gains
+from sapwood.learn.criteria.registry import CRITERIA
 from sapwood.reading.options import ReadOptions
 from sapwood.results.tables import TableGains
 from sapwood.workflow.dataset import Roles, load_dataset
@@ -11,5 +12,6 @@ def table_gains(
     table: str, read_options: ReadOptions, roles: Roles, criterion: str | None, multiway: bool
 ) -> TableGains:
     training = training_set(load_dataset(table, read_options, roles))
+    criterion = CRITERIA[criterion].name if criterion in CRITERIA else criterion
     gains = column_gains(training.rows, criterion, multiway=multiway)
     return TableGains(gains=gains, table=training.table, warnings=training.notices)

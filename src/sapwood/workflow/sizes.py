@@ -6,7 +6,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.evaluation.metric_choice import TASK_METRICS
-from sapwood.metrics.registry import get_metric
+from sapwood.metrics.registry import builtin_metric, get_metric
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.fit import LargerTree, SizeScore, Tuning
 
@@ -56,14 +56,16 @@ def _anchored(name: str, scores: list[float], chosen: int, evaluation: Evaluatio
     if name not in evaluation.scores or evaluation.scores[name].reason:
         return scores
     moved = evaluation.scores[name].value + (np.array(scores) - scores[chosen])
-    metric = get_metric(name)
-    return (moved if metric.is_foreign else moved.clip(metric.low, metric.high)).tolist()
+    metric = builtin_metric(name)
+    return (moved if metric is None else moved.clip(metric.low, metric.high)).tolist()
 
 
 def _merits(estimator: Any) -> Floats:
     """The tuned score of each size, turned so that higher is better."""
     scores, metric = np.array(estimator.size_scores_["score"]), estimator.scoring_
-    is_loss = metric in _GOAL_LOSSES or not get_metric(metric).higher_is_better
+    # A scikit-learn scorer's name has lost its "neg_" here, and would not be found again.
+    known = metric if builtin_metric(metric) else estimator.scoring
+    is_loss = metric in _GOAL_LOSSES or not get_metric(known).higher_is_better
     return np.nan_to_num(-scores if is_loss else scores, nan=-np.inf)
 
 
