@@ -47,6 +47,9 @@ def score_table(
     scores = frame.select(columns) if columns else None
     wanted, labels = list(metrics) or None, None
     if roles.task == "regression" and not metrics:
+        if y_true.dtype == pl.String:
+            cause = f" needs numbers, and {y_true.name!r} holds text. Leave it out."
+            raise InputError(Option("task", "regression"), cause)
         wanted = ["r2", "rmse", "mae", "mse"]
     if roles.task == "classification" and y_pred is not None and y_true.dtype != pl.String:
         labels = None if columns else sorted({*y_true.unique(), *y_pred.unique()})
