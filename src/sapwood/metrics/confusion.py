@@ -72,6 +72,15 @@ class ConfusionMatrix:
     def __getitem__(self, index: Any) -> Any:
         return self.counts[index]
 
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getattr__(self, name: str) -> Any:
+        """So that scikit-learn's `tn, fp, fn, tp = matrix.ravel()` and its like work."""
+        if name not in ("ravel", "flatten", "sum", "shape", "dtype"):
+            raise AttributeError(f"A ConfusionMatrix has no attribute {name!r}. Use its `counts`.")
+        return getattr(self.counts, name)
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, ConfusionMatrix)

@@ -71,9 +71,16 @@ def _class_index(label: Any, classes: Sequence[Level]) -> int:
     )
 
 
+def _as_array_if_untyped(values: Any) -> Any:
+    """Something that says no more of itself than how to become an array."""
+    is_typed = is_frame(values) or any(hasattr(values, name) for name in ("dtype", "type"))
+    return np.asarray(values) if hasattr(values, "__array__") and not is_typed else values
+
+
 def one_column(values: Any, name: str) -> Any:
     if values is None or np.isscalar(values):
         raise InputError(Option(name), f" must hold one value a row, not {values!r}.")
+    values = _as_array_if_untyped(values)
     if is_frame(values):
         columns = frame_columns(values)[1]
         if len(columns) != 1:
@@ -186,6 +193,8 @@ def class_reading(
     true_codes, true_labels = _read_labels(y_true, "y_true")
     pred_codes, pred_labels = (None, {}) if y_pred is None else _read_labels(y_pred, "y_pred")
     given = None if labels is None else [*map(as_level, labels)]
+    if given is not None and len({*given}) < len(given):
+        raise InputError(Option("labels"), " names a class twice. List each class once.")
     pred_labels, notices = _respelled(pred_labels, [*true_labels.values()], given or [])
     seen = _labels_seen([*true_labels.values()], [*pred_labels.values()])
     names, scores = (None, None) if proba is None else _read_scores(proba)
@@ -305,6 +314,7 @@ def _complete_classes(seen: list[Level], positive: Any) -> tuple[Level, ...]:
 def _read_scores(proba: Any) -> tuple[list[Any] | None, Floats]:
     if isinstance(getattr(proba, "encoded", None), Predictions):
         proba = proba.proba  # A result's `predictions`, which as an array would be its labels.
+    proba = _as_array_if_untyped(proba)
     if is_frame(proba):
         names, columns = frame_columns(proba)
         return names, np.column_stack([read_numbers(column, "proba") for column in columns])
