@@ -28,6 +28,7 @@ nav:
       - Python: python.md # The hook adds a page for each public name under this one.
       - warnings.md
       - metrics.md
+      - coming-from-scikit-learn.md
       - table-formats.md
       - run-folder.md
       - model-file.md
