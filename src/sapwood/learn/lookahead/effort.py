@@ -23,6 +23,8 @@ _ALTERNATIVES = (
     *((rank, fifth / 5, (fifth + 1) / 5) for rank in (1, 2) for fifth in range(5)),
 )
 
+# In a near tie, a reader expects the strongest question first.
+_SMALL_MIN_LEAD = 0.01
 _SMALL_SMOOTHING = Smoothing(15, 4.0, 15, 0.9), Smoothing(50, 6.0, 15, 0.9)
 
 
@@ -32,6 +34,8 @@ class Effort:
     n_bins: int
     smoothing: Smoothing
     alternatives: tuple[tuple[int, float, float], ...]  # (rank, least share, greatest share)
+    # What an alternative's branch must add to the greedy split's, as a share of that split's gain.
+    min_lead: float = 0.0
 
 
 def effort_for(training: Rows, greedy_leaves: int, cap: int | None) -> Effort | None:
@@ -67,5 +71,5 @@ def small_efforts(training: Rows, leaves: int) -> tuple[Effort, Effort] | None:
     light, thorough = _SMALL_SMOOTHING if usual.smoothing.rounds else (usual.smoothing,) * 2
     return (
         replace(usual, smoothing=light, alternatives=()),
-        replace(usual, smoothing=thorough, alternatives=_ALTERNATIVES),
+        replace(usual, smoothing=thorough, alternatives=_ALTERNATIVES, min_lead=_SMALL_MIN_LEAD),
     )

@@ -58,7 +58,7 @@ class _LookAhead:
         # A row classified right counts as much as a unit of Brier loss. Two classes use one
         # column of targets, which halves both.
         accuracy_weight = 1.0 if n_classes > 2 else 0.5 if n_classes else 0.0
-        self._training, self._codes, self._alternatives = training, bins.codes, effort.alternatives
+        self._training, self._codes, self._effort = training, bins.codes, effort
         self._rollout = Rollout(bins, width, effort.max_leaves, settings, penalty, accuracy_weight)
         self._roll_out = partial(self._rollout.run, row_stats, np.arange(bins.codes.shape[1]))
         self.gains: dict[Split, float] = {}
@@ -74,10 +74,11 @@ class _LookAhead:
         if not root["child"]:
             return None
         feature, gain, by_bin = int(root["feature"]), root["gain"], rollout.goes_right[0].copy()
+        best += self._effort.min_lead * gain
         ranked = np.argsort(-rollout.root_gains.round(6), kind="stable").tolist()
         can_look_ahead = max_leaves > 2 and max_depth > 1
         n_splittable = np.count_nonzero(rollout.root_gains > -np.inf) if can_look_ahead else 0
-        for rank, *row_range in self._alternatives:
+        for rank, *row_range in self._effort.alternatives:
             if rank < n_splittable:
                 score, n_splits = self._roll_out(
                     rows, max_depth, max_leaves, ranked[rank], *row_range
