@@ -21,6 +21,7 @@ SUBMODULES = ("metrics", "information")
 # Classes that users receive but never import, so that no public path leads to them.
 RETURNED = {
     "results.evaluation": "Score Scores HeldOut",
+    "results.learning": "LearningCurve LearningPoint",
     "results.comparison": "Difference",
     "base.notices": "Notice",
     "export.explain": "Explanation",

@@ -49,18 +49,25 @@ def client():
 
 
 def outcome(search):
-    scores = {key: column.tolist() for key, column in search.cv_results_.items() if "test" in key}
+    scores = {
+        key: column.tolist()
+        for key, column in search.cv_results_.items()
+        if "_t" in key and "time" not in key
+    }
     return scores, search.best_params_, search.estimate_
 
 
 def everything():
     depths = {"max_depth": [1, 3, None], "min_samples_leaf": [1, 9]}
+    several = {"scoring": ["f1", "brier"], "refit": "brier", "return_train_score": True}
     ranking = compare({"tree": TreeClassifier(), "linear": LINEAR}, X, y, cv=3)
     return [
         evaluate(SearchCV(TreeClassifier(), depths, cv=2), X, y, cv=3).scores,
         ranking.difference("tree", "linear"),
         outcome(SearchCV(TreeClassifier(), depths).fit(X, y)),
         outcome(SearchCV(LINEAR, PENALTIES, "random", 4, cv=3).fit(X, y)),
+        outcome(SearchCV(TreeClassifier(), depths, cv=2, **several).fit(X, y)),
+        evaluate(TreeClassifier(), X, y, cv=2, learning_curve=True).learning_curve,
     ]
 
 

@@ -36,10 +36,12 @@ def test_every_chart_of_every_result_draws_on_the_given_axes():
     space = {"n_neighbors": [1, 15, 58], "weights": ["uniform", "distance"]}
     results = [patient_run(target)[0].evaluation for target in ("ill", "cost")]
     results += [sapwood.compare(models, X, y, cv=3)]
-    results += [sapwood.SearchCV(KNeighborsClassifier(), space, cv=3).fit(X, y)]
+    results += [
+        sapwood.SearchCV(KNeighborsClassifier(), space, cv=3, return_train_score=True).fit(X, y)
+    ]
     ax = pyplot.subplots()[1]
     for result in results:
-        for kind in (None, *catalogue(result)):
+        for kind in (None, *catalogue(result).keys() - {"learning"}):  # It is made on request.
             ax.clear()
             assert result.plot(kind, ax=ax) is ax
             assert ax.has_data() and ax.get_title() and ax.get_xlabel()

@@ -124,7 +124,7 @@ def test_folds_without_a_positive_row_are_pooled():
     y = np.arange(20) >= 17
     for scoring in ("f1", "roc_auc", "average_precision"):
         search = SearchCV(TREE, {"max_depth": [1]}, scoring=scoring).fit(y[:, None] * 9.0, y)
-        assert (search.best_score_, codes(search)) == (1.0, ["rare-class"])
+        assert (search.best_score_, codes(search)) == (1.0, ["score-pooled", "rare-class"])
         assert search.estimate_.low < 0.8
 
 
@@ -165,7 +165,7 @@ def test_no_winner_comes_from_undefined_scores():
     rare = np.arange(120) % 10 == 0
     search = SearchCV(TREE, {"min_samples_leaf": [60, 1]}, scoring="precision").fit(X, rare)
     assert search.best_params_ == {"min_samples_leaf": 1}
-    assert codes(search) == ["score-undefined"]
+    assert codes(search) == ["score-undefined", "score-pooled"]
     with pytest.raises(InputError, match="no row is predicted positive"):
         SearchCV(TREE, {"min_samples_leaf": [60]}, scoring="precision").fit(X, rare)
 
@@ -290,7 +290,7 @@ def test_without_a_refit_there_is_a_choice_but_no_model():
         ({"n_trials": 0}, "n_trials"),
         ({"time_limit": -1}, "time_limit"),
         ({"scoring": "rmse"}, "scores numbers"),
-        ({"scoring": ["f1", "recall"]}, "one metric"),
+        ({"scoring": ["f1", "recall"]}, "must name the metric"),
         ({"scoring": "log_loss"}, "needs probabilities"),
         ({"scoring": "roc_auc", "cv": "loo"}, "biased"),
     ],

@@ -110,7 +110,7 @@ def test_other_data_is_refused_but_a_copy_is_not(path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"version":1', '"version":2', "version 2"),
+        ('"version":1', '"version":3', "version 3"),
         ("sapwood-search", "my notes", "not a search checkpoint"),
         ('"places":[1]', '"places":[7]', "Line 3 .* damaged"),
         ('"blocks":[', '"blocks":[1,', "Line 2 .* damaged"),

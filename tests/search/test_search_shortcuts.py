@@ -29,7 +29,7 @@ def assert_equals_refitting(tree, space, X, y, weights=None, **options):
     fast = SearchCV(tree, space, **options).fit(X, y, sample_weight=weights)
     named = {f"tree__{name}": values for name, values in space.items()}
     slow = SearchCV(Pipeline([("tree", tree)]), named, **options).fit(X, y, sample_weight=weights)
-    for key in (key for key in slow.cv_results_ if key.endswith("test_score")):
+    for key in (key for key in slow.cv_results_ if "_test_" in key or "_train_" in key):
         np.testing.assert_allclose(fast.cv_results_[key], slow.cv_results_[key], 1e-9, 1e-12)
     assert fast.cv_results_["error"] == slow.cv_results_["error"]
     assert fast.best_index_ == slow.best_index_
@@ -101,3 +101,15 @@ def test_a_lone_candidate_scores_as_evaluate_scores_it(metric, n_positive):
     found = SearchCV(tree, {}, scoring=metric).fit(X, y).estimate_
     expected = evaluate(tree, X, y, cv=5, metrics=metric).scores[metric]
     assert (found.value, found.baseline) == pytest.approx((expected.value, expected.baseline))
+
+
+@pytest.mark.parametrize("cv", [3, "loo"])
+@pytest.mark.parametrize("with_train", [False, True])
+def test_several_metrics_and_training_scores_equal_refitting(cv, with_train):
+    rows = TABLE[::20]
+    space = {"max_depth": [1, 3], "shrinkage_rows": [0.0, 5.0]}
+    options = {"scoring": ["precision_macro", "brier", "mcc"], "refit": "brier", "cv": cv}
+    X, y, weights = rows.drop("species"), rows["species"], 1 + np.arange(len(rows)) % 3
+    assert_equals_refitting(
+        TreeClassifier(), space, X, y, weights, return_train_score=with_train, **options
+    )

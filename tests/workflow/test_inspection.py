@@ -59,7 +59,7 @@ def test_the_learning_curve_is_the_recipe_refitted_on_fewer_rows(target):
     scorer = TreeScorer(METRICS[target], training.data.values, truth)
     points = inspection.learning_curve(
         estimator, training, [fold], scorer, np.random.default_rng(5)
-    )
+    ).points
     values, y = training.data.values, truth.decoded(truth.truth)
 
     assert len(points) == 4 and points[-1].n_rows == len(y) - len(fold.test)

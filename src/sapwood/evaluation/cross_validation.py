@@ -20,6 +20,7 @@ from sapwood.estimators.base import TreeEstimator
 from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric, skill_metrics
 from sapwood.evaluation.estimates import Estimate, OutOfFold, estimate, with_intervals
 from sapwood.evaluation.held_out import fit_model, leave_one_out_shortcut
+from sapwood.evaluation.learning import with_learning_curve
 from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
 from sapwood.evaluation.parallel import Progress, run_tasks
 from sapwood.evaluation.problem import Problem, metric_notices, prepared_copy, read_problem
@@ -72,6 +73,8 @@ def evaluate(
     sample_weight: ColumnLike | None = None,
     random_state: SeedLike | None = 0,
     n_jobs: int | None = None,
+    *,
+    learning_curve: bool = False,
 ) -> Evaluation:
     """Estimate how a model will score on new rows, with 95% intervals, baselines and warnings.
 
@@ -109,6 +112,9 @@ def evaluate(
         The seed of the folds, and of any part of the model whose own `random_state` is None.
     n_jobs : int, default=None
         How many folds to fit at once, or -1 for one on each core. The result does not depend on it.
+    learning_curve : bool, default=False
+        Whether to refit the model on up to six sizes of each fold's training rows, and score it
+        by the first metric. `plot("learning")` and the page then draw the curve.
 
     Returns
     -------
@@ -129,7 +135,11 @@ def evaluate(
     [model] = cross_validate(
         [estimator], X, y, cv, metrics, positive, random_state, n_jobs, **per_row
     )
-    return model.result
+    if not learning_curve:
+        return model.result
+    problem = read_problem([estimator], X, y, positive, **per_row)
+    folds, first = model.out_of_fold.folds, next(iter(model.estimates.values())).metric
+    return with_learning_curve(model.result, estimator, problem, folds, first, random_state, n_jobs)
 
 
 def cross_validate(

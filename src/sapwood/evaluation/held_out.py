@@ -1,6 +1,6 @@
 """Fitting any estimator on some rows and predicting others, for evaluations and searches alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from sapwood.evaluation.problem import Problem
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import Folds
-from sapwood.resampling.nesting import fit_on
+from sapwood.resampling.nesting import fit_on, is_pairwise, take_columns
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,17 +32,22 @@ class FittedModel:
     truth: Predictions
     # If it was fitted on 0, 1, 2..., the index in `truth.classes` that each of those stands for.
     class_indices: Indices | None = None
+    columns: Indices | None = None  # Of a kernel or of distances, those of its training rows.
 
-    def call_scorer(self, scorer: Callable[..., float], rows: Indices | None) -> float:
-        """A user's `scorer(estimator, X, y)` on these rows, or on all of them."""
-        whole = self.X, self.y, self.truth.weight
-        X, y, weight = whole if rows is None else (take_rows(part, rows) for part in whole)
+    def take(self, rows: Indices) -> tuple[Any, Any]:
+        """These rows' `X` and `y`, as the estimator reads them."""
+        X = take_rows(self.X, rows)
+        return X if self.columns is None else take_columns(X, self.columns), take_rows(self.y, rows)
+
+    def call_scorer(self, scorer: Callable[..., float], rows: Indices) -> float:
+        """A user's `scorer(estimator, X, y)` on these rows."""
+        (X, y), weight = self.take(rows), take_rows(self.truth.weight, rows)
         weights = {} if weight is None else {"sample_weight": weight}
         return float(scorer(self.estimator, X, y, **weights))
 
     def predict(self, rows: Indices, required: Sequence[Metric] = ()) -> Predictions:
         """Predictions for these rows, which must be enough to compute the `required` metrics."""
-        X, truth = take_rows(self.X, rows), self.truth.take(rows)
+        (X, _), truth = self.take(rows), self.truth.take(rows)
         if truth.classes is None:
             values = np.asarray(self.estimator.predict(X), dtype=np.float64).ravel()
             predictions = replace(truth, predicted=values)
@@ -60,7 +65,8 @@ class FittedModel:
     def _classify(self, X: Any, truth: Predictions) -> Predictions:
         """A fold may lack a class, so the estimator's classes are mapped to the whole table's."""
         estimator, indices = self.estimator, self.class_indices
-        labels = [as_level(label) for label in estimator.classes_]
+        known: Any = getattr(estimator, "classes_", truth.classes)
+        labels = [as_level(label) for label in known]
         if indices is None:
             indices = np.array([(truth.classes or ()).index(label) for label in labels])
         scores: Floats | None
@@ -81,22 +87,33 @@ class FittedModel:
         return replace(truth, predicted=indices[codes], proba=proba, is_probability=is_probability)
 
 
-def fit_model(estimator: Estimator, problem: Problem, train: Indices | None) -> FittedModel:
+def fit_model(
+    estimator: Estimator,
+    problem: Problem,
+    train: Indices | None,
+    params: Mapping[str, Any] | None = None,
+) -> FittedModel:
     """Fit `estimator` itself (clone it first) on the `train` rows, or on all of them."""
     rows, y, class_indices = problem.rows, problem.y, None
     if problem.needs_codes:
         codes = problem.truth.truth
         class_indices = np.unique(codes if train is None else codes[train])
         y = np.searchsorted(class_indices, codes)
+    columns, shape = train if is_pairwise(estimator) else None, getattr(rows.data, "shape", None)
+    if columns is not None and shape != (len(rows), len(rows)):
+        raise InputError(
+            f"{type(estimator).__name__} takes a precomputed kernel or distances, so X must be a "
+            "square array, with a row and a column for each case."
+        )
     per_row = {"sample_weight": rows.weights, "groups": rows.groups, "time": rows.time}
     try:
-        fit_on(estimator, rows.data, y, train, **per_row)
+        fit_on(estimator, rows.data, y, train, params=params, **per_row)
     except ValueError:
         seen = np.unique(np.asarray(y if train is None else take_rows(y, train)))
         if problem.truth.classes is None or len(seen) > 1 or isinstance(estimator, TreeEstimator):
             raise
         estimator = OneClassModel(estimator, seen)  # The folds warn of the absent classes.
-    return FittedModel(estimator, rows.data, y, problem.truth, class_indices)
+    return FittedModel(estimator, rows.data, y, problem.truth, class_indices, columns)
 
 
 def leave_one_out_shortcut(

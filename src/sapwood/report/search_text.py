@@ -1,6 +1,7 @@
 """A search in a terminal: its progress, and its outcome."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,12 +9,13 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from sapwood.export.wording import counted, printable
+from sapwood.export.wording import counted, printable, rounded, shortened
 from sapwood.report.scores_text import figure, score_line, table_lines, with_warnings
-from sapwood.results.search import FittedSearch
+from sapwood.results.search import FittedSearch, choice_of, has_training_scores, search_scores
 
-_MAX_SHOWN = 5
-_METHODS = {"grid": "Grid", "random": "Random", "bayes": "Bayesian"}
+_MAX_SHOWN, _MAX_OTHER_METRICS = 5, 4
+_WIDTH = 88
+METHODS = {"grid": "Grid", "random": "Random", "bayes": "Bayesian"}
 
 
 @contextmanager
@@ -26,13 +28,53 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def search_text(search: FittedSearch) -> str:
     tried = counted(len(search.cv_results_["params"]), "candidate", "candidates")
-    model = type(search.estimator).__name__
-    head = [f"{_METHODS[search.method]} search of {model}: {tried}, {search.n_splits_:,} folds."]
+    model = model_name(search)
+    head = [f"{METHODS[search.method]} search of {model}: {tried}, {search.n_splits_:,} folds."]
     if search.positive_ is not None:
         head.append(f"Positive class: {printable(search.positive_)}.")
     head.append(f"Chosen: {settings(search.best_params_)}")
     head.append(f"Expect on new rows: {score_line(search.estimate_)}")
-    return with_warnings([head, table_lines(leading_rows(search))], search.warnings_)
+    why = textwrap.wrap(why_chosen(search), _WIDTH)
+    return with_warnings([head, why, table_lines(leading_rows(search))], search.warnings_)
+
+
+def model_name(search: FittedSearch) -> str:
+    """The model's class. A Pipeline goes by its last step, which the search may have chosen."""
+    model, prefix, earlier = search.estimator, "", []
+    while hasattr(model, "steps"):
+        steps = {name: search.best_params_.get(prefix + name, step) for name, step in model.steps}
+        name, model = steps.popitem()
+        earlier += [type(step).__name__ for step in steps.values() if hasattr(step, "fit")]
+        prefix += f"{name}__"
+    return type(model).__name__ + (f" after {', '.join(earlier)}" if earlier else "")
+
+
+def why_chosen(search: FittedSearch) -> str:
+    """Why the winner is not simply the first rank, if it is not."""
+    choice, results, score = choice_of(search), search.cv_results_, search.estimate_
+    ranks = results[f"rank_test_{choice.name}"]
+    if (rank := ranks[search.best_index_]) == 1:
+        if choice.rule == "function":
+            return "The function given as refit made the choice."
+        n_tied = int((ranks == 1).sum())
+        return f"{n_tied:,} candidates share the first rank, and the simplest won." * (n_tied > 1)
+    top, own = search_scores(search)[[choice.top, search.best_index_]]
+    rival = shortened(settings(results["params"][choice.top]), 200)
+    words = (
+        f"The first rank ({rival}) scored {figure(top, score)} in the search, and the chosen "
+        f"candidate, at rank {rank:,}, scored {figure(own, score)}. "
+    )
+    if choice.rule == "function":
+        return words + "The function given as refit made the choice."
+    error = "" if math.isnan(choice.margin) else f" ({figure(choice.margin, score)})"
+    words += (
+        f"That gap is within one standard error{error}, so it may be luck, and rule='one_se' "
+        "takes the simplest candidate that is so close"
+    )
+    leaves, top_leaves = choice.leaves
+    if leaves < top_leaves:
+        return f"{words}: it has {leaves:,.4g} leaves on average, against {top_leaves:,.4g}."
+    return f"{words}."
 
 
 def settings(params: dict[str, Any]) -> str:
@@ -42,12 +84,24 @@ def settings(params: dict[str, Any]) -> str:
 
 def leading_rows(search: FittedSearch, max_rows: int = _MAX_SHOWN) -> list[list[str]]:
     """A header, then the winner and its nearest rivals with their uncorrected scores."""
-    results, score = search.cv_results_, search.estimate_
-    ranks, sign = results["rank_test_score"], 1 if score.higher_is_better else -1
+    results, score, choice = search.cv_results_, search.estimate_, choice_of(search)
+    ranks, spreads = (results[f"{kind}_test_{choice.name}"] for kind in ("rank", "std"))
     order = sorted(range(len(ranks)), key=lambda row: (row != search.best_index_, ranks[row]))
-    rows = [["candidate", "rank", f"{printable(score.metric)} in the search", "fold sd"]]
+    others = [name for name in choice.signs if name != choice.name][:_MAX_OTHER_METRICS]
+    extra = {printable(name.removeprefix("neg_")): search_scores(search, name) for name in others}
+    if has_training_scores(search):
+        extra = {"training": search_scores(search, rows="train")} | extra
+    means = search_scores(search)
+    rows = [["candidate", "rank", f"{printable(score.metric)} in the search", "fold sd", *extra]]
     for row in order[:max_rows]:
-        if not math.isnan(mean := results["mean_test_score"][row]):
-            figures = figure(sign * mean, score), figure(results["std_test_score"][row], score)
+        if not math.isnan(mean := means[row]):
+            figures = [figure(mean, score), figure(spreads[row], score)]
+            figures += [_plain_figure(values[row]) for values in extra.values()]
             rows.append([settings(results["params"][row]), str(ranks[row]), *figures])
     return rows
+
+
+def _plain_figure(value: float) -> str:
+    return (
+        "-" if math.isnan(value) else f"{value:z.3f}" if 0.01 <= abs(value) < 10 else rounded(value)
+    )

@@ -1,6 +1,7 @@
 """Fitting any estimator so that groups, time and weights reach every level that can use them."""
 
 import inspect
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from sapwood.base.notices import InputError, Notice, warn
-from sapwood.data.indexing import take_rows
+from sapwood.data.indexing import count_rows, take_rows
 from sapwood.resampling.folds import make_folds
+from sapwood.resampling.requests import requested, routing_is_on, states_a_request
 
 
 def fit_on(
@@ -23,23 +26,33 @@ def fit_on(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
+    params: Mapping[str, Any] | None = None,
 ) -> Any:
     """Fit `estimator` itself (clone it first) on `rows` of the data, or on all, and return it.
 
     Groups and time go to each Pipeline step whose `fit` names them. A scikit-learn estimator
-    with a `cv` of its own gets folds that keep them. Weights go to the last step.
+    with a `cv` of its own gets folds that keep them. Weights go to the last step, and `params`
+    to `fit`. An estimator that has stated requests for metadata routing gets what it asked for.
     """
+    params = dict(params or {})
     if rows is not None:
         for step in _steps(estimator):
             if hasattr(step, "_within_fold"):  # A `SearchCV` keeps a checkpoint for each fold.
                 step._within_fold(rows)
+        params = take_arguments(params, rows, count_rows(X))
         X, y, sample_weight, groups, time = (
             take_rows(part, rows) for part in (X, y, sample_weight, groups, time)
         )
+        if is_pairwise(estimator):
+            X = take_columns(X, rows)
     metadata = {"groups": groups, "time": time}
     metadata = {name: values for name, values in metadata.items() if values is not None}
+    given = metadata | params | ({} if sample_weight is None else {"sample_weight": sample_weight})
+    if given and routing_is_on() and (params or states_a_request(estimator)):
+        estimator.fit(X, y, **requested(estimator, "fit", given, "cross-validation"))
+        return estimator
     if not metadata and sample_weight is None:
-        estimator.fit(X, y)
+        estimator.fit(X, y, **params)
         return estimator
     with ExitStack() as stack:
         # Arguments are addressed by step name, which metadata routing would refuse.
@@ -47,8 +60,28 @@ def fit_on(
         arguments = _route_metadata(estimator, y, metadata, stack) if metadata else {}
         if sample_weight is not None:
             arguments[weight_argument(estimator)] = sample_weight
-        estimator.fit(X, y, **arguments)
+        estimator.fit(X, y, **arguments | params)
     return estimator
+
+
+def take_arguments(arguments: Mapping[str, Any], rows: Any, n_rows: int) -> dict[str, Any]:
+    """Those with one entry a row are cut to `rows`. All others are passed on whole."""
+
+    def is_per_row(value: Any) -> bool:
+        if isinstance(value, list | tuple | range):
+            return len(value) == n_rows
+        return tuple(getattr(value, "shape", ())[:1]) == (n_rows,)
+
+    return {name: take_rows(v, rows) if is_per_row(v) else v for name, v in arguments.items()}
+
+
+def is_pairwise(estimator: Any) -> bool:
+    """Whether its table is a kernel or distances, with a column for each training row."""
+    return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
+
+
+def take_columns(X: Any, columns: Any) -> Any:
+    return (X if hasattr(X, "tocsr") else np.asarray(X))[:, columns]
 
 
 def weight_argument(estimator: Any) -> str:

@@ -15,6 +15,7 @@ from sapwood.data.schema import Task
 from sapwood.metrics.confusion import ConfusionMatrix, confusion_of
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import builtin_metric
+from sapwood.results.learning import LearningCurve
 from sapwood.results.views import Viewable, views
 from sapwood.tree.fitted import Tree
 
@@ -228,6 +229,8 @@ class Evaluation(Viewable):
         elsewhere.
     fingerprint : str or None
         A hash of the folds. It is equal for two results exactly when their folds are.
+    learning_curve : LearningCurve or None
+        The first metric against the number of training rows, if `evaluate` was asked for it.
 
     Examples
     --------
@@ -249,6 +252,7 @@ class Evaluation(Viewable):
     model: str | None = None
     folds: tuple[Fold, ...] = ()
     fingerprint: str | None = None
+    learning_curve: LearningCurve | None = None
 
     @property
     def task(self) -> Task:

@@ -8,19 +8,11 @@ from sapwood.base.notices import Notice
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.gains import Gains
 from sapwood.results.goal import GoalOutcome
+from sapwood.results.learning import LearningCurve
 from sapwood.results.sealed import Seal
 from sapwood.results.tables import TableInfo
 from sapwood.tree.file import StoredModel
 from sapwood.tree.fitted import Tree
-
-
-@dataclass(frozen=True, slots=True)
-class LearningPoint:
-    """The scores of a tree that was fitted on `n_rows` rows."""
-
-    n_rows: int
-    training: float
-    validation: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +47,9 @@ class Recurrence:
 class Inspection:
     """How the tree learns from more rows, and which columns and splits it relies on."""
 
-    metric: str  # Of `learning_curve` and `importances`.
+    metric: str  # Of `importances`.
     n_folds: int
-    n_curve_folds: int
-    learning_curve: tuple[LearningPoint, ...]
+    learning_curve: LearningCurve
     importances: tuple[Importance, ...]  # The largest first.
     recurrences: tuple[Recurrence, ...]  # Of the top splits.
     competitors: tuple[Gains, ...]  # Of the top splits.

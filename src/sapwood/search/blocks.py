@@ -14,7 +14,6 @@ import numpy as np
 from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import InputError
 from sapwood.evaluation.estimates import OutOfFold
-from sapwood.evaluation.held_out import FittedModel
 from sapwood.metrics.counts import share
 from sapwood.metrics.metric import Metric
 from sapwood.metrics.predictions import Predictions
@@ -44,11 +43,11 @@ class BlockScorer:
     """
 
     def __init__(self, metric: Metric, true_folds: OutOfFold, block_of: Indices) -> None:
-        self.metric = metric
-        self._additive = additive_form(metric, true_folds.truth)
+        self.metric, self.n_folds = metric, len(true_folds.folds)
+        self._additive = None if metric.scorer else additive_form(metric, true_folds.truth)
         self._fold_of = true_folds.fold_of
         self._blocks = [block_of[fold.rows] for fold in true_folds.tested]
-        blocks, n_folds = block_of[true_folds.row_of], len(true_folds.folds)
+        blocks, n_folds = block_of[true_folds.row_of], self.n_folds
         if metric.scorer is not None:  # It yields one number a fold, so a block is whole folds.
             blocks = self._fold_of % N_BLOCKS
         cells = self._fold_of * N_BLOCKS + blocks
@@ -62,17 +61,22 @@ class BlockScorer:
             self._fold_shares, 0, sizes.sum(axis=1) if self.pooled else self._fold_weights
         )
 
-    def summarise_model(self, fold: int, fitted: FittedModel, test: Indices) -> FoldSummary:
-        if self.metric.scorer is not None:
-            return np.full(N_BLOCKS + 1, fitted.call_scorer(self.metric.scorer, test))
-        return self.summarise(fold, fitted.predict(test, [self.metric]))
-
-    def summarise(self, fold: int, held_out: Predictions) -> FoldSummary:
+    def summarise(self, fold: int, held_out: Predictions | float) -> FoldSummary:
+        """`held_out` is the fold's predictions, or the number that a user's scorer gave."""
+        if not isinstance(held_out, Predictions):
+            return np.full(N_BLOCKS + 1, float(held_out))
         if self.pooled:
             return held_out
         if self._additive is not None:
             return self._additive.sums(held_out, self._blocks[fold], N_BLOCKS)
         return self._without_each_block(held_out, self._blocks[fold])
+
+    def fold_score(self, summary: FoldSummary) -> float:
+        """One fold's own score, for a candidate that failed in another."""
+        if isinstance(summary, Predictions):
+            return self.metric.sign * self.metric.or_nan(summary)
+        values = summary if self._additive is None else self._additive.without_each_block(summary)
+        return self.metric.sign * float(values[-1])
 
     def combine(self, summaries: Sequence[Any]) -> CandidateScores:
         """Scores of which greater is better. `summaries` are the folds' own, in order."""
@@ -98,7 +102,7 @@ class BlockScorer:
     def _pool(self, summaries: Sequence[Predictions]) -> CandidateScores:
         """For leave-one-out, one summary may hold every fold."""
         pooled, blocks = Predictions.joined(summaries), np.concatenate(self._blocks)
-        additive, n_folds = self._additive, len(self._fold_shares)
+        additive, n_folds = self._additive, self.n_folds
         if additive is None:
             folds = np.full(n_folds, math.nan)
             if n_folds < len(pooled):

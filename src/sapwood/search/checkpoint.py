@@ -1,6 +1,7 @@
 """A search's progress on disk, as JSON lines: a header, then one line for each trial.
 
-`_Header` and `_Line` define the stored format, apart from the classes that compute.
+`_Header`, `_Line` and `_Column` define the stored format, apart from the classes that compute.
+Version 1 has no `columns`.
 """
 
 import math
@@ -16,10 +17,11 @@ from sapwood.base.files import write_whole
 from sapwood.base.notices import InputError, Message, Option
 from sapwood.base.types import PathLike
 from sapwood.search.blocks import N_BLOCKS
+from sapwood.search.measuring import Column
 from sapwood.search.space import Space
 from sapwood.search.study import Trial
 
-VERSION = 1
+VERSION = 2
 
 _ARRAYS = ("folds", "blocks", "fit_times", "score_times")
 _OPTION = Option("checkpoint")
@@ -32,6 +34,12 @@ class _Header(msgspec.Struct):
     version: int
     # A hash of each thing that a score depends on, by the name that a message gives it.
     made_from: dict[str, str] = {}
+
+
+class _Column(msgspec.Struct):
+    mean: float | None
+    folds: list[float | None]
+    error: str | None
 
 
 class _Line(msgspec.Struct):
@@ -48,8 +56,21 @@ class _Line(msgspec.Struct):
     fit_times: list[float]
     score_times: list[float]
     error: str | None
+    columns: dict[str, _Column] | None = None  # Every metric, by a name such as "test_recall".
+
+    def read_columns(self) -> dict[str, Column]:
+        stored = self.columns
+        if stored is None:
+            stored = {} if self.error else {"test_score": _Column(self.score, self.folds, None)}
+        return {
+            name: Column(_number(each.mean), np.array(each.folds, dtype=np.float64), each.error)
+            for name, each in stored.items()
+        }
 
     def is_complete(self, n_folds: int) -> bool:
+        columns = self.read_columns().values()
+        if any(len(each.folds) != n_folds for each in columns) or not (columns or self.error):
+            return False
         if self.score is not None and (self.error or None in self.blocks):
             return False
         expected = (0, 0) if self.error else (n_folds, N_BLOCKS)
@@ -102,14 +123,14 @@ class Checkpoint:
                 f"{self.path} is not a search checkpoint, and is left as it is. Give ",
                 _ANOTHER_PATH,
             ) from None
-        if header.version != VERSION:
+        if not 1 <= header.version <= VERSION:
             raise InputError(
                 f"{self.path} is a version {header.version} checkpoint, and this Sapwood reads "
-                f"version {VERSION}. Upgrade Sapwood, or give ",
+                f"up to version {VERSION}. Upgrade Sapwood, or give ",
                 _ANOTHER_PATH,
             )
-        for part, expected in self._made_from.items():
-            if header.made_from.get(part) != expected:
+        for part in self._made_from | header.made_from:
+            if header.made_from.get(part) != self._made_from.get(part):
                 raise InputError(
                     f"The checkpoint {self.path} belongs to another search: it was made with "
                     f"different {part}. ",
@@ -126,9 +147,10 @@ class Checkpoint:
             raise InputError(damaged)
         return Trial(
             candidate=space.candidate(line.grid, line.places),
-            score=math.nan if line.score is None else line.score,
+            columns=line.read_columns(),
+            score=_number(line.score),
             pooled=line.pooled,
-            leaves=math.nan if line.leaves is None else line.leaves,
+            leaves=_number(line.leaves),
             error=line.error,
             **{name: np.array(getattr(line, name), dtype=np.float64) for name in _ARRAYS},
         )
@@ -138,6 +160,10 @@ class Checkpoint:
             f"The checkpoint {self.path} cannot be used: {error.strerror}. ",
             Message("Free some space, or give ", _OPTION, " a path that can be written."),
         )
+
+
+def _number(stored: float | None) -> float:
+    return math.nan if stored is None else stored
 
 
 def _line(trial: Trial) -> _Line:
@@ -150,5 +176,9 @@ def _line(trial: Trial) -> _Line:
         pooled=trial.pooled,
         leaves=trial.leaves,
         error=trial.error and str(trial.error),
+        columns={
+            name: _Column(mean, folds.tolist(), error and str(error))
+            for name, (mean, folds, error) in trial.columns.items()
+        },
         **{name: getattr(trial, name).tolist() for name in _ARRAYS},
     )

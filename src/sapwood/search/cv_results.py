@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Floats
+from sapwood.search.measuring import Column
 from sapwood.search.selection import rounding_error
 from sapwood.search.study import Trial
 
 
-def cv_results(trials: Sequence[Trial], n_folds: int) -> dict[str, Any]:
+def cv_results(trials: Sequence[Trial], n_folds: int, error_score: float) -> dict[str, Any]:
     """`GridSearchCV.cv_results_`, with each failure's `error` besides."""
     table: dict[str, Any] = {}
     for phase in ("fit", "score"):
@@ -25,13 +26,32 @@ def cv_results(trials: Sequence[Trial], n_folds: int) -> dict[str, Any]:
     for name in dict.fromkeys(name for each in params for name in each):
         table[f"param_{name}"] = _parameter_column(name, params)
     table["params"] = params
-    folds = np.array([np.full(n_folds, math.nan) if t.error else t.folds for t in trials])
-    table.update({f"split{fold}_test_score": folds[:, fold] for fold in range(n_folds)})
-    scores = np.array([trial.score for trial in trials])
-    with np.errstate(invalid="ignore"):
-        table.update(mean_test_score=scores, std_test_score=folds.std(axis=1))
-    table["rank_test_score"] = _ranks(scores)
-    table["error"] = [trial.error and str(trial.error) for trial in trials]
+    for name in column_names(trials):
+        failed = Column(math.nan, np.full(n_folds, math.nan), "failed")
+        columns = [trial.columns.get(name, failed) for trial in trials]
+        table |= _score_columns(name, columns, n_folds, error_score)
+    table["error"] = [(error := trial.any_error) and str(error) for trial in trials]
+    return table
+
+
+def column_names(trials: Sequence[Trial]) -> list[str]:
+    """Such as "test_recall". A function that gives a dict has no names where it failed."""
+    return list(max(trials, key=lambda trial: (trial.has_score, len(trial.columns))).columns)
+
+
+@np.errstate(invalid="ignore")
+def _score_columns(
+    name: str, columns: Sequence[Column], n_folds: int, error_score: float
+) -> dict[str, Any]:
+    folds = np.array([column.folds for column in columns])
+    scores = np.array([column.mean for column in columns])
+    failed = np.array([column.error is not None for column in columns])
+    folds[failed[:, None] & np.isnan(folds)] = error_score
+    table = {f"split{fold}_{name}": folds[:, fold] for fold in range(n_folds)}
+    table[f"mean_{name}"] = np.where(failed, folds.mean(axis=1), scores)
+    table[f"std_{name}"] = folds.std(axis=1)
+    if name.startswith("test_"):  # A failure ranks last, however good `error_score` looks.
+        table[f"rank_{name}"] = _ranks(scores)
     return table
 
 

@@ -4,13 +4,20 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Message, Notice, Option
+from sapwood.estimators.base import TreeEstimator
+from sapwood.evaluation.estimates import OutOfFold
 from sapwood.metrics.metric import Metric
 from sapwood.search.blocks import block_standard_error
+from sapwood.search.cv_results import column_names
+from sapwood.search.measuring import Column, Measures, has_margins_too
+from sapwood.search.scoring import LONE
 from sapwood.search.selection import rounding_error
-from sapwood.search.space import TAIL, Dimension, Space, is_number, size_of
-from sapwood.search.study import Trial
+from sapwood.search.space import TAIL, Dimension, Space, clone_with, is_number, size_of
+from sapwood.search.study import Study, Trial
 
 # The outer tenth of a distribution or of a long list is its edge, since draws seldom hit the end.
 _EDGE_WIDTH = 0.1
@@ -32,19 +39,82 @@ def require_a_winner(trials: Sequence[Trial], metric: Metric) -> None:
     )
 
 
-def trial_notices(trials: Sequence[Trial], metric: Metric) -> list[Notice]:
+def trial_notices(trials: Sequence[Trial], measures: Measures, deciding: str) -> list[Notice]:
     notices = []
-    if failed := sum(bool(trial.error) for trial in trials):
+    if failed := sum(bool(trial.any_error) for trial in trials):
         count = f"{failed:,} of {len(trials):,} candidates failed"
+        if spared := sum(bool(trial.any_error) and trial.has_score for trial in trials):
+            count += f" ({spared:,} only in a score that does not decide)"
         why = Message(", and cv_results_['error'] says why. ", _first_failure(trials))
         notices.append(Notice("candidate-failed", Message(count, why)))
-    if undefined := sum(not trial.has_score and not trial.error for trial in trials):
-        message = (
-            f"{undefined:,} of {len(trials):,} candidates have no {metric.name} and could not "
-            f"win: {metric.undefined_when}. Another metric may rank them all."
-        )
-        notices.append(Notice("score-undefined", message))
+    for column in column_names(trials):
+        rows, _, name = column.partition("_")
+        means = [each.mean for each in _without_errors(trials, column)]
+        if undefined := sum(not math.isfinite(mean) for mean in means):
+            metric = measures.scorer(name).metric
+            lack = "training " * (rows == "train") + (metric.name if name == LONE else name)
+            lack += " and could not win" * (column == f"test_{deciding}")
+            message = (
+                f"{undefined:,} of {len(trials):,} candidates have no {lack}: "
+                f"{metric.undefined_when}. Another metric may rank them all."
+            )
+            notices.append(Notice("score-undefined", message))
     return notices
+
+
+def pooling_notices(
+    trials: Sequence[Trial], measures: Measures, true_folds: OutOfFold
+) -> list[Notice]:
+    """A notice for each metric of which a score is not the plain mean of its folds' scores."""
+    notices = []
+    for column in column_names(trials):
+        rows, _, name = column.partition("_")
+        columns = _without_errors(trials, column) if rows == "test" else []
+        if not (pooled := list(filter(_is_not_the_mean, columns))):
+            continue
+        metric = measures.scorer(name).metric
+        if true_folds.is_loo:
+            cause = "a fold of one row is too small for it"
+        elif true_folds.lacks_a_class:
+            cause = "some fold tests no row of a class"
+        else:
+            cause = "some fold has no score of its own"
+        message = (
+            f"For {len(pooled):,} of {len(trials):,} candidates, "
+            f"{metric.key if name == LONE else name} is pooled over the folds, because {cause}. "
+            "scikit-learn would average the folds, with 0 or NaN where there is no score. "
+            "With fewer folds the two may agree."
+        )
+        notices.append(Notice("score-pooled", message))
+    return notices
+
+
+def margin_notices(study: Study, trials: Sequence[Trial]) -> list[Notice]:
+    """Among many classes, a class's margins and its probabilities put rows in different orders."""
+    names = [metric.name for metric in study.measures.metrics]
+    if "average_precision" not in names or study.problem.truth.n_classes < 3:
+        return []
+    models = (clone_with(study.estimator, t.candidate.params) for t in trials if t.has_score)
+    if isinstance(study.estimator, TreeEstimator) or not any(map(has_margins_too, models)):
+        return []
+    message = (
+        "Here average_precision ranks rows by their probabilities. scikit-learn would rank them "
+        "by the decision function, which with more than two classes gives another number. For "
+        "that one, pass sklearn.metrics.get_scorer('average_precision') inside a function of "
+        "(estimator, X, y)."
+    )
+    return [Notice("ranked-by-probability", message)]
+
+
+def _is_not_the_mean(column: Column) -> bool:
+    if not math.isfinite(column.mean):
+        return False
+    return not math.isclose(column.mean, np.mean(column.folds), rel_tol=1e-12, abs_tol=1e-13)
+
+
+def _without_errors(trials: Sequence[Trial], name: str) -> list[Column]:
+    columns = (trial.columns.get(name) for trial in trials)
+    return [column for column in columns if column is not None and column.error is None]
 
 
 def stopped_notice(n_tried: int, n_planned: int) -> Notice:
@@ -57,8 +127,8 @@ def stopped_notice(n_tried: int, n_planned: int) -> Notice:
 
 
 def _first_failure(trials: Sequence[Trial]) -> Message:
-    first = next(trial for trial in trials if trial.error)
-    return Message(f"The first, {first.candidate.params}, raised ", first.error or "")
+    first = next(trial for trial in trials if trial.any_error)
+    return Message(f"The first, {first.candidate.params}, raised ", first.any_error or "")
 
 
 def edge_notices(

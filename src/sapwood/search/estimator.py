@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from time import monotonic
@@ -22,35 +23,28 @@ from sapwood.base.types import (
     Estimator,
     FoldsLike,
     Label,
-    MetricLike,
     PathLike,
     SeedLike,
     TableLike,
 )
+from sapwood.data.cells import is_frame
 from sapwood.estimators.allowed import NONE, Allowed, check_parameters, number, one_of, whole
 from sapwood.estimators.base import TreeEstimator
-from sapwood.evaluation.estimates import OutOfFold
+from sapwood.evaluation.metric_choice import MetricsLike
 from sapwood.evaluation.parallel import Progress, off_cluster, open_workers
-from sapwood.evaluation.problem import (
-    Problem,
-    metric_notices,
-    model_seed,
-    prepared_copy,
-    read_problem,
-)
+from sapwood.evaluation.problem import read_problem
 from sapwood.resampling.codes import generator
-from sapwood.resampling.nesting import weight_argument
 from sapwood.results.views import views
-from sapwood.search.blocks import BlockScorer, make_blocks
 from sapwood.search.checkpoint import Checkpoint
-from sapwood.search.cv_results import cv_results
-from sapwood.search.diagnoses import edge_notices, require_a_winner, stopped_notice, trial_notices
-from sapwood.search.fingerprints import canonical, digest
+from sapwood.search.diagnoses import (
+    stopped_notice,
+)
+from sapwood.search.fingerprints import digest
+from sapwood.search.outcome import conclude
+from sapwood.search.preparing import made_from, prepare, template
 from sapwood.search.runner import TrialRunner
-from sapwood.search.selection import corrected_score, select_winner
 from sapwood.search.shortcuts import try_candidates
-from sapwood.search.space import MAX_CANDIDATES, Space, SpaceLike
-from sapwood.search.study import Study, search_metric
+from sapwood.search.space import MAX_CANDIDATES, Space, SpaceLike, is_number
 from sapwood.search.winner import BaseSearch
 
 if TYPE_CHECKING:
@@ -61,7 +55,10 @@ _ALLOWED = {
     "n_trials": whole(1) | NONE,
     "time_limit": number(0) | NONE,
     "rule": one_of("best", "one_se"),
-    "refit": one_of(True, False),
+    "refit": one_of(True, False)
+    | Allowed("a metric's name or a function", lambda v: isinstance(v, str) or callable(v)),
+    "return_train_score": one_of(True, False),
+    "error_score": one_of("raise") | Allowed("a number", is_number),
     "progress": one_of(False, True, None) | Allowed("a function of (done, total)", callable),
 }
 
@@ -88,16 +85,18 @@ class SearchCV(BaseSearch):
         A grid is always searched whole.
     time_limit : float, default=None
         The seconds after which no further candidate starts. Those under way still finish.
-    scoring : str or callable, default=None
-        The one metric to choose by: a name such as `"roc_auc"`, a scikit-learn scorer or a
-        function. The default is the estimator's own `score`.
+    scoring : str, callable, list or dict, default=None
+        The metric to choose by: a name such as `"roc_auc"`, a scikit-learn scorer or a function.
+        A list or a dict measures several. The default is the estimator's own `score`.
     cv : int, "loo", splitter or iterable of (train, test), default=None
         A number of folds, leave-one-out, a scikit-learn splitter, or pairs of row numbers. The
         default is five shuffled, stratified folds.
     rule : {"best", "one_se"}, default="best"
         Whether the best score wins, or the simplest candidate within one standard error of it.
-    refit : bool, default=True
-        Whether to fit the winner on all rows, so that the search can predict.
+    refit : bool, str or callable, default=True
+        Whether to fit the winner on all rows, so that the search can predict. With several
+        metrics, it is the name of the one to choose by. A function is given `cv_results_`, and
+        returns the winner's row. With a function or False, `estimate_` is of the first metric.
     checkpoint : str or path, default=None
         A file to which each candidate's scores are written as it ends. Running the same search
         again goes on from there. A file from a different search is refused and left as it is.
@@ -111,6 +110,11 @@ class SearchCV(BaseSearch):
         estimator's own `positive`, or else 1 or True, or else the rarer of two classes.
     progress : bool or callable, default=False
         True shows a bar on standard error. A function is called with `(done, total)` candidates.
+    return_train_score : bool, default=False
+        Whether to score each fold's training rows too, for `cv_results_` and the charts.
+    error_score : float or "raise", default=nan
+        What `cv_results_` holds for a fold that failed, or "raise" to stop at the first error.
+        A candidate that failed ranks last, and cannot win.
 
     Attributes
     ----------
@@ -121,17 +125,22 @@ class SearchCV(BaseSearch):
         The winner's parameters.
     best_score_ : float
         The winner's score in the search. Greater is better, so an error or a loss is negated.
+        It is not there if `refit` is a function.
     best_index_ : int
         The winner's row in `cv_results_`.
     best_estimator_ : estimator
-        The winner, fitted on all rows. It is there only if `refit` is True.
+        The winner, fitted on all rows. It is not there if `refit` is False.
     cv_results_ : dict
         The columns of `GridSearchCV.cv_results_`, with a row for each candidate. A further
         column, `"error"`, says why a candidate failed, or holds None.
     n_splits_ : int
         The number of folds.
     refit_time_ : float
-        The seconds that refitting the winner took. It is there only if `refit` is True.
+        The seconds that refitting the winner took. It is not there if `refit` is False.
+    multimetric_ : bool
+        Whether `cv_results_` names its metrics, as in `"mean_test_recall"`.
+    scorer_ : callable or dict
+        The metric as a `scorer(estimator, X, y)`, or a dict of them if `scoring` has several.
     positive_ : label or None
         The positive class, if there is one.
     warnings_ : tuple of Notice
@@ -159,6 +168,10 @@ class SearchCV(BaseSearch):
     array([0, 0])
     """
 
+    # For searches that were pickled before these were parameters.
+    return_train_score = False
+    error_score: float | Literal["raise"] = math.nan
+
     def __init__(
         self,
         estimator: Estimator,
@@ -166,16 +179,18 @@ class SearchCV(BaseSearch):
         method: Literal["grid", "random", "bayes"] = "grid",
         n_trials: int | None = 50,
         time_limit: float | None = None,
-        scoring: MetricLike | None = None,
+        scoring: MetricsLike | None = None,
         cv: FoldsLike | None = None,
         rule: Literal["best", "one_se"] = "best",
-        refit: bool = True,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
         checkpoint: PathLike | None = None,
         random_state: SeedLike | None = 0,
         n_jobs: int | None = None,
         *,
         positive: Label | None = None,
         progress: bool | Progress | None = False,
+        return_train_score: bool = False,
+        error_score: float | Literal["raise"] = math.nan,
     ) -> None:
         self.estimator = estimator
         self.space = space
@@ -191,15 +206,18 @@ class SearchCV(BaseSearch):
         self.n_jobs = n_jobs
         self.positive = positive
         self.progress = progress
+        self.return_train_score = return_train_score
+        self.error_score = error_score
 
     def fit(
         self,
         X: TableLike,
-        y: ColumnLike,
+        y: ColumnLike | None = None,
         groups: ColumnLike | str | None = None,
         time: ColumnLike | str | None = None,
         *,
         sample_weight: ColumnLike | None = None,
+        **params: Any,
     ) -> Self:
         """Try the candidates, choose the winner, and refit it on all rows.
 
@@ -208,7 +226,7 @@ class SearchCV(BaseSearch):
         X : table of shape (n_rows, n_columns)
             The predictors, in any form that the estimator takes.
         y : column of shape (n_rows,)
-            The class or number to predict.
+            The class or number to predict. A search cannot do without it.
         groups : column of shape (n_rows,) or str, default=None
             Each row's group, or the name of a column of `X`. A group is never split between
             training and test rows.
@@ -217,6 +235,10 @@ class SearchCV(BaseSearch):
             are later than those it trained on.
         sample_weight : column of shape (n_rows,), default=None
             How much each row counts, both in fitting and in scoring.
+        **params : dict
+            Further arguments for the estimator's `fit`. Those with one entry a row are cut for
+            each fold. With scikit-learn's metadata routing on, these and `sample_weight` go to
+            the estimator, the scorers and the splitter as each has requested.
 
         Returns
         -------
@@ -224,20 +246,31 @@ class SearchCV(BaseSearch):
             This search, fitted.
         """
         check_parameters(self, _ALLOWED)
+        if callable(self.refit) and self.rule != "best":
+            raise InputError(
+                Message(Option("rule", self.rule), " and a function as ", Option("refit")),
+                " would each choose the winner. Leave one of them out.",
+            )
         deadline = math.inf if self.time_limit is None else monotonic() + self.time_limit
         space = Space(self.space, as_grid=self.method == "grid")
         total = self._n_candidates(space)
         X, y = _check_inputs(X, y)
         per_row = {"groups": groups, "time": time, "sample_weight": sample_weight}
-        problem = read_problem([self.estimator], X, y, self.positive, **per_row)
+        problem = read_problem([template(self.estimator, space)], X, y, self.positive, **per_row)
         space.check_names(self.estimator)
         seed = int(generator(self.random_state).integers(2**63))
         # Separate streams, so that the draws of one cannot shift those of another.
         block_rng, candidate_rng, bootstrap_rng = np.random.default_rng(seed).spawn(3)
-        study, true_folds = self._make_study(problem, space, block_rng)
-        checkpoint = self._make_checkpoint(problem, study, space, seed)
+        prepared, checkpoint = prepare(self, problem, space, params, block_rng), None
+        study = prepared.study
+        if self.checkpoint is not None:
+            identity = made_from(self, problem, prepared, space, params, seed)
+            checkpoint = Checkpoint(self.checkpoint, identity)
         earlier = checkpoint.resume(space, len(study.folds)) if checkpoint else []
-        resumed = {trial.candidate.key: trial for trial in earlier}
+        # A stored failure is tried again if its error is to be raised.
+        resumed = {
+            t.candidate.key: t for t in earlier if not (study.measures.raises and t.any_error)
+        }
 
         threads = isinstance(self.estimator, TreeEstimator)
         with (
@@ -258,23 +291,16 @@ class SearchCV(BaseSearch):
                 batch_size = math.ceil(workers.count / len(study.folds)) if workers.remote else 1
                 runner.run_bayes(space, space.random_candidates(candidate_rng), seed, batch_size)
 
-        trials, scorer = runner.trials, study.scorer
-        require_a_winner(trials, scorer.metric)
-        selection = select_winner(trials, self.rule, self.estimator, scorer.shares, bootstrap_rng)
-        self.cv_results_ = cv_results(trials, len(study.folds))
-        self.n_splits_ = len(study.folds)
-        self.best_index_ = trials.index(selection.winner)
-        self.best_params_ = selection.winner.candidate.params
-        self.best_score_ = selection.winner.score
-        self.estimate_ = corrected_score(selection, scorer, true_folds)
-        is_cut_short = runner.out_of_time and self.method == "grid"
-        self.warnings_ = (
-            *metric_notices([self.estimator], [scorer.metric], problem.truth, self.positive),
-            *trial_notices(trials, scorer.metric),
-            *([stopped_notice(len(trials), total)] if is_cut_short else []),
-            *edge_notices(selection.best, trials, space, scorer.shares),
-            *study.folds.notices,
-        )
+        outcome = conclude(self, runner.trials, prepared, space, bootstrap_rng)
+        self.cv_results_, self.n_splits_ = outcome.results, len(study.folds)
+        self.best_index_ = runner.trials.index(outcome.winner)
+        self.best_params_, self.best_score_ = outcome.winner.candidate.params, outcome.winner.score
+        if callable(self.refit):  # As in scikit-learn: the function may have weighed anything.
+            del self.best_score_
+        self.estimate_, self._choice = outcome.estimate, outcome.choice
+        self.warnings_ = outcome.notices
+        if runner.out_of_time and self.method == "grid":
+            self.warnings_ += (stopped_notice(len(runner.trials), total),)
         with off_cluster():
             self._adopt_winner(study, self.best_params_)
         warn(self.warnings_)
@@ -292,42 +318,6 @@ class SearchCV(BaseSearch):
             )
         return int(min(total, MAX_CANDIDATES))
 
-    def _make_study(
-        self, problem: Problem, space: Space, rng: np.random.Generator
-    ) -> tuple[Study, OutOfFold]:
-        """The study, and its folds' true values, which the workers do not need."""
-        rows = problem.rows
-        metric = search_metric(self.scoring, self.estimator, rows.target.task)
-        folds = problem.make_folds(self.cv, self.random_state)
-        estimator = prepared_copy(self.estimator, problem.truth, self.random_state)
-        [problem] = problem.for_estimators([estimator], [metric])
-        if any(dim.name == "categorical_features" for dims in space.grids for dim in dims):
-            problem = problem.with_table(rows.data)  # Each candidate encodes it in its own way.
-        true_folds = OutOfFold.without_predictions(problem.truth, folds)
-        blocks = make_blocks(true_folds, rows.groups, rows.time, rng)
-        scorer = BlockScorer(metric, true_folds, blocks)
-        if rows.weights is not None:
-            weight_argument(estimator)  # Refuse once, where each candidate would fail in turn.
-        return Study(estimator, problem, folds, scorer, model_seed(self.random_state)), true_folds
-
-    def _make_checkpoint(
-        self, problem: Problem, study: Study, space: Space, seed: int
-    ) -> Checkpoint | None:
-        """The keys and hashes are part of the stored format. `problem` has the user's own table."""
-        if self.checkpoint is None:
-            return None
-        rows, truth = problem.rows, problem.truth
-        made_from = {
-            "data": digest(rows.data, truth.truth, repr(truth.classes), rows.weights),
-            "groups or time": digest(rows.groups, rows.time),
-            "folds (cv or random_state)": study.folds.fingerprint,
-            "estimator settings": digest(canonical(study.estimator)),
-            "parameters to search": digest(space.canonical_text(), self.method),
-            "scoring": digest(canonical([self.scoring, truth.positive])),
-            "random_state": digest(seed),
-        }
-        return Checkpoint(self.checkpoint, made_from)
-
     def _within_fold(self, rows: Indices) -> None:
         """Called by `fit_on`: each outer fold is a search of its own, with its own checkpoint."""
         self.progress = False
@@ -344,7 +334,9 @@ class SearchCV(BaseSearch):
         ----------
         kind : str, default=None
             The name of a parameter, to draw the scores against it, or `"progress"`, to draw them
-            in the order tried. The default is the first parameter that varies.
+            in the order tried. The default is the first parameter that varies. After
+            `return_train_score=True`, a parameter's chart is its validation curve, with the
+            training score beside the held-out one.
         ax : matplotlib Axes, default=None
             Where to draw. The default is a new figure.
 
@@ -387,6 +379,8 @@ def _check_inputs(X: Any, y: Any) -> tuple[Any, Any]:
         np.asarray(each) if hasattr(each, "__array__") and not hasattr(each, "__len__") else each
         for each in (X, y)
     )
+    if hasattr(y, "__array__") and not (hasattr(y, "dtype") or is_frame(y)):
+        y = np.asarray(y)
     if getattr(y, "shape", ())[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=3)

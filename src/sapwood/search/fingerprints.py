@@ -60,6 +60,13 @@ def digest(*parts: Any) -> str:
     return hasher.hexdigest()[:16]
 
 
+def digest_arguments(arguments: object) -> str:
+    """A hash of nested lists and dicts that may hold tables, which their `repr` would cut short."""
+    return digest(
+        canonical(arguments, lambda v: digest(v) if hasattr(v, "shape") else _stable_name(v))
+    )
+
+
 def _pieces(part: Any) -> list[Any]:
     if isinstance(part, Encoded):
         return [[(c.name, c.kind, repr(c.levels)) for c in part.schema.columns], part.values]

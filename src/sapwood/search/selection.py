@@ -1,11 +1,13 @@
 """Choosing the simplest of the best, and estimating its score without the optimism of choosing."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
+from sapwood.base.notices import InputError, Message, Option
 from sapwood.base.types import Estimator
 from sapwood.evaluation.estimates import OutOfFold, make_score, unseen_margin
 from sapwood.metrics.counts import one_vs_rest_counts
@@ -43,15 +45,22 @@ class Selection(NamedTuple):
     optimism: float  # How far the winner's score is too high for having been chosen.
     out_of_bag: Floats  # The score of each resample's winner, on the blocks that it left out.
     n_candidates: int  # How many had a score.
+    margin: float  # How far below the best a simpler trial could score, and still win.
 
 
 def select_winner(
-    trials: list[Trial], rule: str, estimator: Estimator, shares: Floats, rng: np.random.Generator
+    trials: list[Trial],
+    rule: str,
+    estimator: Estimator,
+    shares: Floats,
+    rng: np.random.Generator,
+    picked: Trial | None = None,
 ) -> Selection:
     """Take the simplest trial that ties the best, or under "one_se" is within its error.
 
     The choice is then replayed on resamples of the blocks, and judged on the blocks left out
-    (bootstrap bias correction, Tsamardinos et al. 2018).
+    (bootstrap bias correction, Tsamardinos et al. 2018). A user's function, which `picked` the
+    winner, cannot be replayed. Its winner is then promised no more than the best one would be.
     """
     ordered = _simplest_first([trial for trial in trials if trial.has_score], estimator)
     scores = np.array([trial.score for trial in ordered])
@@ -59,11 +68,11 @@ def select_winner(
     best = ordered[_first_within(scores, margin)]
     if rule == "one_se":
         margin += _one_standard_error(best, shares)
-    winner = ordered[_first_within(scores, margin)]
+    winner = picked or ordered[_first_within(scores, margin)]
 
     used = np.flatnonzero(shares)
     if len(used) < 2:
-        return Selection(winner, best, 0.0, np.empty(0), len(ordered))
+        return Selection(winner, best, 0.0, np.empty(0), len(ordered), margin)
     blocks = np.array([trial.blocks[used] for trial in ordered])
     in_bag, left_out = _bootstrap_weights(shares[used], rng)
     batches = np.array_split(in_bag, math.ceil(len(in_bag) * len(ordered) / _MAX_CELLS))
@@ -71,7 +80,22 @@ def select_winner(
     out_of_bag = (left_out * blocks[picks]).sum(axis=1)
     # Measured against the winner on the same blocks, a clear winner is corrected by exactly 0.
     optimism = float(((left_out * winner.blocks[used]).sum(axis=1) - out_of_bag).mean())
-    return Selection(winner, best, max(optimism, 0.0), out_of_bag, len(ordered))
+    return Selection(winner, best, max(optimism, 0.0), out_of_bag, len(ordered), margin)
+
+
+def picked_trial(refit: Callable[..., Any], results: dict[str, Any], trials: list[Trial]) -> Trial:
+    index = refit(results)
+    if not isinstance(index, int | np.integer) or not 0 <= index < len(trials):
+        raise InputError(
+            Message("The function given as ", Option("refit"), f" returned {index!r}. "),
+            f"It must return a row of cv_results_: a whole number from 0 to {len(trials) - 1:,}.",
+        )
+    if not trials[index].has_score:
+        raise InputError(
+            Message("The function given as ", Option("refit"), f" chose row {index}, "),
+            "whose candidate failed or has no score. Make it skip those, as np.nanargmax does.",
+        )
+    return trials[index]
 
 
 def corrected_score(selection: Selection, scorer: BlockScorer, true_folds: OutOfFold) -> Score:

@@ -13,14 +13,17 @@ from itertools import islice
 from time import monotonic, perf_counter
 from typing import Any
 
+import numpy as np
+
 from sapwood.base.arrays import Indices
 from sapwood.data.schema import Encoded
 from sapwood.estimators.base import TreeEstimator
 from sapwood.estimators.grow_once import CandidateTree, GrowOnce
 from sapwood.evaluation.held_out import FittedModel, leave_one_out_shortcut
 from sapwood.evaluation.parallel import Workers
-from sapwood.search.blocks import FoldSummary
+from sapwood.metrics.predictions import Predictions
 from sapwood.search.fingerprints import canonical
+from sapwood.search.measuring import FoldScores, Part
 from sapwood.search.space import Candidate, Params, clone_with
 from sapwood.search.study import FoldResult, Study, Trial, fit_and_score, try_families
 
@@ -40,7 +43,8 @@ def _has_shortcuts(study: Study) -> bool:
     return (
         isinstance(study.estimator, TreeEstimator)
         and isinstance(study.problem.rows.data, Encoded)
-        and study.scorer.metric.scorer is None
+        and not any(metric.scorer for metric in study.measures.metrics)
+        and not study.fit_params
     )
 
 
@@ -52,9 +56,9 @@ def try_candidates(
         yield from try_families(study, workers, fit_and_score, ([each] for each in candidates))
         return
     max_size = _MAX_BATCH
-    if study.scorer.pooled:
+    if n_pooled := sum(scorer.pooled for scorer in study.measures.scorers.values()):
         n_rows = len(study.problem.truth) + _FOLD_OVERHEAD_ROWS * len(study.folds)
-        max_size = min(max_size, 1 + _MAX_POOLED_ROWS // n_rows)
+        max_size = min(max_size, 1 + _MAX_POOLED_ROWS // (n_pooled * n_rows))
     waiting, size = iter(candidates), max_size if deadline == math.inf else 1
     while batch := list(islice(waiting, size)):
         start = monotonic()
@@ -81,7 +85,7 @@ def _grow_once(study: Study) -> GrowOnce:
 
 
 def _try_batch(study: Study, workers: Workers, batch: list[Candidate]) -> Iterator[list[Trial]]:
-    if study.folds.kind == "loo":
+    if study.folds.kind == "loo" and not study.measures.with_train:
         declined = []
         with closing(workers.map(_leave_one_out, [each.params for each in batch])) as stream:
             for candidate, result in zip(batch, stream, strict=True):
@@ -106,48 +110,65 @@ def _try_batch(study: Study, workers: Workers, batch: list[Candidate]) -> Iterat
 def _score_family(study: Study, task: tuple[list[Params], int]) -> list[FoldResult]:
     family, fold = task
     train, test = study.folds.pairs[fold]
-    summarise = _summariser(study, fold, test)
+    scored = np.concatenate([test, train]) if study.measures.with_train else test
+    summarise = _summariser(study, fold, scored, len(test))
     start, score_time = perf_counter(), 0.0
     results = {}
     try:
-        for subtree in _grow_once(study).read(family, train, test):
+        for subtree in _grow_once(study).read(family, train, scored):
             score_start = perf_counter()
             results[subtree.candidate] = summarise(subtree), subtree.n_leaves
             score_time += perf_counter() - score_start
     except Exception as error:
-        return [FoldResult.failed(error)] * len(family)
+        return [FoldResult(study.measures.failure(error))] * len(family)
     times = (perf_counter() - start - score_time) / len(family), score_time / len(family)
     return [FoldResult(*results[index], *times) for index in range(len(family))]
 
 
-def _summariser(study: Study, fold: int, test: Indices) -> Callable[[CandidateTree], FoldSummary]:
-    """A function that scores the subtrees of one grown tree, each distinct one only once."""
-    truth, needs = study.problem.truth.take(test), study.scorer.metric.needs
-    node_predictions: dict[int, Any] = {}
-    summaries: dict[tuple[int, bytes], FoldSummary] = {}
+def _summariser(
+    study: Study, fold: int, rows: Indices, n_tested: int
+) -> Callable[[CandidateTree], FoldScores]:
+    """A function that scores the subtrees of one grown tree, each distinct one only once.
 
-    def summarise(subtree: CandidateTree) -> FoldSummary:
+    `rows` are the test rows, and then the training rows if they are scored too.
+    """
+    spans = [slice(n_tested), slice(n_tested, None)][: 1 + study.measures.with_train]
+    truths = [study.problem.truth.take(rows[span]) for span in spans]
+    needs_proba = any(metric.needs == "probabilities" for metric in study.measures.metrics)
+    node_predictions: dict[int, Any] = {}
+    summaries: dict[tuple[int, bytes], FoldScores] = {}
+
+    def summarise(subtree: CandidateTree) -> FoldScores:
         value = subtree.value
         if id(value) not in node_predictions:  # `value` is kept, so that its id is not reused.
-            by_node = value.argmax(axis=1) if truth.classes else value[:, 0]
+            by_node = value.argmax(axis=1) if truths[0].classes else value[:, 0]
             node_predictions[id(value)] = by_node, value
         key = id(value), subtree.splits.tobytes()
         if key not in summaries:
-            nodes = subtree.nodes
-            predicted = node_predictions[id(value)][0].take(nodes)
-            proba = value.take(nodes, axis=0) if needs == "probabilities" else None
-            held_out = replace(truth, predicted=predicted, proba=proba, _ranks={})
-            summaries[key] = study.scorer.summarise(fold, held_out)
+            nodes, parts = subtree.nodes, []
+            for span, truth in zip(spans, truths, strict=True):
+                predicted = node_predictions[id(value)][0].take(nodes[span])
+                proba = value.take(nodes[span], axis=0) if needs_proba else None
+                made = replace(truth, predicted=predicted, proba=proba, _ranks={})
+                parts.append(_part(rows[span], made))
+            summaries[key] = study.measures.of_fold(fold, *parts)
         return summaries[key]
 
     return summarise
 
 
+def _part(rows: Indices, predictions: Predictions) -> Part:
+    return Part(rows, lambda metric: predictions)
+
+
 def _leave_one_out(study: Study, params: Params) -> FoldResult | None:
-    start = perf_counter()
+    start, measures = perf_counter(), study.measures
     try:
         tree = clone_with(study.estimator, params)
-        held_out = leave_one_out_shortcut(tree, study.problem, study.folds, [study.scorer.metric])
+        held_out = leave_one_out_shortcut(tree, study.problem, study.folds, measures.metrics)
     except Exception as error:
-        return FoldResult.failed(error)
-    return None if held_out is None else FoldResult(held_out, fit_time=perf_counter() - start)
+        return FoldResult(measures.failure(error))
+    if held_out is None:
+        return None
+    scores = measures.of_fold(0, _part(np.arange(len(held_out)), held_out))
+    return FoldResult(scores, fit_time=perf_counter() - start)

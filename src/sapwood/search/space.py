@@ -125,6 +125,9 @@ class Space:
                 misses = 0
                 yield candidate
 
+    def first_params(self, grid: int = 0) -> Params:
+        return self.candidate(grid, [0 if dim.values else 0.5 for dim in self.grids[grid]]).params
+
     def check_names(self, estimator: Any) -> None:
         """Refuse a misspelt parameter at once, where each candidate would fail on it in turn."""
         known = estimator.get_params()
@@ -132,9 +135,8 @@ class Space:
             unknown = [dim.name for dim in dims if dim.name not in known]
             if not unknown:
                 continue
-            first = self.candidate(grid, [0 if dim.values else 0.5 for dim in dims])
             try:  # The name may belong to a step that the space itself swaps in.
-                clone_with(estimator, first.params)
+                clone_with(estimator, self.first_params(grid))
             except (ValueError, AttributeError):
                 nested = [name for name in known if name.endswith(f"__{unknown[0]}")]
                 raise InputError(

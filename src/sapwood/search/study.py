@@ -8,37 +8,33 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from time import perf_counter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Floats, Indices
-from sapwood.base.notices import InputError, Message, Option
-from sapwood.base.types import Estimator, MetricLike
-from sapwood.data.schema import Task
 from sapwood.estimators.grow_once import GrowOnce
 from sapwood.evaluation.held_out import FittedModel, fit_model
-from sapwood.evaluation.metric_choice import TASK_METRICS, read_metrics
 from sapwood.evaluation.parallel import Workers
 from sapwood.evaluation.problem import Problem, needs_codes, prepared_copy
-from sapwood.metrics.metric import Metric
-from sapwood.metrics.registry import for_choosing
 from sapwood.resampling.folds import Folds
 from sapwood.resampling.nesting import last_step
-from sapwood.search.blocks import BlockScorer, FoldSummary
+from sapwood.search.measuring import Column, FoldScores, Measures, Part
+from sapwood.search.scoring import score as score  # Older pickled searches look for it here.
 from sapwood.search.space import Candidate, Params, clone_with
-
-# The modules whose `score` method is plain accuracy or R².
-_DEFAULT_SCORE_MODULES = ("sklearn.base", "sklearn.dummy", "sklearn.neighbors._classification")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trial:
-    """A candidate that has been tried. Scores are signed so that greater is better."""
+    """A candidate that has been tried. Scores are signed so that greater is better.
+
+    `columns` has every metric. The other fields are about the one that decides.
+    """
 
     candidate: Candidate
     fit_times: Floats
     score_times: Floats
+    columns: dict[str, Column]  # Empty if every fit failed.
     # A `Message`, unless it was resumed. A trial that failed has none of the fields below.
     error: str | None = None
     leaves: float = math.nan  # The mean over the folds, if the model is a tree.
@@ -52,20 +48,20 @@ class Trial:
     def has_score(self) -> bool:
         return math.isfinite(self.score)
 
+    @property
+    def any_error(self) -> str | None:
+        """A metric that does not decide may fail too, and the candidate can then still win."""
+        errors = (self.error, *(column.error for column in self.columns.values()))
+        return next(filter(None, errors), None)
+
 
 class FoldResult(NamedTuple):
     """One candidate on one fold, as a worker sends it back."""
 
-    summary: FoldSummary | None = None
+    scores: FoldScores | str  # Or why the fit failed.
     leaves: float = math.nan
     fit_time: float = 0.0
     score_time: float = 0.0
-    error: str | None = None
-
-    @classmethod
-    def failed(cls, error: Exception) -> Self:
-        text = error.args[0] if isinstance(error, InputError) else str(error)
-        return cls(error=Message(f"{type(error).__name__}: ", text))
 
 
 class _WorkerCache:
@@ -81,12 +77,13 @@ class _WorkerCache:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Study:
-    """The estimator, rows, folds and metric of a search. It is sent to each worker once."""
+    """The estimator, rows, folds and metrics of a search. It is sent to each worker once."""
 
     estimator: Any
     problem: Problem
     folds: Folds
-    scorer: BlockScorer
+    measures: Measures
+    fit_params: dict[str, Any]
     seed: int | None  # For the steps that a candidate swaps in.
     cache: _WorkerCache = field(default_factory=_WorkerCache)
 
@@ -96,16 +93,17 @@ class Study:
             estimator = prepared_copy(estimator, problem.truth, self.seed)
             if needs_codes(estimator, problem.truth):
                 problem = replace(problem, needs_codes=True)
-        return fit_model(estimator, problem, train)
+        return fit_model(estimator, problem, train, self.fit_params)
 
     def trial(self, candidate: Candidate, results: Sequence[FoldResult]) -> Trial:
-        summaries, leaves, fit_times, score_times, errors = zip(*results, strict=True)
-        times = np.array(fit_times), np.array(score_times)
-        if any(errors):
-            return Trial(candidate, *times, error=next(filter(None, errors)))
+        by_fold, leaves, fit_times, score_times = zip(*results, strict=True)
+        scores, columns = self.measures.combine(by_fold)
+        tried = Trial(candidate, np.array(fit_times), np.array(score_times), columns)
+        if isinstance(scores, str):
+            return replace(tried, error=scores)
         # Leave-one-out may grow no trees to count, and ties must not depend on whether it did.
         size = math.nan if self.folds.kind == "loo" else sum(leaves) / len(leaves)
-        return Trial(candidate, *times, leaves=size, **self.scorer.combine(summaries)._asdict())
+        return replace(tried, leaves=size, **scores._asdict())
 
 
 def try_families(
@@ -140,33 +138,14 @@ def fit_and_score(study: Study, task: tuple[list[Params], int]) -> list[FoldResu
     start = perf_counter()
     try:
         fitted = study.fit(params, train)
-        fit_end = perf_counter()
-        summary = study.scorer.summarise_model(fold, fitted, test)
     except Exception as error:
-        return [FoldResult.failed(error)]
+        return [FoldResult(study.measures.failure(error), fit_time=perf_counter() - start)]
+    fit_end = perf_counter()
+    trained = Part.of_model(fitted, train) if study.measures.with_train else None
+    scores = study.measures.of_fold(fold, Part.of_model(fitted, test), trained)
     _, final = last_step(fitted.estimator)
     leaves = float(final.get_n_leaves()) if hasattr(final, "get_n_leaves") else math.nan
-    return [FoldResult(summary, leaves, fit_end - start, perf_counter() - fit_end)]
-
-
-def search_metric(scoring: MetricLike | None, estimator: Estimator, task: Task) -> Metric:
-    """As in scikit-learn, no `scoring` means the estimator's own `score`."""
-    if isinstance(scoring, list | tuple | set | dict):
-        raise InputError(
-            "A search chooses by one metric. Give ",
-            Option("scoring"),
-            " that one, and measure the others with evaluate(search, X, y, metrics=[...]).",
-        )
-    if scoring is None:
-        method = getattr(last_step(estimator)[1], "score", None)
-        is_default = method is None or method.__module__ in _DEFAULT_SCORE_MODULES
-        scoring = TASK_METRICS[task].reported[0] if is_default else score
-    return for_choosing(read_metrics([scoring], task)[0])
-
-
-def score(estimator: Any, X: Any, y: Any, **weights: Any) -> float:
-    """The estimator's own score, as a scorer. A pickled search refers to it by this name."""
-    return float(estimator.score(X, y, **weights))
+    return [FoldResult(scores, leaves, fit_end - start, perf_counter() - fit_end)]
 
 
 def _holds_a_model(value: object) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,8 +22,12 @@ from sapwood.base.types import ColumnLike, Estimator, TableLike
 from sapwood.data.indexing import count_rows
 from sapwood.data.target import encode_classes, encode_numbers
 from sapwood.evaluation.held_out import FittedModel
-from sapwood.metrics.inputs import one_column, read_weights
+from sapwood.metrics.inputs import one_column
 from sapwood.metrics.predictions import Predictions
+from sapwood.results.search import choice_of
+from sapwood.search.measuring import Part
+from sapwood.search.metadata import route_score, router_of
+from sapwood.search.scoring import LONE, SearchMetric, is_several
 from sapwood.search.shortcuts import refit_winner
 from sapwood.search.space import Params
 from sapwood.search.study import Study
@@ -31,7 +37,8 @@ def _winner_has(name: str) -> Callable[[BaseSearch], bool]:
     def check(search: BaseSearch) -> bool:
         if not search.refit:
             raise AttributeError(f"{name} needs the winner refitted. Search with refit=True.")
-        return hasattr(getattr(search, "best_estimator_", search.estimator), name)
+        getattr(getattr(search, "best_estimator_", search.estimator), name)  # Its error says why.
+        return True
 
     return check
 
@@ -40,16 +47,19 @@ class BaseSearch(MetaEstimatorMixin, BaseEstimator):
     """The methods that a search hands on to its refitted winner."""
 
     estimator: Estimator
-    refit: bool
+    scoring: Any
+    refit: Any
 
     def _adopt_winner(self, study: Study, params: Params) -> None:
         truth = study.problem.truth
-        self._metric = study.scorer.metric
+        self._metric = study.measures.scorer(choice_of(self).name).metric
+        self._sources = {name: each.source for name, each in study.measures.inputs.items()}
         self._classes, self._positive = truth.classes, truth.positive
         self.positive_ = None if truth.positive is None else (truth.classes or ())[truth.positive]
         # The labels behind the codes, for a model that takes nothing but codes.
         self._labels = None
-        self.__dict__.pop("best_estimator_", None)
+        for stale in ("best_estimator_", "refit_time_"):
+            self.__dict__.pop(stale, None)
         if self.refit:
             start = perf_counter()
             fitted = refit_winner(study, params)
@@ -129,8 +139,58 @@ class BaseSearch(MetaEstimatorMixin, BaseEstimator):
         """
         return self._winner.decision_function(X)
 
-    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
-        """Score the refitted winner on these rows, by the search's metric.
+    @available_if(_winner_has("score_samples"))
+    def score_samples(self, X: TableLike) -> Any:
+        """Give the refitted winner's score for each row, if it has one.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to score, with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray
+            What the winner's own `score_samples` returns.
+        """
+        return self._winner.score_samples(X)
+
+    @available_if(_winner_has("transform"))
+    def transform(self, X: TableLike) -> Any:
+        """Transform rows with the refitted winner, if it can.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            The rows to transform, with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray
+            What the winner's own `transform` returns.
+        """
+        return self._winner.transform(X)
+
+    @available_if(_winner_has("inverse_transform"))
+    def inverse_transform(self, X: TableLike) -> Any:
+        """Undo the refitted winner's transformation, if it can.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Transformed rows.
+
+        Returns
+        -------
+        ndarray
+            What the winner's own `inverse_transform` returns.
+        """
+        return self._winner.inverse_transform(X)
+
+    def score(
+        self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None, **params: Any
+    ) -> float:
+        """Score the refitted winner on these rows, by the metric that chose it.
 
         Parameters
         ----------
@@ -140,23 +200,65 @@ class BaseSearch(MetaEstimatorMixin, BaseEstimator):
             The true class or number of each row.
         sample_weight : column of shape (n_rows,), default=None
             How much each row counts.
+        **params : dict
+            Further arguments for a scorer that has requested them by metadata routing.
 
         Returns
         -------
         float
             The score. Greater is better, as in scikit-learn, so an error or a loss is negated.
         """
-        winner, metric, column = self._winner, self._metric, one_column(y, "y")
+        winner, name, metrics = self._winner, choice_of(self).name, self._metrics
+        metric = metrics.get(name) or metrics[LONE]
+        return self._score(metric, name, winner, X, y, sample_weight=sample_weight, **params)
+
+    @property
+    def _metrics(self) -> dict[str, SearchMetric]:
+        """A search that an older release pickled has only `_metric`."""
+        return getattr(self, "_sources", {LONE: SearchMetric(self._metric, self.scoring)})
+
+    def _score(
+        self, source: SearchMetric, name: str, model: Any, X: Any, y: Any, **given: Any
+    ) -> float:
+        column = one_column(y, "y")
         if (n_rows := count_rows(X)) != len(column):
             raise InputError(f"X has {n_rows:,} rows but y has {len(column):,}. Give one a row.")
-        truth = self._true_values(column, read_weights(sample_weight, n_rows))
+        source, weights, arguments = route_score(self, source, X, given)
+        metric, truth = source.metric, self._true_values(column, weights)
         if self._labels is None:
-            fitted = FittedModel(winner, X, column, truth)
+            fitted = FittedModel(model, X, column, truth)
         else:
-            fitted = FittedModel(winner, X, truth.truth, truth, np.arange(len(self._labels)))
-        if metric.scorer is not None:
-            return metric.sign * fitted.call_scorer(metric.scorer, None)
-        return metric.sign * metric(fitted.predict(np.arange(n_rows)))
+            fitted = FittedModel(model, X, truth.truth, truth, np.arange(len(self._labels)))
+        if metric.scorer is None:
+            return metric.sign * metric(Part.of_model(fitted, np.arange(n_rows)).predict(metric))
+        found = metric.scorer(model, X, fitted.y, **arguments)
+        return metric.sign * float(found[name] if isinstance(found, Mapping) else found)
+
+    @property
+    def multimetric_(self) -> bool:
+        """Whether `cv_results_` names its metrics, as in `"mean_test_recall"`."""
+        check_is_fitted(self)
+        return list(choice_of(self).signs) != [LONE]
+
+    @property
+    def scorer_(self) -> Any:
+        """The metric as a `scorer(estimator, X, y)`, or a dict of them if there are several."""
+        check_is_fitted(self)
+        scorers = {
+            name: each.given if each.is_scorer else partial(self._score, each, name)
+            for name, each in self._metrics.items()
+        }
+        return scorers if is_several(self.scoring) else scorers[LONE]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say what metadata the search and its parts ask for, as scikit-learn's routing needs.
+
+        Returns
+        -------
+        MetadataRouter
+            The requests of the estimator, the scorers and the splitter.
+        """
+        return router_of(self)
 
     def _true_values(self, y: ColumnLike, weights: Floats | None) -> Predictions:
         """`y` by the classes of the search, with any new ones after them."""

@@ -10,12 +10,14 @@ from sklearn.base import clone
 from sapwood.base.arrays import Indices
 from sapwood.base.notices import InputError, SapwoodWarning
 from sapwood.data.rows import Rows
+from sapwood.evaluation.learning import Pair, Refit, fair_order, learning_curve_of
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import make_folds
 from sapwood.resampling.nesting import fit_on
 from sapwood.results.evaluation import Evaluation
-from sapwood.results.fit import Inspection, LearningPoint, Rival
+from sapwood.results.fit import Inspection, Rival
 from sapwood.results.gains import Gains
+from sapwood.results.learning import LearningCurve
 from sapwood.tree.fitted import Tree
 from sapwood.workflow.fold_trees import FoldTree, TreeScorer, importances, recurrences, top_splits
 from sapwood.workflow.training import fit_arguments, true_values
@@ -23,7 +25,6 @@ from sapwood.workflow.training import fit_arguments, true_values
 _MAX_FOLDS = 15
 _CURVE_ROWS = 3_000  # Smaller tables give a noisier curve, so theirs is a mean of several folds.
 _CURVE_SHARES = (1 / 16, 1 / 6, 2 / 5)
-_MIN_CURVE_ROWS = 10
 _MAX_ROWS, _MAX_CELLS = 20_000, 1_000_000  # Larger tables are sampled.
 _TOP_SPLITS, _COMPETITORS = 7, 8
 _COLUMN_SEARCHES = 150  # For "why this split?": a wide table gets fewer splits explained.
@@ -49,8 +50,7 @@ def inspect_fit(estimator: Any, rows: Rows, evaluation: Evaluation) -> Inspectio
     return Inspection(
         metric=scorer.metric,
         n_folds=len(folds),
-        n_curve_folds=len(curve_folds),
-        learning_curve=tuple(curve),
+        learning_curve=curve,
         importances=tuple(importances(folds, scorer, rng)),
         recurrences=tuple(recurrences(tree, nodes, [fold.tree for fold in folds], values[sample])),
         competitors=tuple(competitors),
@@ -74,45 +74,29 @@ def fold_trees(estimator: Any, rows: Rows, evaluation: Evaluation) -> list[FoldT
 
 def learning_curve(
     estimator: Any, rows: Rows, folds: list[FoldTree], scorer: TreeScorer, rng: Generator
-) -> list[LearningPoint]:
+) -> LearningCurve:
     """Refit the estimator, tuning included, on growing parts of each fold's training rows."""
-    points, orders = [], [training_order(rows, fold.test, rng) for fold in folds]
-    for share in (*_CURVE_SHARES, 1):
-        by_fold = []
-        for fold, order in zip(folds, orders, strict=True):
-            train = np.sort(order[: round(share * len(order))])
-            if share < 1 and len(train) < _MIN_CURVE_ROWS:
-                continue
-            if tree := (fold.tree if share == 1 else _refit(estimator, rows, train)):
-                scores = [scorer.take(part).score(tree) for part in (train, fold.test)]
-                by_fold.append((len(train), *scores))
-        if by_fold and len(by_fold) == len(folds) and not np.isnan(by_fold).any():
-            size, training, validation = np.mean(by_fold, axis=0).tolist()
-            points.append(LearningPoint(round(size), training, validation))
-    return points
+    orders = [training_order(rows, fold.test, rng) for fold in folds]
+
+    def measure(refit: Refit) -> Pair:
+        number, train = refit
+        fold, is_whole = folds[number], len(train) == len(orders[number])
+        if (tree := fold.tree if is_whole else _refit(estimator, rows, train)) is None:
+            return np.nan, np.nan
+        return scorer.take(train).score(tree), scorer.take(fold.test).score(tree)
+
+    return learning_curve_of(scorer.metric, orders, _CURVE_SHARES, lambda r: [*map(measure, r)])
 
 
 def training_order(rows: Rows, test: Indices, rng: Generator) -> Indices:
-    """A fold's training rows, so ordered that any first part of them is a fair smaller table."""
+    """The rows on which the fold that tests these was trained, in `fair_order`."""
     is_training = np.ones(len(rows), dtype=bool)
     is_training[test] = False
     if rows.groups is not None:
         is_training &= ~np.isin(rows.groups, rows.groups[test])
-    if rows.time is not None:  # The latest rows come first.
-        train = np.flatnonzero(is_training & (rows.time < rows.time[test].min()))
-        return train[np.argsort(rows.time[train], kind="stable")[::-1]]
-    train = rng.permutation(np.flatnonzero(is_training))
-    if rows.groups is not None:  # Whole groups, in a random order.
-        keys = rng.permutation(int(rows.groups.max()) + 1)[rows.groups[train]]
-    elif rows.target.task == "classification":
-        # The i-th of a class's n rows gets the key (i + 0.5) / n, which spreads each class evenly.
-        train = train[np.argsort(rows.target.values[train], kind="stable")]
-        codes = rows.target.values[train]
-        sizes = np.bincount(codes)
-        keys = (np.arange(len(train)) - (sizes.cumsum() - sizes)[codes] + 0.5) / sizes[codes]
-    else:
-        return train
-    return train[np.argsort(keys, kind="stable")]
+    if rows.time is not None:
+        is_training &= rows.time < rows.time[test].min()
+    return fair_order(rows, np.flatnonzero(is_training), rng)
 
 
 def _metric(truth: Predictions, folds: list[FoldTree]) -> str:

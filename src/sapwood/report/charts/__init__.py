@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sapwood.base.notices import InputError, listed, nearest_names
 from sapwood.export.wording import printable
-from sapwood.report.charts import classes, numbers, scores, search
+from sapwood.report.charts import classes, numbers, scores, search, tuning
 from sapwood.report.charts.shapes import Chart
 from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation
@@ -29,12 +29,19 @@ _ALIASES = {
     "thresholds": "threshold",
     "history": "progress",
 }
+_REMEDIES = {
+    "learning": "Call evaluate(model, X, y, learning_curve=True), and read its warnings. ",
+    "validation": "Search with return_train_score=True. ",
+}
 
 
 def catalogue(result: Evaluation | Comparison | FittedSearch) -> Catalogue:
     """Each kind of chart, the default first. One that these predictions cannot give is None."""
     if isinstance(result, Evaluation):
-        return _BY_TASK[result.task](result) | {"scores": partial(scores.scores, result)}
+        return _BY_TASK[result.task](result) | {
+            "scores": partial(scores.scores, result),
+            "learning": partial(tuning.learning_curve, result.learning_curve),
+        }
     if isinstance(result, Comparison):
         models = classes.named_models(result.results.items())
         curves = _bound(classes.CURVES, models) if next(iter(models.values())).classes else {}
@@ -42,7 +49,8 @@ def catalogue(result: Evaluation | Comparison | FittedSearch) -> Catalogue:
         return ranked | curves
     names = search.varied_parameters(result)
     by_parameter: Catalogue = {name: partial(search.by_parameter, result, name) for name in names}
-    return by_parameter | {"progress": partial(search.progress, result)}
+    whole = {"progress": search.progress, "validation": search.validation_curve}
+    return by_parameter | _bound(whole, result)
 
 
 def _bound(charts: Mapping[str, Callable[..., Chart | None]], data: object) -> Catalogue:
@@ -75,7 +83,7 @@ def plot(result: Any, kind: str | None = None, ax: "Axes | None" = None) -> "Axe
         others = [other for other, make in charts.items() if make()]
         raise InputError(
             f"The {name!r} chart needs {_needs(name)}, which this result lacks. "
-            f"It can draw {listed(others, 12)}."
+            f"{_REMEDIES.get(name, '')}It can draw {listed(others, 12)}."
         )
     return draw(chart, ax)
 
@@ -90,6 +98,10 @@ def _known_name(kind: str, charts: Catalogue) -> str:
 
 
 def _needs(name: str) -> str:
+    if name == "learning":
+        return "a learning curve"
+    if name == "validation":
+        return "training scores for several values of a parameter"
     if name == "confusion":
         return "predicted classes"
     if name == "calibration":

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.export.palette import BLUE, VERMILION, tint
+from sapwood.export.palette import BLUE, INK, VERMILION, tint
 from sapwood.export.wording import printable, shortened
 from sapwood.report.charts.axes import Axis, number_axis, size_axis
 from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import metric_title
 from sapwood.report.scores_text import setting_text
-from sapwood.results.search import FittedSearch
+from sapwood.results.search import FittedSearch, has_training_scores, search_scores
 
 _MAX_DOTS, _MAX_LABELS = 600, 8
 
@@ -24,7 +24,7 @@ def varied_parameters(search: FittedSearch) -> list[str]:
 
 
 def progress(search: FittedSearch) -> Plot:
-    order, scores = np.arange(1, len(search.cv_results_["params"]) + 1), _scores(search)
+    order, scores = np.arange(1, len(search.cv_results_["params"]) + 1), search_scores(search)
     sign = 1 if search.estimate_.higher_is_better else -1
     best = sign * np.fmax.accumulate(sign * scores)
     return _plot(
@@ -40,26 +40,49 @@ def progress(search: FittedSearch) -> Plot:
 def by_parameter(search: FittedSearch, name: str) -> Plot:
     tried = search.cv_results_["params"]
     positions, axis = _positions(printable(name), [params.get(name, ...) for params in tried])
-    signed = search.cv_results_["mean_test_score"]
-    order = np.lexsort((-signed, positions))  # An undefined score comes last.
+    scores, sign = search_scores(search), 1 if search.estimate_.higher_is_better else -1
+    order = np.lexsort((-sign * scores, positions))  # An undefined score comes last.
     values, first = np.unique(positions[order], return_index=True)
-    best = Series("trace", values, _scores(search)[order[first]], "best at each value")
+    best, title = order[first], shortened(axis.title)
     is_ordered = all(isinstance(params.get(name), Real | None) for params in tried)
-    has_line = is_ordered and len(values) <= max(len(tried) // 2, _MAX_LABELS)
+    # With few candidates at each value, a line would mostly show their other settings.
+    has_line = is_ordered and (
+        len(values) <= max(len(tried) // 2, _MAX_LABELS) or len(varied_parameters(search)) == 1
+    )
     caption = "Each dot is a candidate, whatever its other settings."
-    return _plot(search, shortened(axis.title), caption, axis, positions, *[best] * has_line)
+    if not has_training_scores(search):
+        lines = [Series("trace", values, scores[best], "best at each value")] * has_line
+        return _plot(search, title, caption, axis, positions, *lines)
+    caption = "The lines follow the best candidate at each value."
+    if len(alike := _like_the_winner(search, name, order)) == np.isfinite(values).sum():
+        best, values, has_line = np.array(alike), positions[alike], is_ordered
+        caption = "Along the lines, all other settings are the chosen ones."
+    caption += " Two poor scores mean underfitting, and a wide gap means overfitting."
+    mark: Any = "trace" if has_line else "dots"
+    training = search_scores(search, rows="train")[best]
+    trained = Series(mark, values, training, "training rows", VERMILION, (6, 3))
+    held_out = Series(mark, values, scores[best], "held-out rows")
+    return _plot(search, title, caption, axis, positions, trained, held_out)
 
 
-def _scores(search: FittedSearch) -> Floats:
-    scores = search.cv_results_["mean_test_score"]
-    scores = np.where(np.isfinite(scores), scores, np.nan)
-    return scores if search.estimate_.higher_is_better else -scores
+def _like_the_winner(search: FittedSearch, name: str, order: Any) -> list[int]:
+    """The candidates, in this order, that differ from the winner in no other parameter."""
+    tried = search.cv_results_["params"]
+    others = [repr(params | {name: None}) for params in tried]
+    return [
+        row for row in order if name in tried[row] and others[row] == others[search.best_index_]
+    ]
+
+
+def validation_curve(search: FittedSearch) -> Plot | None:
+    names = varied_parameters(search)
+    return by_parameter(search, names[0]) if names and has_training_scores(search) else None
 
 
 def _plot(
     search: FittedSearch, title: str, caption: str, x: Axis, positions: Any, *lines: Series
 ) -> Plot:
-    scores, chosen = _scores(search), [search.best_index_]
+    scores, chosen = search_scores(search), [search.best_index_]
     shown = np.arange(len(scores))
     if len(shown) > _MAX_DOTS:
         shown = np.random.default_rng(0).choice(shown, _MAX_DOTS, replace=False)
@@ -68,11 +91,15 @@ def _plot(
         title,
         caption,
         x,
-        number_axis(f"{metric_title(search.estimate_.metric)} in the search", scores),
+        number_axis(
+            f"{metric_title(search.estimate_.metric)} in the search",
+            scores,
+            *(line.y for line in lines),
+        ),
         [
             Series("dots", positions[shown], scores[shown], "candidates", tint(BLUE, 0.6)),
             *lines,
-            Series("ring", positions[chosen], scores[chosen], "chosen", VERMILION),
+            Series("ring", positions[chosen], scores[chosen], "chosen", INK),
         ],
     )
 

@@ -10,7 +10,8 @@ from sapwood.export.wording import counted
 from sapwood.report.charts.axes import Axis, log_axis, number_axis
 from sapwood.report.charts.shapes import Plot, Series
 from sapwood.report.metric_words import direction_words, metric_title
-from sapwood.results.fit import FitResult, Inspection
+from sapwood.results.fit import FitResult
+from sapwood.results.learning import LearningCurve
 
 _MAX_PLOTTED_SIZES = 400
 
@@ -60,16 +61,16 @@ def size_curves(result: FitResult) -> list[Plot]:
     return [by_size, deciding]
 
 
-def learning_curve(inspection: Inspection) -> Plot | None:
-    if len(inspection.learning_curve) < 2:
+def learning_curve(curve: LearningCurve | None) -> Plot | None:
+    if curve is None or len(curve.points) < 2:
         return None
-    rows, training, validation = zip(*map(astuple, inspection.learning_curve), strict=True)
+    rows, training, validation = zip(*map(astuple, curve.points), strict=True)
     return Plot(
         "Learning curve",
-        "If the held-out line is still climbing at its end, more rows should help. From "
-        f"{counted(inspection.n_curve_folds, 'fold', 'folds')}, so small wiggles are noise.",
+        "If the held-out line is still improving at its end, more rows should help. From "
+        f"{counted(curve.n_folds, 'fold', 'folds')}, so small wiggles are noise.",
         number_axis("Training rows", rows, 0, min_step=1),
-        _score_axis(inspection.metric, training, validation),
+        _score_axis(curve.metric, training, validation),
         _training_and_held_out(rows, training, validation),
     )
 
@@ -82,6 +83,8 @@ def _training_and_held_out(x: Any, training: Any, validation: Any) -> list[Serie
 
 
 def _score_axis(metric: str, *values: Any) -> Axis:
+    if metric not in ("accuracy", "roc_auc", "r2"):  # An error may be of any size.
+        return number_axis(metric_title(metric), *values)
     # A tree of one leaf has an R² just below 0, which should not cost the axis a whole step.
     shown = [np.where((np.array(each) > -0.05) & (np.array(each) < 0), 0, each) for each in values]
     return number_axis(metric_title(metric), *shown, percent=metric == "accuracy", min_step=0.05)

@@ -9,23 +9,20 @@ from markupsafe import Markup
 from sapwood.base.files import write_whole
 from sapwood.base.notices import InputError
 from sapwood.base.types import PathLike
-from sapwood.export.wording import counted, printable, shortened
+from sapwood.export.wording import counted, printable
 from sapwood.report import comparison_text, run_text
-from sapwood.report.charts import search as search_charts
 from sapwood.report.charts.classes import named_models
 from sapwood.report.charts.scores import differences
 from sapwood.report.charts.shapes import LINE_STYLES, PointRange
+from sapwood.report.charts.tuning import learning_curve
 from sapwood.report.html import scores
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script
-from sapwood.report.metric_words import metric_name, percent_or_figure
-from sapwood.report.search_text import leading_rows, settings
+from sapwood.report.html.search import search_report
 from sapwood.report.tasks import TASK_VIEWS
 from sapwood.results.comparison import Comparison
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.search import FittedSearch
 from sapwood.results.tables import TableComparison, TableScores
-
-_MAX_CANDIDATES, _MAX_PARAMETERS = 25, 11
 
 Reportable = Evaluation | Comparison | FittedSearch | TableScores | TableComparison
 
@@ -73,7 +70,7 @@ def _report(result: Reportable, interactive: bool = True) -> Report:
             sections = [*report.sections, Section("data", "Data", "What was read", data)]
             report = replace(report, sections=sections)
         case _:
-            return _search(result)
+            return search_report(result)
     return replace(report, context=f"{source} · {report.context}", warnings=result.warnings)
 
 
@@ -81,6 +78,7 @@ def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Re
     rows = "new rows" if result.model else "these rows"
     about = target or TASK_VIEWS[result.task].unnamed_target
     tables = scores.tables(result)
+    learning = scores.plot_grid(learning_curve(result.learning_curve))
     curves = scores.curves_and_slider(result) if interactive else scores.curves(result)
     return Report(
         title=(result.model or "Predictions") + (f" of {printable(target)}" if target else ""),
@@ -91,6 +89,7 @@ def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Re
         sections=[
             Section("scores", "Scores", f"How good is it on {rows}?", tables),
             Section("curves", "Curves", scores.curves_title(result), curves),
+            Section("learning", "Learning", "Would more rows help?", learning),
         ],
         scripts=[script("slider")],
     )
@@ -132,32 +131,4 @@ def _ranking(result: Comparison) -> Markup:
         first=scores.score_cells(first.scores[result.metric], first.positive is not None),
         model_words=comparison_text.model_words,
         power=comparison_text.power_words(result),
-    )
-
-
-def _search(search: FittedSearch) -> Report:
-    results, score = search.cv_results_, search.estimate_
-    n_tried, varied = len(results["params"]), search_charts.varied_parameters(search)
-    expected = f"{metric_name(score.metric)} of {percent_or_figure(score.value, score)}"
-    verdict = f"Of {counted(n_tried, 'candidate', 'candidates')}, the search chose "
-    verdict += shortened(settings(search.best_params_), 200)
-    if not math.isnan(score.value):
-        verdict += f". On new rows, expect {expected}"
-    charts = [search_charts.by_parameter(search, name) for name in varied[:_MAX_PARAMETERS]]
-    plots = scores.plot_grid(*charts, search_charts.progress(search))
-    _, *rows = leading_rows(search, _MAX_CANDIDATES)
-    failed = sum(bool(error) for error in results["error"])
-    table = render("candidates", metric=score.metric, rows=rows, n_tried=n_tried, failed=failed)
-    tile = scores.score_cells(score, search.positive_ is not None, as_percent=True)
-    folds = counted(search.n_splits_, "fold", "folds")
-    return Report(
-        title=f"Tuning {type(search.estimator).__name__}",
-        context=f"{search.method.capitalize()} search · {folds}",
-        verdict=verdict + ".",
-        warnings=search.warnings_,
-        summary=render("chosen", tile=tile, params=search.best_params_, positive=search.positive_),
-        sections=[
-            Section("parameters", "Parameters", "What did each setting do?", plots),
-            Section("candidates", "Candidates", "The leading candidates", table),
-        ],
     )

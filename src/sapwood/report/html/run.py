@@ -21,7 +21,9 @@ def run_page(result: FitResult, speller: Speller) -> str:
     tree, evaluation, inspection = result.tree, result.evaluation, result.inspection
     tables = [scores.tables(evaluation), slot("test scores")]
     curves = [scores.curves_and_slider(evaluation, result.tree.decision), slot("test curves")]
-    growth = scores.plot_grid(*tuning.size_curves(result), tuning.learning_curve(inspection))
+    growth = scores.plot_grid(
+        *tuning.size_curves(result), tuning.learning_curve(inspection.learning_curve)
+    )
     sizes = render(
         "sizes",
         rows=size_rows(result, speller),

@@ -1,0 +1,134 @@
+"""Learning curves: refitting a model on growing parts of each fold's training rows."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.base import clone
+
+from sapwood.base.arrays import Indices
+from sapwood.base.notices import Notice, SapwoodWarning
+from sapwood.base.types import Estimator, SeedLike
+from sapwood.data.rows import Rows
+from sapwood.estimators.base import TreeEstimator
+from sapwood.evaluation.held_out import fit_model
+from sapwood.evaluation.parallel import run_tasks
+from sapwood.evaluation.problem import Problem, prepared_copy
+from sapwood.metrics.metric import Metric
+from sapwood.resampling.codes import generator, group_codes, time_ranks
+from sapwood.resampling.folds import Folds
+from sapwood.results.evaluation import Evaluation
+from sapwood.results.learning import LearningCurve, LearningPoint
+
+_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+_MIN_ROWS, _MAX_FOLDS = 10, 10
+
+Refit: TypeAlias = tuple[int, Indices]  # A fold's number, and the rows to fit on.
+Pair: TypeAlias = tuple[float, float]  # The training and the held-out score, or NaN.
+
+
+def learning_curve_of(
+    metric: str,
+    orders: Sequence[Indices],
+    shares: Sequence[float],
+    measure: Callable[[list[Refit]], Sequence[Pair]],
+) -> LearningCurve:
+    """A point for each share of the folds' `orders` and for the whole, as a mean of the folds.
+
+    A fold without a score even on all its rows is left out. So is a size at which another fold
+    has none, since points of different folds would not be comparable.
+    """
+    sizes = [tuple(round(share * len(order)) for order in orders) for share in shares]
+    whole = tuple(map(len, orders))
+    sizes = [*dict.fromkeys([*(each for each in sizes if min(each) >= _MIN_ROWS), whole])]
+    refits = [(fold, np.sort(orders[fold][:n])) for each in sizes for fold, n in enumerate(each)]
+    scores = np.reshape(measure(refits), (len(sizes), len(orders), 2))
+    if not (kept := np.isfinite(scores[-1]).all(axis=1)).any():
+        return LearningCurve(metric, 0, ())
+    points = [
+        LearningPoint(round(np.array(size)[kept].mean()), *pairs[kept].mean(axis=0).tolist())
+        for size, pairs in zip(sizes, scores, strict=True)
+        if np.isfinite(pairs[kept]).all()
+    ]
+    return LearningCurve(metric, int(kept.sum()), tuple(points))
+
+
+def fair_order(rows: Rows, train: Indices, rng: Generator) -> Indices:
+    """A fold's training rows, so ordered that any first part of them is a fair smaller table."""
+    if rows.time is not None:  # The latest rows come first.
+        return train[np.argsort(time_ranks(rows.time, len(rows))[train], kind="stable")[::-1]]
+    train = rng.permutation(train)
+    if rows.groups is not None:  # Whole groups, in a random order.
+        groups = group_codes(rows.groups, len(rows))
+        keys = rng.permutation(int(groups.max()) + 1)[groups[train]]
+    elif rows.target.task == "classification":
+        # The i-th of a class's n rows gets the key (i + 0.5) / n, which spreads each class evenly.
+        train = train[np.argsort(rows.target.values[train], kind="stable")]
+        codes = rows.target.values[train]
+        sizes = np.bincount(codes)
+        keys = (np.arange(len(train)) - (sizes.cumsum() - sizes)[codes] + 0.5) / sizes[codes]
+    else:
+        return train
+    return train[np.argsort(keys, kind="stable")]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Lesson:
+    """All that the refits have in common. It is sent to each worker once."""
+
+    estimator: Estimator
+    problem: Problem
+    metric: Metric
+    tests: list[Indices]
+
+
+def with_learning_curve(
+    result: Evaluation,
+    estimator: Estimator,
+    problem: Problem,
+    folds: Folds,
+    metric: Metric,
+    random_state: SeedLike | None,
+    n_jobs: int | None,
+) -> Evaluation:
+    """The curve is of one repeat of the evaluation's folds. Leave-one-out's are too small."""
+    if folds.kind == "loo":
+        folds = problem.make_folds(None, random_state)
+    pairs = folds.pairs[: len(folds) // folds.repeats][-_MAX_FOLDS:]
+    copy, rng = prepared_copy(estimator, problem.truth, random_state), generator(random_state)
+    [problem] = problem.for_estimators([copy], [metric])
+    lesson = _Lesson(copy, problem, metric, [test for _, test in pairs])
+    threads = isinstance(copy, TreeEstimator)
+    measure = partial(run_tasks, _refit_and_score, shared=lesson, n_jobs=n_jobs, threads=threads)
+    orders = [fair_order(problem.rows, train, rng) for train, _ in pairs]
+    with warnings.catch_warnings(action="ignore", category=SapwoodWarning):
+        curve = learning_curve_of(metric.key, orders, _SHARES, measure)
+    result = replace(result, learning_curve=curve)
+    if len(curve.points) > 1:
+        return result
+    message = (
+        "There is no learning curve, because on fewer rows the model could not be fitted or had "
+        f"no {metric.key}. It takes at least {_MIN_ROWS} rows a point. Put another metric first "
+        "in `metrics`, or use more rows."
+    )
+    return replace(result, warnings=(*result.warnings, Notice("no-learning-curve", message)))
+
+
+def _refit_and_score(lesson: _Lesson, refit: Refit) -> Pair:
+    (fold, train), metric = refit, lesson.metric
+    try:
+        fitted = fit_model(clone(lesson.estimator), lesson.problem, train)
+        training, held_out = (
+            fitted.call_scorer(metric.scorer, rows)
+            if metric.scorer
+            else metric(fitted.predict(rows))
+            for rows in (train, lesson.tests[fold])
+        )
+    except ValueError:  # Too few rows for this model, as for a number of neighbours.
+        return math.nan, math.nan
+    return training, held_out
