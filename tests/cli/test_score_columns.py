@@ -21,4 +21,6 @@ def test_what_predict_writes_is_scored_and_its_columns_are_shown(cli):
 def test_one_group_gives_the_whole_range_as_its_interval(cli):
     pl.DataFrame({"y": [0.5, 1, 2, 4], "guess": [1.0, 1, 2.5, 3], "g": "a"}).write_csv("t.csv")
     command = ["score", "t.csv", "--truth", "y", "--predicted", "guess", "--group", "g"]
-    assert cli(*command, "--json").json["scores"]["mae"]["low"] == 0
+    outcome = cli(*command, "--json")
+    assert outcome.json["scores"]["mae"]["low"] == 0
+    assert "one-group" in outcome.codes

@@ -249,7 +249,11 @@ def _test_set_margins(estimates: list[Estimate], out_of_fold: OutOfFold, seed: i
         else:
             remaining[index] = metric
     rng, metrics = np.random.default_rng(seed), list(remaining.values())
-    intervals = row_intervals(metrics, data, rng=rng, n_resamples=N_RESAMPLES, groups=groups)
+    # The t interval of several folds already allows for there being few groups.
+    is_plain = groups is not None and len(out_of_fold.folds) > 1
+    intervals = row_intervals(
+        metrics, data, rng=rng, n_resamples=N_RESAMPLES, groups=groups, closed_forms=not is_plain
+    )
     for index, ((low, high), _) in zip(remaining, intervals, strict=True):
         value = remaining[index](data)
         # A maximum runs higher in each fold than on all their rows, and that excess is no skill.

@@ -34,6 +34,11 @@ from sapwood.tree.fitted import MEAN, Tree
 from sapwood.tree.route import route
 
 _Y_PRED, _PROBA = Option("y_pred"), Option("proba")
+_ONE_GROUP = Notice(
+    "one-group",
+    "The scored rows are all of one group, so nothing shows how much groups differ, and each "
+    "interval is the metric's whole range. Score rows of several groups.",
+)
 
 
 def score(
@@ -227,13 +232,14 @@ def _evaluation(
 ) -> Evaluation:
     shown, skill = _scorable(data, requested), skill_metric(data)
     metrics = shown if skill in shown else [*shown, skill]
+    codes = None if groups is None else group_codes(groups, len(data))
     intervals = row_intervals(
         metrics,
         data,
         rng=generator(random_state),
         # Large sets have narrow intervals, whose ends need fewer resamples to place.
         n_resamples=int(np.clip(4_000_000 // (len(data) * max(data.n_classes // 5, 1)), 200, 2000)),
-        groups=None if groups is None else group_codes(groups, len(data)),
+        groups=codes,
     )
     baseline = baseline_predictions(data, prior)
     scores = [
@@ -246,6 +252,7 @@ def _evaluation(
         scores=Scores((each.metric, each) for each in scores[: len(shown)]),
         warnings=(
             *_one_class_notices(data),
+            *([_ONE_GROUP] if codes is not None and not np.ptp(codes) else []),
             *diagnose_scores(scores[metrics.index(skill)], data, len(data)),
             *(notice for metric in shown for notice in left_out_notices(metric, [data])),
         ),

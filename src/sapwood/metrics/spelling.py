@@ -71,11 +71,8 @@ def class_of_lone_column(name: object, classes: Sequence[Level]) -> Level | None
     is_bare_number = not isinstance(plain(label), str) and not str(name).startswith(".pred")
     if is_bare_number and not others & _SAYS_PROBABILITY:
         return None
-    return (
-        label
-        if others <= _SAYS_PROBABILITY | _SAYS_SCORE or others & _SAYS_PROBABILITY - {"p"}
-        else None
-    )
+    says_nothing_else = others <= _SAYS_PROBABILITY | _SAYS_SCORE
+    return label if says_nothing_else or others & (_SAYS_PROBABILITY - {"p"}) else None
 
 
 class ColumnClasses(NamedTuple):
