@@ -49,7 +49,10 @@ def test_equal_groups_give_students_interval_of_their_means_on_a_log_scale():
 
 @pytest.mark.parametrize(
     "law",
-    [partial(score_coverage.few_positives, 10, 100, 0.9), partial(score_coverage.few_groups, 5, 30)],
+    [
+        partial(score_coverage.few_positives, 10, 100, 0.9),
+        partial(score_coverage.few_groups, 5, 30),
+    ],
 )
 def test_intervals_cover_and_still_say_something(law, monkeypatch):
     monkeypatch.setattr(score_coverage, "OF_CLASSES", ("roc_auc", "accuracy", "log_loss"))

@@ -1,11 +1,14 @@
 """What a report finds out about a fit, against refitting and walking the trees row by row."""
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import metrics
 from sklearn.base import clone
 
+from sapwood.cli.flags import SPELLER
 from sapwood.export.explain import explain
+from sapwood.report.html.run import run_page
 from sapwood.tree.route import route
 from sapwood.workflow import inspection
 from sapwood.workflow.fold_trees import TreeScorer, importances, recurrences, top_splits
@@ -109,3 +112,17 @@ def test_leave_one_out_which_keeps_no_trees_is_still_inspected():
 
     assert found.n_folds == 5
     assert found.importances[0].feature == 0
+
+
+def test_a_question_s_rival_is_the_column_that_tells_nearly_the_same():
+    rng = np.random.default_rng(0)
+    height, noise = rng.normal(size=(2, 300))
+    columns = {"height": height, "reach": height + rng.normal(0, 0.1, 300), "noise": noise}
+    result, _ = run(pl.DataFrame(columns | {"tall": height > 0}), "tall")
+    rival, gains = result.inspection.rivals[0], result.inspection.competitors[0]
+
+    assert rival.column == "reach"
+    assert rival.share == gains["reach"]["gini"].score / gains["height"]["gini"].score
+    assert f"reach would do nearly as well ({rival.share:.0%} of the gain)" in run_page(
+        result, SPELLER
+    )

@@ -39,7 +39,7 @@ def _rival_words(rival: Rival) -> str:
     share = f"{percent(rival.share)} of the gain"
     if rival.share >= _NEARLY_AS_WELL:
         return f"{name} would do {'nearly ' * (rival.share < 0.995)}as well ({share})."
-    return f"No other column comes close: {name} has {share}."
+    return f"The next best column, {name}, has {share}."
 
 
 def _where(tree: Tree, node: int) -> str:
