@@ -68,6 +68,7 @@ def counts(estimator, X, y):
         (SEVERAL, "loss"),
         (["f1", "neg_brier_score"], "neg_brier_score"),
         (counts, "tp"),
+        ({"score": "f1", "other": "recall"}, "score"),
         (None, True),
     ],
 )

@@ -109,7 +109,11 @@ class Measures:
         for name, scorer in self.scorers.items():
             try:
                 found = _observe(self.inputs[name], part)
-                named = found if isinstance(found, Mapping) and name == LONE else {name: found}
+                named = (
+                    found
+                    if isinstance(found, Mapping) and list(self.scorers) == [LONE]
+                    else {name: found}
+                )
                 results.update({str(key): reduce(scorer, each) for key, each in named.items()})
             except Exception as error:
                 results[name] = self.failure(error)
@@ -121,8 +125,9 @@ class Measures:
         """The deciding metric's scores or its failure, and every column. Text is a failed fit."""
         scored = [fold.test for fold in folds if not isinstance(fold, str)]
         names = list(dict.fromkeys(name for each in scored for name in each))
-        if LONE in self.scorers and len(names) > 1:  # It failed where it gave no dict.
-            names = [name for name in names if name != LONE]
+        has_failed = all(isinstance(each.get(LONE, ""), str) for each in scored)
+        if list(self.scorers) == [LONE] and len(names) > 1 and has_failed:
+            names = [name for name in names if name != LONE]  # There it gave no dict.
         results, columns = {}, {}
         for name in names:
             tests, trains = zip(*(_entries(fold, name) for fold in folds), strict=True)
@@ -170,7 +175,8 @@ def _signed_score(scorer: BlockScorer, found: Predictions | float) -> float:
 def _entries(fold: FoldScores | str, name: str) -> tuple[Any, ...]:
     if isinstance(fold, str):
         return fold, fold
-    return tuple(each.get(name, each.get(LONE, f"The scorer gave no {name!r}.")) for each in fold)
+    missing = _error(list(fold.test.values())) or f"The scorer gave no {name!r}."
+    return tuple(each.get(name, missing) for each in fold)
 
 
 def _error(entries: Sequence[Any]) -> str | None:

@@ -41,7 +41,7 @@ def prepare(
 ) -> Prepared:
     rows, truth = problem.rows, problem.truth
     wanted = read_scoring(search.scoring, template(search.estimator, space), rows.target.task)
-    refit = search.refit if isinstance(search.refit, str | bool) else False
+    refit = False if callable(search.refit) else search.refit
     deciding = deciding_name(wanted, refit)
     metadata = route_fit(search, wanted, rows, params)
     metrics = {name: each.source.metric for name, each in metadata.metrics.items()}
