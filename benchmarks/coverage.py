@@ -76,7 +76,7 @@ def draw_table(task: str, problem: str, n_rows: int, draw: int) -> tuple[np.ndar
 def one_draw(
     task: str, problem: str, n_rows: int, draw: int, cv: int | None, size: str
 ) -> np.ndarray:
-    """For each metric: the truth, our value, interval and baseline, and the naive value and reach."""
+    """For each metric: the truth, our value, ends and baseline, and the naive value and reach."""
     X, y = draw_table(task, problem, n_rows, draw)
     model = (sapwood.TreeClassifierCV if task == "classes" else sapwood.TreeRegressorCV)(size=size)
     options = {"cv": cv, "metrics": METRICS[task], "random_state": draw, "check_table": False}

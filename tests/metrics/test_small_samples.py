@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.model_selection import KFold
 
 import sapwood
 from benchmarks import score_coverage
@@ -59,3 +60,13 @@ def test_intervals_cover_and_still_say_something(law, monkeypatch):
     monkeypatch.setattr(score_coverage, "POPULATION", 200_000)
     for name, _, covers, width in score_coverage.coverage(law, 400, seed=1):
         assert covers >= 0.92 and width < 0.45, name
+
+
+def test_noise_does_not_beat_the_baseline_where_classes_are_equal_and_folds_unstratified():
+    rng, leads = np.random.default_rng(0), []
+    for _ in range(40):
+        X, y = rng.normal(size=(60, 3)), rng.permutation(np.arange(60) % 2)
+        tree = sapwood.TreeClassifier(max_depth=2)
+        score = sapwood.evaluate(tree, X, y, cv=KFold(5), metrics="accuracy").scores["accuracy"]
+        leads.append(score.value - score.baseline)
+    assert np.mean(leads) < 0.01

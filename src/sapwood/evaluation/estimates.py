@@ -142,11 +142,20 @@ class OutOfFold:
         return fmean(ks_by_chance(fold.predictions) for fold in self.tested)
 
     def baseline(self, metric: Metric, pooled: bool) -> float:
-        if not pooled:
-            return fmean(baseline_score(metric, each) for each in self._baseline_predictions)
-        if metric.ranks_only:
+        def scored(parts: list[Predictions]) -> float:
+            parts = [Predictions.joined(parts)] if pooled else parts
+            return fmean(baseline_score(metric, each) for each in parts)
+
+        if pooled and metric.ranks_only:
             return baseline_score(metric, baseline_predictions(self.pooled, prior_of(self.truth)))
-        return baseline_score(metric, Predictions.joined(self._baseline_predictions))
+        value = scored(self._baseline_predictions)
+        if metric.name not in ("accuracy", "balanced_accuracy") or metric.is_foreign:
+            return value
+        # Of nearly equal classes, the one that a fold trains on most is the one that it tests
+        # least, and noise would beat that baseline. One class guessed throughout has no such bias.
+        prior = prior_of(self.truth)
+        constant = [baseline_predictions(fold.predictions, prior) for fold in self.tested]
+        return max(value, scored(constant))
 
     @cached_property
     def _baseline_predictions(self) -> list[Predictions]:

@@ -34,7 +34,7 @@ _MAX_CLASSES_DRAWN = 30
 # scikit-learn's metrics check their input on each call, which takes milliseconds.
 _MAX_FOREIGN_RESAMPLES = 200
 # Resamples of fewer groups or rows than this spread too little.
-_MAX_JACKKNIFED_UNITS = 100
+_FEW_UNITS = 100
 
 NamedInterval = tuple[Interval, str]  # With the name of the method that gave it.
 
@@ -54,7 +54,7 @@ def row_intervals(
     seed = int(rng.integers(2**63))  # An interval must not depend on which others are asked for.
     unit = np.arange(len(data)) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units, suffix = int(unit.max()) + 1, "" if groups is None else " of groups"
-    are_few = closed_forms and n_units <= _MAX_JACKKNIFED_UNITS
+    are_few = closed_forms and n_units < _FEW_UNITS
     of_rows: list[NamedInterval | None] = [None] * len(metrics)
     intervals: list[Any] = [None] * len(metrics)  # None until a method applies.
     for i, (metric, value) in enumerate(zip(metrics, values, strict=True)):
