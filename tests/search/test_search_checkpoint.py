@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from sapwood import InputError, SearchCV, TreeRegressor, evaluate
+from sapwood import InputError, SapwoodWarning, SearchCV, TreeClassifier, TreeRegressor, evaluate
+from sapwood.search.checkpoint import MEAN_RULE
 from tests.evaluation.spies import FITS, Bowl, line
 
 pytestmark = pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
@@ -123,6 +124,21 @@ def test_a_foreign_or_damaged_file_is_refused_and_kept(path, old, new, words):
     with pytest.raises(InputError, match=words):
         sample_search(path).fit(*line())
     assert path.read_text() == text
+
+
+def test_means_of_version_1_are_scored_again_and_the_file_is_kept(path):
+    X, y = np.arange(60.0)[:, None], np.arange(60) // 20
+    options = {"estimator": TreeClassifier(), "space": {"max_depth": [1, 2]}}
+    expected = search(path, scoring="precision_macro", **options).fit(X, y).best_score_
+    header, *trials = map(json.loads, path.read_text().splitlines())
+    del header["made_from"][MEAN_RULE]
+    lines = [header | {"version": 1}, *(each | {"score": 7.0, "columns": None} for each in trials)]
+    path.write_text(old := "".join(json.dumps(each) + "\n" for each in lines))
+
+    with pytest.warns(SapwoodWarning, match="scored again"):
+        resumed = search(path, scoring="precision_macro", **options).fit(X, y)
+    assert resumed.best_score_ == expected
+    assert path.with_name("search.jsonl.v1").read_text() == old
 
 
 def test_a_folder_is_refused(path):

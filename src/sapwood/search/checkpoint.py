@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from sapwood.base.files import write_whole
-from sapwood.base.notices import InputError, Message, Option
+from sapwood.base.notices import InputError, Message, Notice, Option, warn
 from sapwood.base.types import PathLike
 from sapwood.search.blocks import N_BLOCKS
 from sapwood.search.measuring import Column
@@ -22,6 +22,8 @@ from sapwood.search.space import Space
 from sapwood.search.study import Trial
 
 VERSION = 2
+# The part of `made_from` that version 1 lacks, whose means left out a class without a value.
+MEAN_RULE = "rules for a class that is never predicted"
 
 _ARRAYS = ("folds", "blocks", "fit_times", "score_times")
 _OPTION = Option("checkpoint")
@@ -88,13 +90,15 @@ class Checkpoint:
         """The trials so far. Starts the file if there is none, and mends one cut short."""
         try:
             content = self.path.read_bytes() if self.path.exists() else b""
+            *lines, unfinished = content.split(b"\n")
+            if content and self._is_outdated(lines[0] if lines else unfinished):
+                self._set_aside(content)
+                content = b""
             if not content:
                 header = _Header("sapwood-search", VERSION, self._made_from)
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 write_whole(self.path, msgspec.json.encode(header) + b"\n")
                 return []
-            *lines, unfinished = content.split(b"\n")
-            self._check_header(lines[0] if lines else unfinished)
             trials = [
                 self._trial(line, number, space, n_folds)
                 for number, line in enumerate(lines[1:], 2)
@@ -115,7 +119,17 @@ class Checkpoint:
         except OSError as error:
             raise self._unusable(error) from error
 
-    def _check_header(self, line: bytes) -> None:
+    def _set_aside(self, content: bytes) -> None:
+        copy = self.path.with_name(f"{self.path.name}.v1")
+        write_whole(copy, content)
+        message = (
+            f"The scores in {self.path} leave a class that is never predicted out of their means, "
+            f"so its candidates are scored again. The old file is kept as {copy.name}."
+        )
+        warn([Notice("checkpoint-rescored", message)], stacklevel=5)
+
+    def _is_outdated(self, line: bytes) -> bool:
+        """Refuse a header that is not this search's. Say whether its scores no longer hold."""
         try:
             header = msgspec.json.decode(line, type=_Header)
         except ValueError:
@@ -130,12 +144,13 @@ class Checkpoint:
                 _ANOTHER_PATH,
             )
         for part in self._made_from | header.made_from:
-            if header.made_from.get(part) != self._made_from.get(part):
+            if part != MEAN_RULE and header.made_from.get(part) != self._made_from.get(part):
                 raise InputError(
                     f"The checkpoint {self.path} belongs to another search: it was made with "
                     f"different {part}. ",
                     _START_AGAIN,
                 )
+        return header.made_from.get(MEAN_RULE) != self._made_from.get(MEAN_RULE)
 
     def _trial(self, text: bytes, number: int, space: Space, n_folds: int) -> Trial:
         damaged = Message(f"Line {number} of the checkpoint {self.path} is damaged. ", _START_AGAIN)

@@ -11,6 +11,7 @@ from sapwood.evaluation.problem import Problem, metric_notices, model_seed, prep
 from sapwood.metrics.counts import precision, recall
 from sapwood.resampling.nesting import last_step, weight_argument
 from sapwood.search.blocks import BlockScorer, make_blocks
+from sapwood.search.checkpoint import MEAN_RULE
 from sapwood.search.fingerprints import canonical, digest, digest_arguments
 from sapwood.search.measuring import Measures
 from sapwood.search.metadata import route_fit
@@ -105,6 +106,6 @@ def made_from(
         "training scores (return_train_score)": measures.with_train,
         "arguments of fit": params,
         "requests for metadata": prepared.requests,
-        "rules for a class that is never predicted": averages_classes,
+        MEAN_RULE: averages_classes,
     }
     return parts | {name: digest_arguments(value) for name, value in optional.items() if value}
