@@ -132,6 +132,11 @@ def test_a_small_tree_stops_where_only_noise_is_left(n_classes):
     assert sizes[1.5].count(2) >= 8
 
 
+def test_a_classroom_table_of_a_straight_line_gets_several_steps():
+    height = np.arange(15.0)
+    assert TreeRegressorCV(size="small").fit(height[:, None], 3 * height).get_n_leaves() >= 4
+
+
 def test_the_size_is_steady_from_one_sample_to_the_next():
     X, y = table("german_credit")
     draws = (np.random.default_rng(seed).permutation(1000)[:800] for seed in range(20, 30))

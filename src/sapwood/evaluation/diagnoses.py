@@ -54,10 +54,11 @@ def _chance_score(skill: Score) -> float:
 def _no_better(skill: Score) -> Notice | None:
     if not skill.low <= _chance_score(skill):
         return None
+    guess = "knowing only these rows' mean" if skill.baseline < -0.005 else "guessing"
     return Notice(
         "no-better-than-baseline",
         f"The model is not clearly better than guessing: its {_NAMES[skill.metric]} is "
-        f"{skill.value:.2f} ({skill.low:.2f} to {skill.high:.2f}), and guessing scores "
+        f"{skill.value:.2f} ({skill.low:.2f} to {skill.high:.2f}), and {guess} scores "
         f"{_chance_score(skill):.2f}. Do not rely on it; add rows or more telling columns.",
     )
 

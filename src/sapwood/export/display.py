@@ -86,6 +86,8 @@ class Display:
             notes.append(decision_words(tree) if departs else rate_decision_words(tree))
         if self.adjusted_leaves:
             notes.append(self.summaries.adjustment_note)
+        else:
+            notes.append(self.summaries.prediction_note())
         if self.details:
             notes.append(conditions_note(tree, (band.condition for band in self.bands)))
         return [*filter(None, notes)]

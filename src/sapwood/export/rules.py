@@ -50,7 +50,9 @@ class RuleWording:
         if not all(path.values()):
             return "no row"
         columns = self._tree.schema.columns
-        tests = (phrase(columns[each.feature], each, self._style) for each in self.conditions(path))
+        tests = [phrase(columns[each.feature], each, self._style) for each in self.conditions(path)]
+        if len(tests) > 1 and "\n" not in joint:
+            tests = [f"({test})" if " or " in test else test for test in tests]
         return joint.join(tests) or "any row"
 
 

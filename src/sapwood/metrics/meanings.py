@@ -37,7 +37,7 @@ def left_out_notices(metric: Metric, parts: Sequence[Predictions]) -> tuple[Noti
     message = (
         f"The mean {metric.key} leaves out classes {lack}{' in a fold' * (len(parts) > 1)}. "
         f"Counting them as 0, as scikit-learn does, would lower it by {gain:.3f}. "
-        "Judge by f1, which counts them."
+        "The metric f1 counts them."
     )
     return (Notice("undefined-metric", message),)
 

@@ -25,7 +25,18 @@ def size_rows(result: FitResult, speller: Speller) -> list[list[str]]:
     return rows
 
 
-SIZE_NOTE = "The differences between sizes come from tuning, and small ones may be chance."
+def size_note(result: FitResult) -> str:
+    """How far to trust `size_rows`: no further than this tree's own score."""
+    words = "Other sizes are estimated from tuning"
+    shown = (
+        [metric for size in result.tuning.by_limit for metric in size.scores]
+        if result.tuning
+        else []
+    )
+    score = result.evaluation.scores.get(shown[0]) if shown else None
+    if score is None or not math.isfinite(margin := (score.high - score.low) / 2):
+        return f"{words}, so their differences may be chance."
+    return f"{words}. Even this tree's {metric_name(shown[0])} is uncertain by {_score_text(margin, margin)}."
 
 
 def larger_tree_words(result: FitResult, speller: Speller) -> str:

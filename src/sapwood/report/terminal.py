@@ -95,7 +95,7 @@ def fit_screen(
     bottom.gap()
     if sizes := size_text.size_rows(result, speller):
         bottom.block("Size", scores_text.table_lines(sizes))
-        bottom.say("", size_text.SIZE_NOTE)
+        bottom.say("", size_text.size_note(result))
     bottom.say("" if sizes else "Size", size_text.larger_tree_words(result, speller))
     if result.proved_optimal is False:
         bottom.say("", "The search ended before it could prove this tree the best of its size.")

@@ -106,6 +106,10 @@ class NodeSummaries(ABC):
         """Whether they move it so far that its rows seem to call for another prediction."""
         return False
 
+    def prediction_note(self) -> str:
+        """What a view says where a prediction could be taken for a figure of the leaf's rows."""
+        return ""
+
     def probabilities(self, positive: Level | None) -> list[Level]:
         """Each node's probability of a class, for exported code."""
         raise InputError(

@@ -61,6 +61,11 @@ class NumberSummaries(NodeSummaries):
         value, mean = tree.value[has_rows, 0], tree.observed[has_rows, MEAN]
         return not np.allclose(value, mean, rtol=1e-13, atol=1e-6 * tree.observed[0, DEVIATION])
 
+    def prediction_note(self) -> str:
+        leaves = np.flatnonzero(self.tree.is_leaf & (self.tree.n_rows > 0)).tolist()
+        differ = any(self.prediction_words(leaf) != self._words(leaf, "mean") for leaf in leaves)
+        return "Predictions are the model's estimates, and differ a little from the means." * differ
+
     def departs_from_rows(self, leaf: int) -> bool:
         """It is outside their range, or notably far from their mean and outside its interval."""
         found, prediction = self.evidence([leaf]), self.prediction(leaf)

@@ -21,6 +21,7 @@ CURVE_LEAVES = 32
 # Each leaf must bring this share of all that the best size gains over a single leaf, and on top of
 # that the loss of so many rows, which counts where the signal is weak.
 LEAF_COST, LEAF_COST_IN_ROWS = 0.0035, 1.5
+_FEW_ROWS = 100  # In a smaller table a row holds so much of the loss that no leaf would pay.
 _HELD_OUT_SHARE = 0.2  # Of the curve that is read. The rest is the smooth one.
 # Sizes cannot be told apart if they differ by less than the error that is left in so many rows.
 _NOISE_IN_ROWS = 4.0
@@ -85,7 +86,7 @@ def steady_size(curves: Floats, root_loss: float, n_rows: int, max_leaves: int) 
     flattery = (trained - held_out) @ splits / (splits @ splits or 1.0)
     gain = (1 - _HELD_OUT_SHARE) * (trained - flattery * splits) + _HELD_OUT_SHARE * held_out
     gain, sizes = gain[:max_leaves] / (root_loss or 1.0), np.arange(1, max_leaves + 1)
-    net_gain = gain - (LEAF_COST * gain.max() + LEAF_COST_IN_ROWS / n_rows) * sizes
+    net_gain = gain - (LEAF_COST * gain.max() + LEAF_COST_IN_ROWS / max(n_rows, _FEW_ROWS)) * sizes
     noise = _NOISE_IN_ROWS * max(1 - gain.max(), 1e-3) / n_rows
     weights = np.exp((net_gain - net_gain.max()) / noise)
     return round(np.exp(np.average(np.log(sizes), weights=weights)))

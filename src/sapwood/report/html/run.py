@@ -10,7 +10,7 @@ from sapwood.report.html.form import form, form_script
 from sapwood.report.html.rendering import Report, Section, bold_target, joined, render, script, slot
 from sapwood.report.html.tree import picture
 from sapwood.report.scores_text import setting_text
-from sapwood.report.size_text import SIZE_NOTE, larger_tree_words, size_rows
+from sapwood.report.size_text import larger_tree_words, size_note, size_rows
 from sapwood.report.speller import Speller
 from sapwood.results.fit import FitResult
 from sapwood.results.sealed import SealedScores
@@ -27,7 +27,7 @@ def run_page(result: FitResult, speller: Speller) -> str:
     sizes = render(
         "sizes",
         rows=size_rows(result, speller),
-        note=SIZE_NOTE,
+        note=size_note(result),
         larger=larger_tree_words(result, speller),
     )
     helps = "leaves or rows" if result.tuning or result.leaf_cap else "rows"
