@@ -29,7 +29,7 @@ _MAX_JACKKNIFE_BLOCKS = 25
 _MIN_DEGREES_OF_FREEDOM = 9
 N_RESAMPLES = 200
 
-_UNRANKABLE = "no fold tests both kinds of row, and a ranking across folds is biased (use cv=5)"
+_UNRANKABLE = "no fold tests both kinds of row, and a ranking across folds is biased (use 5 folds)"
 
 Ends = tuple[float, float]  # An interval's low and high ends, or its margins below and above.
 

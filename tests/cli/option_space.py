@@ -1,0 +1,232 @@
+"""Every documented value of every option, and the combinations that are refused by name.
+
+Values come from the program's own lists where it has them, so that a new one joins by itself. In
+a value, a word in braces stands for a name or a path that depends on the rest of the row.
+"""
+
+import typer
+
+from sapwood.cli.app import app
+from sapwood.export import FORMATS, formats_taking
+from sapwood.export.sql import DIALECTS
+from sapwood.learn.criteria.registry import CRITERIA, criteria_for
+from sapwood.metrics.registry import METRICS
+from sapwood.workflow.comparing import MODELS
+from sapwood.workflow.recipe import METHODS
+from tests.cli.covering import Space
+
+COMMANDS = typer.main.get_command(app).commands
+KINDS = TWO, MANY, NUMBERS = "two", "many", "numbers"
+
+NUMBER_METRICS = [name for name, each in METRICS.items() if each.needs == "values"]
+NUMBER_METRICS += ["neg_median_absolute_error"]
+CLASS_METRICS = [name for name in METRICS if name not in NUMBER_METRICS]
+CLASS_METRICS += ["f2", "recall_macro", "f0.5_micro", "roc_auc_weighted", "jaccard_macro"]
+OF_SCORES = [name for name, each in METRICS.items() if each.needs == "probabilities"]
+OF_SCORES += ["roc_auc_weighted"]
+OPTIMAL_LOSSES = ["brier", "error"]
+CLASS_MODELS = ["id3", "c45"]
+_USUAL_MODELS = next(p.default for p in COMMANDS["compare"].params if p.name == "models")
+_OTHER_MODELS = [name for name in MODELS if name not in (*_USUAL_MODELS.split(","), *CLASS_MODELS)]
+
+# None leaves the option out, and True is a switch. The first value is the plainest or cheapest.
+VALUES = {
+    "TABLE": ["csv", "tsv.gz", "xlsx", "parquet", "-"],
+    "RUN": list(METHODS),
+    "--target": ["{y}"],
+    "--truth": ["{y}"],
+    "--metric": [None, *CLASS_METRICS, *NUMBER_METRICS],
+    "--criterion": [None, *CRITERIA, *OPTIMAL_LOSSES],
+    "--positive": [None, "{label}"],
+    "--max-leaves": [None, "3", "none"],
+    "--max-depth": [None, "2"],
+    "--min-leaf": [None, "3", "5%", "0.05"],
+    "--min-split": [None, "4"],
+    "--max-features": [None, "2", "0.5", "sqrt", "log2"],
+    "--min-recall": [None, "0.7"],
+    "--recall-confidence": [None, "0.6"],
+    "--min-precision": [None, "0.6"],
+    "--cost-ratio": [None, "3"],
+    "--test": [None, "auto", "0.2", "8", "0"],
+    "--cv": ["2", None, "loo"],
+    "--group": [None, "{shop}"],
+    "--time": [None, "{day}"],
+    "--seed": [None, "7"],
+    "--jobs": ["1", "2", None],
+    "--scheduler": [None, "{scheduler}"],
+    "--keep": [None, "{id}"],
+    "--drop": [None, "{noise}"],
+    "--categorical": [None, "{rooms}"],
+    "--numeric": [None, "{x}"],
+    "--ordered": [None, "{size}=s,m,l"],
+    "--sample": [None, "32"],
+    "--encoding": [None, "gbk", "cp1252"],
+    "--sheet": [None, "data", "1"],
+    "--separator": [None, ";", "tab"],
+    "--header": [None, "2", "0"],
+    "--decimal": [None, ".", ","],
+    "--date-order": [None, "dmy", "mdy", "ymd"],
+    "--missing": [None, "gone", "{x}=gone"],
+    "--out": [None, "out"],
+    "--models": ["linear,{own model}", ",".join(CLASS_MODELS), ",".join(_OTHER_MODELS), None],
+    "--trials": ["2", None],
+    "--predicted": ["{guess}", None],
+    "--proba": [None, "{one probability}", "{all probabilities}"],
+    "--table": [None, "{table}"],
+    "--dialect": [None, *DIALECTS],
+}  # fmt: skip
+_TABLES_OUT = [None, "-", "o.csv", "o.tsv", "o.csv.gz", "o.parquet"]
+OWN_VALUES = {
+    ("predict", "--out"): _TABLES_OUT,
+    ("segments", "--out"): _TABLES_OUT,
+    ("score", "--out"): [None, "out", "o.html"],
+    ("compare", "--out"): [None, "out", "o.html"],
+    ("show", "--max-leaves"): [None, "1", "3"],
+    ("gains", "--criterion"): [None, *CRITERIA],
+}
+
+
+def factors_of(command):
+    factors = {"kind": list(KINDS)}
+    for each in COMMANDS[command].params:
+        name = each.opts[0] if each.param_type_name == "option" else each.metavar
+        if getattr(each, "is_flag", False):
+            factors[name] = [None, True]
+        elif choices := COMMANDS[command].choices(each):
+            factors[name] = [None, *choices]
+        else:
+            factors[name] = OWN_VALUES.get((command, name)) or VALUES.get(name)
+            assert factors[name], f"List the documented values of {command} {name} in VALUES."
+    return factors
+
+
+def space_of(command, kind=None):
+    factors = factors_of(command) | ({} if kind is None else {"kind": [kind]})
+
+    def but(name, *values):
+        return [each for each in factors.get(name, ()) if each not in values]
+
+    def given(name):
+        return but(name, None)
+
+    def own(rules):
+        """The rules whose options this command has, with the values that it has."""
+        rules = [rule for rule in rules if rule.keys() <= factors.keys()]
+        return [
+            {key: [v for v in rule[key] if v in factors[key]] for key in rule} for rule in rules
+        ]
+
+    rules = [*_of_targets(given), *_of_files(given), *_OWN_RULES[command](given, but)]
+    return Space(factors, own(rules), own(_slow(given, but)))
+
+
+def _of_targets(given):
+    return [
+        {"kind": [TWO, MANY], "--task": ["regression"]},
+        {"kind": [NUMBERS], "--task": ["classification"]},
+        {"kind": [NUMBERS], "--positive": given("--positive")},
+        {"kind": [NUMBERS], "--metric": CLASS_METRICS},
+        {"kind": [TWO, MANY], "--metric": NUMBER_METRICS},
+        {"kind": [NUMBERS], "--criterion": [*criteria_for("classification"), *OPTIMAL_LOSSES]},
+        {"kind": [TWO, MANY], "--criterion": criteria_for("regression")},
+        {"--cv": ["loo"], "--time": given("--time")},
+    ]
+
+
+def _of_files(given):
+    return [{"TABLE": ["csv", "tsv.gz", "parquet", "-"], "--sheet": given("--sheet")}]
+
+
+def _of_fit(given, but):
+    goals = ["--min-recall", "--min-precision", "--cost-ratio"]
+    lacking = {
+        "id3": ["--size", *goals, "--recall-confidence"],
+        "c45": ["--max-depth", "--min-split"],
+        "optimal": ["--max-features", "--min-split"],
+    }
+    lacking["chaid"] = [*lacking["id3"], "--criterion", "--max-features"]
+    lacking["c45"] += lacking["chaid"]
+    return [
+        *({"--method": [m], flag: given(flag)} for m, flags in lacking.items() for flag in flags),
+        {"--method": ["c45", "chaid"], "--max-leaves": ["3"]},
+        {"--method": ["id3", "c45"], "kind": [NUMBERS]},
+        {"--method": but("--method", "optimal"), "--criterion": OPTIMAL_LOSSES},
+        {"--method": ["optimal"], "--criterion": [c for c in CRITERIA if c != "squared_error"]},
+        *({a: given(a), b: given(b)} for a in goals for b in goals if a < b),
+        *({"kind": [NUMBERS], goal: given(goal)} for goal in goals),
+        *({"kind": [MANY], "--positive": [None], goal: given(goal)} for goal in goals),
+        *({"--metric": ["f1", "f2"], goal: given(goal)} for goal in goals),
+        {"--recall-confidence": given("--recall-confidence"), "--min-recall": [None]},
+        *({"--recall-confidence": ["0.6"], flag: given(flag)} for flag in ("--group", "--time")),
+    ]
+
+
+def _of_compare(given, but):
+    return [{"kind": [NUMBERS], "--models": [",".join(CLASS_MODELS)]}]
+
+
+def _of_score(given, but):
+    return [
+        {"--predicted": [None], "--proba": [None]},
+        {"kind": [NUMBERS], "--proba": given("--proba")},
+        {"--proba": [None], "--metric": OF_SCORES},
+        {
+            "--header": ["0"],
+            "--proba": ["{one probability}"],
+            "--positive": [None],
+            "TABLE": but("TABLE", "parquet"),
+        },
+    ]
+
+
+def _of_runs(given, but):
+    return [
+        {"--table": given("--table"), "--refit-all": [None]},
+        {"--json": [True], "--out": ["-"]},
+    ]
+
+
+def _of_show(given, but):
+    options = {f"--{name.replace('_', '-')}": name for names in FORMATS.values() for name in names}
+    return [
+        *(
+            {
+                flag: given(flag),
+                "--format": but(
+                    "--format", *formats_taking(name), *[None] * (name in FORMATS["text"])
+                ),
+            }
+            for flag, name in options.items()
+        ),
+        {"kind": [NUMBERS], "--output": ["probability"]},
+        {"kind": [MANY], "--output": ["probability"], "--positive": [None]},
+        {"--positive": given("--positive"), "--output": but("--output", "probability")},
+    ]
+
+
+_OWN_RULES = dict.fromkeys(COMMANDS, _of_runs) | {
+    "fit": _of_fit,
+    "compare": _of_compare,
+    "score": _of_score,
+    "show": _of_show,
+}
+
+
+def _slow(given, but):
+    """Values that multiply one another's cost, or that need more rows than the table has."""
+    loo, searches, cluster = ["loo"], given("--search"), given("--scheduler")
+    costly_models = [None, ",".join(_OTHER_MODELS)]
+    return [
+        {"--cv": loo, "--group": [None]},
+        {"--cv": loo, "--search": searches},
+        {"--cv": loo, "--models": but("--models", ",".join(CLASS_MODELS)), "kind": [TWO, MANY]},
+        {"--cv": loo, "--models": costly_models},
+        {"--cv": loo, "--scheduler": cluster},
+        {"--cv": loo, "--method": [None, "cart", "optimal"]},
+        {"--scheduler": cluster, "--models": costly_models},
+        {"--scheduler": cluster, "--search": searches},
+        {"--search": searches, "--models": costly_models},
+        {"--search": ["random", "bayes"], "--trials": [None]},
+        # Folds of so few groups leave a tree too few rows to split, and its MCC undefined.
+        {"--metric": ["mcc"], "--models": costly_models, "--group": given("--group")},
+    ]
