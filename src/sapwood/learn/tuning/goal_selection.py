@@ -23,6 +23,7 @@ from sapwood.learn.tuning.precision_goal import PrecisionLoss
 from sapwood.learn.tuning.recall_goal import RecallLoss, with_pure_leaves_flagged
 from sapwood.learn.tuning.selection import TreeSelector, TuningResult
 from sapwood.learn.tuning.sizing import Sizing
+from sapwood.learn.tuning.telling_splits import with_telling_splits
 from sapwood.tree.fitted import Tree
 from sapwood.tree.node_sums import add_to_ancestors
 from sapwood.tree.reshape import collapse, collapsed_into, shrink
@@ -51,6 +52,9 @@ class GoalSelector(TreeSelector):
         tree = self._without_redundant_splits(tree, choice)
         if isinstance(objective, RecallLoss):
             tree = with_pure_leaves_flagged(tree)
+        if self._sizing.small:  # Last, so that no pure leaf is merged before it is flagged.
+            idle, weights = _decides_alike(tree), self._training.weights
+            tree = with_telling_splits(tree, idle, objective.positive, weights)
         tuned = self._result(tree, choice._replace(leaves=tree.n_leaves))
         # A tree that misses its precision flags nobody, and so recalls nobody.
         scores = [max(score, 0.0) for score in tuned.sizes["score"]]
