@@ -25,7 +25,7 @@ from sapwood.workflow.goal_outcome import goal_outcome
 from sapwood.workflow.inspection import inspect_fit
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import Recipe
-from sapwood.workflow.sizes import tuning_of
+from sapwood.workflow.sizes import goal_tuning_of, tuning_of
 from sapwood.workflow.training import fit_arguments, positive_label, training_set, true_values
 
 
@@ -71,15 +71,26 @@ def fit_dataset(
     codes = {notice.code for notice in evaluation.warnings}
     fit_notices = [notice for notice in fit_notices if notice.code not in codes]
     fit_notices += recipe.idle_notices(len(rows.data.schema.columns))
+
+    def refitted(max_leaves: int) -> Any:
+        limited = replace(recipe, params={**recipe.params, "max_leaf_nodes": max_leaves})
+        other = limited.estimator(rows.target.task, positive, options.seed)
+        is_same = other.get_params() == unfitted.get_params()
+        return estimator if is_same else _fit(other, rows, options.n_jobs)[0]
+
+    if goal := goal_outcome(recipe, estimator.tree_, evaluation):
+        tuning = goal_tuning_of(estimator, evaluation, goal, refitted)
+    else:
+        tuning = tuning_of(estimator, evaluation, prefer_curve)
     return FitResult(
         model=_stored(estimator, positive),
         method=recipe.method,
         params=recipe.params,
         leaf_cap=getattr(estimator, "max_leaf_nodes", None),
-        tuning=tuning_of(estimator, evaluation, prefer_curve),
+        tuning=tuning,
         proved_optimal=getattr(estimator, "proved_optimal_", None),
         evaluation=with_typical_tests(evaluation),
-        goal=goal_outcome(recipe, estimator.tree_, evaluation),
+        goal=goal,
         inspection=inspection,
         table=training.table,
         warnings=(*training.notices_with(evaluation.warnings), *fit_notices),

@@ -1,5 +1,7 @@
 """What a self-tuning tree's other sizes scored while it was tuned."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from sapwood.evaluation.metric_choice import TASK_METRICS
 from sapwood.metrics.registry import builtin_metric, get_metric
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.fit import LargerTree, SizeScore, Tuning
+from sapwood.results.goal import GoalOutcome
 
 _LEAF_LIMITS = (4, 8, 16, 32)
 # The tuned scores of goals that are better when lower. A metric knows its own direction.
@@ -49,6 +52,53 @@ def tuning_of(estimator: Any, evaluation: Evaluation, prefer_curve: bool) -> Tun
         by_limit=(scored(None, chosen), *best_within),
         larger_tree=_larger_tree(estimator, merits, chosen, curve_metric if prefer_curve else None),
     )
+
+
+def goal_tuning_of(
+    estimator: Any, evaluation: Evaluation, goal: GoalOutcome, refitted: Callable[[int], Any]
+) -> Tuning | None:
+    """Each limit is fitted, by `refitted`, since no curve shows which trees would fold down to it.
+
+    With a confidence, the rows that are set aside move the threshold by chance, so no other size
+    is scored.
+    """
+    tuning = tuning_of(estimator, evaluation, prefer_curve=False)
+    if tuning is None:
+        return None
+    metric, nested = tuning.metric, _nested_goal_score(goal, evaluation)
+    this_tree = SizeScore(None, {metric: nested})
+    if goal.confidence is not None:
+        return replace(tuning, by_limit=(this_tree,), larger_tree=None)
+
+    def score_of(other: Any) -> float:
+        moved = nested + (_own_score(other) - _own_score(estimator))
+        return float(np.clip(moved, 0, np.inf if metric == "cost" else 1))
+
+    limits = [each.max_leaves for each in tuning.by_limit if each.max_leaves]
+    others = [SizeScore(limit, {metric: score_of(refitted(limit))}) for limit in limits]
+    larger = tuning.larger_tree
+    if larger is not None:
+        score = score_of(refitted(larger.leaves))
+        gain = nested - score if metric in _GOAL_LOSSES else score - nested
+        is_better = gain > _MIN_RELATIVE_GAIN * nested
+        larger = replace(larger, score=score, chosen_score=nested) if is_better else None
+    return replace(tuning, by_limit=(this_tree, *others), larger_tree=larger)
+
+
+def _nested_goal_score(goal: GoalOutcome, evaluation: Evaluation) -> float:
+    """What the goal was tuned for, on the held-out rows."""
+    if goal.goal.kind == "min_precision":
+        return evaluation.scores["recall"].value
+    if goal.goal.kind == "min_recall":
+        matrix = evaluation.confusion
+        assert matrix is not None
+        return float((matrix.tp + matrix.fp) / matrix.counts.sum())
+    return goal.value
+
+
+def _own_score(estimator: Any) -> float:
+    sizes = estimator.size_scores_
+    return sizes["score"][np.abs(np.array(sizes["leaves"]) - estimator.tree_.n_leaves).argmin()]
 
 
 def _anchored(name: str, scores: list[float], chosen: int, evaluation: Evaluation) -> list[float]:
