@@ -128,3 +128,53 @@ def test_a_confidence_that_cannot_be_had_is_refused_in_flags(cli):
     assert "--recall-confidence 0.95 needs 29 positive rows" in refusal("--min-recall", "0.9")
     assert "cannot be used with --group" in refusal("--min-recall", "0.9", "--group", "shop")
     assert "has no --recall-confidence" in refusal("--method", "c45")
+
+
+def smooth_table():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 3))
+    y = rng.random(700) < 1 / (1 + np.exp(-X @ [1.5, 1, 0.7]))
+    return pl.DataFrame(X, ["a", "b", "c"]).with_columns(y=y)
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        ("--min-recall", "0.9"),
+        ("--min-precision", "0.7"),
+        ("--cost-ratio", "3"),
+        ("--metric", "f2"),
+    ],
+)
+def test_the_sizes_of_a_goal_agree_with_the_page_and_with_a_refit(cli, goal):
+    smooth_table().write_csv("t.csv")
+
+    def sizes(*more):
+        summary = cli.fit(*goal, *more, "--json").json
+        (kept, alarms), (missed, caught) = summary["confusion"]["counts"]
+        held_out = {
+            "share_flagged": (alarms + caught) / (kept + alarms + missed + caught),
+            "recall": summary["scores"]["recall"]["value"],
+            "cost": (3 * missed + alarms) / (kept + alarms + missed + caught),
+            "f2": summary["goal"]["value"],
+        }
+        [metric] = summary["sizes"][0]["scores"]
+        scores = {each["max_leaves"]: each["scores"][metric] for each in summary["sizes"]}
+        assert scores[None] == pytest.approx(held_out[metric])
+        return scores
+
+    promised, refit = sizes(), sizes("--max-leaves", "4")
+    assert promised[4] - promised[16] == pytest.approx(refit[None] - refit[16])
+
+
+def test_a_confidence_promises_no_other_size_and_is_not_told_to_set_a_goal(cli):
+    y = np.arange(300) % 5 == 0
+    smooth_table().head(300).with_columns(y=y).write_csv("t.csv")
+    sure = "--min-recall", "0.9", "--recall-confidence", "0.95", "--test", "40"
+    fitted = cli.fit(*sure).words
+    summary = read_json(Path("t-run/summary.json"))
+    assert len(summary["sizes"]) == 1 and summary["larger_tree"] is None
+    assert "--max-leaves" not in fitted
+    for screen in fitted, cli("test", "t-run").words:
+        assert "Change the goal to flag fewer rows" in screen
+        assert "the threshold (" not in screen

@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 
 from sapwood import TreeClassifier, TreeRegressor, evaluate, score
 from sapwood.data.encode import encode
+from sapwood.evaluation.diagnoses import with_goal_advice
 from sapwood.evaluation.table_checks import id_columns
 from tests import shared
 
@@ -154,3 +155,22 @@ def test_a_remedy_is_given_in_the_terms_of_each_front_end():
     assert message.spelled(lambda option: option.name.upper()).endswith(
         "(MIN_RECALL or COST_RATIO)."
     )
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "without_goal", "with_goal"),
+    [
+        ([0, 0, 1, 1], [0, 0, 0, 0], "Lower the threshold", "flag more rows"),
+        ([0, 0, 1, 1], [1, 1, 1, 1], "Raise the threshold", "flag fewer rows"),
+        ([0, 2, 1, 1], [0, 0, 1, 1], "Name such a class", "serves one class alone"),
+    ],
+)
+def test_the_advice_points_toward_the_missed_class(truth, predicted, without_goal, with_goal):
+    result = score(truth, predicted, positive=1)
+    advised = with_goal_advice(result.warnings, result.predictions.encoded)
+    before, after = (
+        next(each.message for each in notices if each.code == "class-never-predicted")
+        for notices in (result.warnings, advised)
+    )
+    assert without_goal in before
+    assert with_goal in after and "`min_" not in after

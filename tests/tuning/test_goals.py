@@ -8,8 +8,10 @@ from sklearn.base import clone
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
 from sapwood import InputError, SapwoodWarning, TreeClassifier, TreeClassifierCV
+from sapwood.learn.tuning import goal_selection
 from sapwood.learn.tuning.goal_selection import GoalSelector
 from sapwood.learn.tuning.recall_goal import promise_needed, with_pure_leaves_flagged
+from sapwood.learn.tuning.telling_splits import with_telling_splits
 from sapwood.tree.fitted import Decision
 from sapwood.tree.route import route
 from tests.shared import shared_file
@@ -241,3 +243,35 @@ def test_cases_that_are_never_held_out_are_said_to_be_so():
 def test_two_goals_are_refused():
     with pytest.raises(InputError, match="Set only one"):
         TreeClassifierCV(min_recall=0.9, cost_ratio=2).fit(*graded(50))
+
+
+@pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
+@pytest.mark.parametrize("goal", GOALS)
+def test_a_small_tree_sheds_idle_splits_and_changes_no_decision(goal, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 4))
+    y = rng.random(6000) < 1 / (1 + np.exp(-X @ [1.5, 1, 0.7, 0]))
+    small = TreeClassifierCV(size="small", cv=3, **goal).fit(X[:3000], y[:3000])
+    monkeypatch.setattr(goal_selection, "with_telling_splits", lambda tree, *_: tree)
+    whole = clone(small).fit(X[:3000], y[:3000])
+    assert small.get_n_leaves() < whole.get_n_leaves()
+    assert (small.predict(X) == whole.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "cases", "leaves"),
+    [(1000, (600, 930), 2), (1000, (40, 200), 2), (1000, (700, 800), 1), (20, (12, 19), 1)],
+)
+def test_an_idle_split_stays_only_for_a_large_and_real_gap(n_rows, cases, leaves):
+    x = np.repeat([0, 1], n_rows)
+    y = np.concatenate([np.arange(n_rows) < each for each in cases])
+    tree = TreeClassifier().fit(x[:, None], y).tree_
+    assert tree.n_leaves == 2
+    assert with_telling_splits(tree, np.ones(3, bool), 1, None).n_leaves == leaves
+
+
+def test_telling_splits_stop_at_the_size_of_a_slide():
+    x = np.repeat(np.arange(30), 200)
+    tree = TreeClassifier().fit(x[:, None], x % 2).tree_
+    assert tree.n_leaves == 30
+    assert with_telling_splits(tree, np.ones(tree.n_nodes, bool), 1, None).n_leaves == 12

@@ -17,7 +17,12 @@ from sapwood.base.notices import InputError, Notice, SapwoodWarning
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.data.schema import Encoded
 from sapwood.estimators.base import TreeEstimator
-from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric, skill_metrics
+from sapwood.evaluation.diagnoses import (
+    diagnose_scores,
+    skill_metric,
+    skill_metrics,
+    with_goal_advice,
+)
 from sapwood.evaluation.estimates import Estimate, OutOfFold, estimate, with_intervals
 from sapwood.evaluation.held_out import fit_model, leave_one_out_shortcut
 from sapwood.evaluation.learning import with_learning_curve
@@ -290,6 +295,14 @@ def _fit_and_score(experiment: _Experiment, task: tuple[int, int]) -> Fold:
     return Fold(test, held_out, tree, train_scores, call_scorers(test))
 
 
+def _has_goal(estimator: Any, out_of_fold: OutOfFold) -> bool:
+    """A Pipeline's folds keep no tree, nor do those of leave-one-out, so the settings count too."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    goals = ("min_recall", "min_precision", "cost_ratio")
+    is_set = any(name.endswith(goals) and value is not None for name, value in params.items())
+    return is_set or any(fold.tree and fold.tree.decision for fold in out_of_fold.tested)
+
+
 def _summarise(
     estimator: Estimator,
     out_of_fold: OutOfFold,
@@ -308,9 +321,12 @@ def _summarise(
         notices += left_out_notices(each.metric, parts)
     if out_of_fold.groups is not None:  # The folds raised this warning too, but were silenced.
         notices += lost_groups(estimator)
+    diagnoses = diagnose_scores(scores[metrics.index(skill)], pooled, n_rows)
+    if _has_goal(estimator, out_of_fold):
+        diagnoses = with_goal_advice(diagnoses, pooled)
     result = Evaluation(
         scores=Scores((score.metric, score) for score in scores[: len(shown)]),
-        warnings=(*diagnose_scores(scores[metrics.index(skill)], pooled, n_rows), *notices),
+        warnings=(*diagnoses, *notices),
         predictions=out_of_fold.first_tests,
         n_rows=n_rows,
         method=out_of_fold.folds.description,

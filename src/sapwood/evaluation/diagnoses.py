@@ -22,6 +22,9 @@ _NEARLY_ALL = 0.95
 # An AUC over classes ranks the rows once for each, in every resample.
 _MAX_RANKED_CLASSES = 100
 
+_FLAG_FEWER = "Change the goal to flag fewer rows, as a lower recall does, or add telling columns."
+_FLAG_MORE = "Change the goal to flag more rows, as a lower precision does, or add telling columns."
+
 _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
 
 
@@ -41,9 +44,19 @@ def diagnose_scores(skill: Score, data: Predictions, n_rows: int) -> tuple[Notic
     found = [_no_better(skill), _overfit(skill), _unstable(skill, data, n_rows)]
     if data.classes is not None:
         found.append(_imbalanced(data))
-        if data.predicted is not None:
-            found += [_flags_everybody(data), _never_predicted(data)]
-    return tuple(notice for notice in found if notice is not None)
+    return (*filter(None, found), *_threshold_notices(data, has_goal=False))
+
+
+def with_goal_advice(notices: tuple[Notice, ...], data: Predictions) -> tuple[Notice, ...]:
+    """The same notices, for a model whose threshold a goal has already placed."""
+    reworded = {notice.code: notice for notice in _threshold_notices(data, has_goal=True)}
+    return tuple(reworded.get(notice.code, notice) for notice in notices)
+
+
+def _threshold_notices(data: Predictions, has_goal: bool) -> list[Notice]:
+    if data.classes is None or data.predicted is None:
+        return []
+    return list(filter(None, (_flags_everybody(data, has_goal), _never_predicted(data, has_goal))))
 
 
 def _chance_score(skill: Score) -> float:
@@ -113,29 +126,45 @@ def _imbalanced(data: Predictions) -> Notice | None:
     )
 
 
-def _flags_everybody(data: Predictions) -> Notice | None:
+def _flags_everybody(data: Predictions, has_goal: bool) -> Notice | None:
     if data.positive is None:
         return None
     tp, fp, fn, tn = (float(cell[data.positive]) for cell in one_vs_rest_counts(data.confusion))
     if not fp or fp < _NEARLY_ALL * (fp + tn):
         return None
-    return Notice(
-        "flags-everybody",
+    cause = (
         f"The model calls {(tp + fp) / (tp + fp + fn + tn):.0%} of all rows "
         f"{(data.classes or ())[data.positive]!r}, so it screens out almost nobody. "
-        "Ask for a lower recall, or add more telling columns.",
     )
+    return Notice("flags-everybody", Message(cause, _flag_fewer(has_goal)))
 
 
-def _never_predicted(data: Predictions) -> Notice | None:
-    ignored = np.flatnonzero((data.support > 0) & (data.confusion.sum(axis=0) == 0))
+def _never_predicted(data: Predictions, has_goal: bool) -> Notice | None:
+    predicted = data.confusion.sum(axis=0)
+    ignored = np.flatnonzero((data.support > 0) & (predicted == 0))
     if not ignored.size:
         return None
     labels = listed([(data.classes or ())[code] for code in ignored])
-    message = Message(
-        f"The model never predicts {labels}, so it misses every such row. Lower the threshold ",
-        Message("(", Option("min_recall"), " or ", Option("cost_ratio"), ")"),
-        PythonOnly(", or give the class more weight"),
-        ".",
-    )
-    return Notice("class-never-predicted", message)
+    goals = Message("(", Option("min_recall"), " or ", Option("cost_ratio"), ")")
+    more_weight = PythonOnly(", or give the class more weight")
+    remedy: str
+    if data.positive is not None and data.positive in ignored:
+        lower = Message("Lower the threshold ", goals, more_weight, ".")
+        remedy = _FLAG_MORE if has_goal else lower
+    elif data.positive is not None and predicted[data.positive] == predicted.sum():
+        remedy = _flag_fewer(has_goal)
+    elif has_goal:
+        cause = "The goal serves one class alone. To find another, name it with "
+        remedy = Message(cause, Option("positive"), ".")
+    else:
+        name_it = Message("Name such a class with ", Option("positive"))
+        remedy = Message(name_it, " and lower its threshold ", goals, more_weight, ".")
+    cause = f"The model never predicts {labels}, so it misses every such row. "
+    return Notice("class-never-predicted", Message(cause, remedy))
+
+
+def _flag_fewer(has_goal: bool) -> str:
+    if has_goal:
+        return _FLAG_FEWER
+    goals = Message("(", Option("min_precision"), " or ", Option("cost_ratio"), ")")
+    return Message("Raise the threshold ", goals, ", or add more telling columns.")

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.data.encode import encode_as
 from sapwood.data.schema import Level
+from sapwood.evaluation.diagnoses import with_goal_advice
 from sapwood.evaluation.scoring import score_tree
 from sapwood.export.wording import counted
 from sapwood.resampling.holdout import split_rows
@@ -126,6 +128,9 @@ def score_sealed(
         groups=None if seal.group is None else dense_ranks(rows[seal.group]),
         random_state=seal.seed,
     )
+    if tree.decision is not None:
+        advised = with_goal_advice(evaluation.warnings, evaluation.predictions.encoded)
+        evaluation = replace(evaluation, warnings=advised)
     return SealedScores(
         tree=tree,
         evaluation=evaluation,
