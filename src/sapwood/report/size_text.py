@@ -36,7 +36,8 @@ def size_note(result: FitResult) -> str:
     score = result.evaluation.scores.get(shown[0]) if shown else None
     if score is None or not math.isfinite(margin := (score.high - score.low) / 2):
         return f"{words}, so their differences may be chance."
-    return f"{words}. Even this tree's {metric_name(shown[0])} is uncertain by {_score_text(margin, margin)}."
+    own = f"this tree's {metric_name(shown[0])}"
+    return f"{words}. Even {own} is uncertain by {_score_text(margin, margin)}."
 
 
 def larger_tree_words(result: FitResult, speller: Speller) -> str:
