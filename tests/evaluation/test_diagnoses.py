@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 
 from sapwood import TreeClassifier, TreeRegressor, evaluate, score
 from sapwood.data.encode import encode
-from sapwood.evaluation.diagnoses import with_goal_advice
+from sapwood.evaluation.diagnoses import diagnose_scores, with_goal_advice
 from sapwood.evaluation.table_checks import id_columns
 from tests import shared
 
@@ -148,8 +148,15 @@ def test_input_that_is_no_table_is_still_evaluated():
     assert result.scores["accuracy"].value == 1
 
 
+def diagnosed(truth, predicted):
+    """The warnings that a fitted model would get for these predictions, and the predictions."""
+    result = score(truth, predicted, positive=1)
+    data = result.predictions.encoded
+    return diagnose_scores(result.scores["balanced_accuracy"], data, len(data)), data
+
+
 def test_a_remedy_is_given_in_the_terms_of_each_front_end():
-    notices = score([0, 0, 1, 1], [0, 0, 0, 0]).warnings
+    notices, _ = diagnosed([0, 0, 1, 1], [0, 0, 0, 0])
     [message] = [each.message for each in notices if each.code == "class-never-predicted"]
     assert message.endswith("(`min_recall` or `cost_ratio`), or give the class more weight.")
     assert message.spelled(lambda option: option.name.upper()).endswith(
@@ -166,11 +173,11 @@ def test_a_remedy_is_given_in_the_terms_of_each_front_end():
     ],
 )
 def test_the_advice_points_toward_the_missed_class(truth, predicted, without_goal, with_goal):
-    result = score(truth, predicted, positive=1)
-    advised = with_goal_advice(result.warnings, result.predictions.encoded)
+    plain, data = diagnosed(truth, predicted)
+    advised = with_goal_advice(plain, data)
     before, after = (
         next(each.message for each in notices if each.code == "class-never-predicted")
-        for notices in (result.warnings, advised)
+        for notices in (plain, advised)
     )
     assert without_goal in before
     assert with_goal in after and "`min_" not in after

@@ -31,6 +31,10 @@ def right_probabilities(names, truth, labels):
         (["p_1", "p_10", "p_-1"], [1, 10, -1]),
         (["p_p", "p_a", "p_A"], ["p", "a", "A"]),
         (["A+ prob", "A- prob", "A prob"], ["A+", "A-", "A"]),
+        (["EST1_1", "EST2_1", "EST3_1"], [1, 2, 3]),
+        (["EST1_1", "EST2_1", "EST3_1"], [0, 1, 2]),
+        (["EST1_2", "EST2_2", "EST3_2"], ["a", "b", "c"]),
+        (["prob_0_oak", "prob_1_ash", "prob_2_elm"], ["oak", "ash", "elm"]),
     ],
 )
 def test_columns_go_by_their_names_in_any_order(names, labels):
@@ -39,6 +43,40 @@ def test_columns_go_by_their_names_in_any_order(names, labels):
     for order in permutations(names):
         frame = pd.DataFrame(columns)[list(order)]
         assert metrics.log_loss(truth, frame) == pytest.approx(-math.log(0.8))
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["P(Yes)", "P(No)"], [1, 0]),
+        (["prob_yes", "prob_no"], ["Y", "N"]),
+        (["y_prob_n", "y_prob_y"], [False, True]),
+        (["no_show_yes", "no_show_no"], ["yes", "no"]),
+        (["p_churn", "p_not_churn"], ["churn", "stay"]),
+        (["p_not_stay", "p_not_churn"], ["churn", "stay"]),
+        (["EST1_1", "EST2_1"], [1, 2]),
+    ],
+)
+def test_two_columns_go_by_what_their_names_mean(names, labels):
+    frame = pd.DataFrame([[0.8, 0.2], [0.2, 0.8]], columns=names)
+    for order in permutations(names):
+        assert metrics.log_loss(labels, frame[list(order)]) == pytest.approx(-math.log(0.8))
+
+
+def test_a_negated_column_is_refused_among_many_classes():
+    with pytest.raises(InputError, match="is not 'a'"):
+        metrics.roc_auc([*"abc"], pl.Series("p_not_a", [0.1, 0.8, 0.9]), positive="a")
+
+
+def test_a_class_with_no_rows_is_named_and_moves_no_interval():
+    truth, called = [*"abc"] * 20, [*"abcabb"] * 10
+    frame = pl.DataFrame({f"p_{c}": [0.7 if y == c else 0.1 for y in called] for c in "abcd"})
+    wanted = ["recall", "f1", "balanced_accuracy", "mcc"]
+    result = sapwood.score(truth, proba=frame, metrics=wanted)
+    for name, plain in sapwood.score(truth, called, metrics=wanted).scores.items():
+        found = result.scores[name]
+        assert (found.low, found.high) == pytest.approx((plain.low, plain.high))
+    assert "No row is truly 'd'" in str(result.warnings)
 
 
 def test_a_column_may_be_of_a_class_that_no_row_has():
@@ -66,7 +104,20 @@ def test_numbered_columns_keep_their_order_and_doubtful_names_are_told():
     [
         ("probability_good", ("bad", "good"), "good"),
         ("fraud_score", ("fraud", "ok"), "fraud"),
-        ("prob_not_fraud", ("fraud", "ok"), None),
+        ("prob_not_fraud", ("fraud", "ok"), "ok"),
+        ("no_churn", ("churn", "stay"), "stay"),
+        ("not_p_churn", ("churn", "stay"), "stay"),
+        ("P(y!=1)", (0, 1), 0),
+        ("prob_no_show", ("no", "yes"), None),
+        ("prob_no_show", ("no_show", "show"), "no_show"),
+        ("Probability of a default", ("A", "B"), None),
+        ("P(No)", (0, 1), 0),
+        ("P(Yes)", ("N", "Y"), "Y"),
+        ("P(Y)", ("N", "Y"), "Y"),
+        ("y_prob", ("N", "Y"), None),
+        ("prob_y", (0, 1), None),
+        ("p", ("e", "p"), None),
+        ("1-p", (0, 1), None),
         ("p0", (0, 1), 0),
         ("model_0", (0, 1), None),
         ("score_0", (0, 1), None),

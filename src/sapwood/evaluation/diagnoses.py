@@ -1,6 +1,7 @@
 """What the scores say is wrong with a model. Each check stays quiet on healthy data."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -24,6 +25,10 @@ _MAX_RANKED_CLASSES = 100
 
 _FLAG_FEWER = "Change the goal to flag fewer rows, as a lower recall does, or add telling columns."
 _FLAG_MORE = "Change the goal to flag more rows, as a lower precision does, or add telling columns."
+_MOVE_IT = "the threshold in the tool that made the predictions, and score its labels with "
+
+# What placed the threshold, which decides how a user can move it.
+_Placed = Literal["default", "goal", "elsewhere"]
 
 _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "balanced_accuracy": "balanced accuracy"}
 
@@ -44,19 +49,30 @@ def diagnose_scores(skill: Score, data: Predictions, n_rows: int) -> tuple[Notic
     found = [_no_better(skill), _overfit(skill), _unstable(skill, data, n_rows)]
     if data.classes is not None:
         found.append(_imbalanced(data))
-    return (*filter(None, found), *_threshold_notices(data, has_goal=False))
+    return (*filter(None, found), *_threshold_notices(data, "default"))
 
 
 def with_goal_advice(notices: tuple[Notice, ...], data: Predictions) -> tuple[Notice, ...]:
     """The same notices, for a model whose threshold a goal has already placed."""
-    reworded = {notice.code: notice for notice in _threshold_notices(data, has_goal=True)}
+    return _reworded(notices, data, "goal")
+
+
+def with_outside_advice(notices: tuple[Notice, ...], data: Predictions) -> tuple[Notice, ...]:
+    """The same notices, for predictions that may be another tool's, where no goal can be set."""
+    return _reworded(notices, data, "elsewhere")
+
+
+def _reworded(
+    notices: tuple[Notice, ...], data: Predictions, placed: _Placed
+) -> tuple[Notice, ...]:
+    reworded = {notice.code: notice for notice in _threshold_notices(data, placed)}
     return tuple(reworded.get(notice.code, notice) for notice in notices)
 
 
-def _threshold_notices(data: Predictions, has_goal: bool) -> list[Notice]:
+def _threshold_notices(data: Predictions, placed: _Placed) -> list[Notice]:
     if data.classes is None or data.predicted is None:
         return []
-    return list(filter(None, (_flags_everybody(data, has_goal), _never_predicted(data, has_goal))))
+    return list(filter(None, (_flags_everybody(data, placed), _never_predicted(data, placed))))
 
 
 def _chance_score(skill: Score) -> float:
@@ -126,7 +142,7 @@ def _imbalanced(data: Predictions) -> Notice | None:
     )
 
 
-def _flags_everybody(data: Predictions, has_goal: bool) -> Notice | None:
+def _flags_everybody(data: Predictions, placed: _Placed) -> Notice | None:
     if data.positive is None:
         return None
     tp, fp, fn, tn = (float(cell[data.positive]) for cell in one_vs_rest_counts(data.confusion))
@@ -136,10 +152,10 @@ def _flags_everybody(data: Predictions, has_goal: bool) -> Notice | None:
         f"The model calls {(tp + fp) / (tp + fp + fn + tn):.0%} of all rows "
         f"{(data.classes or ())[data.positive]!r}, so it screens out almost nobody. "
     )
-    return Notice("flags-everybody", Message(cause, _flag_fewer(has_goal)))
+    return Notice("flags-everybody", Message(cause, _flag_fewer(placed)))
 
 
-def _never_predicted(data: Predictions, has_goal: bool) -> Notice | None:
+def _never_predicted(data: Predictions, placed: _Placed) -> Notice | None:
     predicted = data.confusion.sum(axis=0)
     ignored = np.flatnonzero((data.support > 0) & (predicted == 0))
     if not ignored.size:
@@ -148,12 +164,16 @@ def _never_predicted(data: Predictions, has_goal: bool) -> Notice | None:
     goals = Message("(", Option("min_recall"), " or ", Option("cost_ratio"), ")")
     more_weight = PythonOnly(", or give the class more weight")
     remedy: str
-    if data.positive is not None and data.positive in ignored:
+    if placed == "elsewhere" and (data.positive is None or data.positive in ignored):
+        remedy = Message("For such a class, lower ", _MOVE_IT, Option("y_pred"), ".")
+    elif data.positive is not None and data.positive in ignored:
         lower = Message("Lower the threshold ", goals, more_weight, ".")
-        remedy = _FLAG_MORE if has_goal else lower
+        remedy = _FLAG_MORE if placed == "goal" else lower
     elif data.positive is not None and predicted[data.positive] == predicted.sum():
-        remedy = _flag_fewer(has_goal)
-    elif has_goal:
+        remedy = _flag_fewer(placed)
+    elif placed == "elsewhere":
+        remedy = "If such a class matters, give it more weight in the tool that made the model."
+    elif placed == "goal":
         cause = "The goal serves one class alone. To find another, name it with "
         remedy = Message(cause, Option("positive"), ".")
     else:
@@ -163,8 +183,10 @@ def _never_predicted(data: Predictions, has_goal: bool) -> Notice | None:
     return Notice("class-never-predicted", Message(cause, remedy))
 
 
-def _flag_fewer(has_goal: bool) -> str:
-    if has_goal:
+def _flag_fewer(placed: _Placed) -> str:
+    if placed == "elsewhere":
+        return Message("Raise ", _MOVE_IT, Option("y_pred"), ".")
+    if placed == "goal":
         return _FLAG_FEWER
     goals = Message("(", Option("min_precision"), " or ", Option("cost_ratio"), ")")
     return Message("Raise the threshold ", goals, ", or add more telling columns.")

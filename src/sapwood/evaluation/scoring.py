@@ -10,9 +10,11 @@ import numpy as np
 from sapwood.base.arrays import Floats
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.base.types import ColumnLike, Label, SeedLike, TableLike
+from sapwood.data.schema import Level
 from sapwood.data.target import encode_classes
 from sapwood.evaluation.baseline import baseline_predictions, baseline_score, prior_of
-from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric
+from sapwood.evaluation.diagnoses import diagnose_scores, skill_metric, with_outside_advice
+from sapwood.evaluation.doubts import contradictions, ranking_only, reversal
 from sapwood.evaluation.estimates import make_score
 from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
 from sapwood.metrics.inputs import (
@@ -120,7 +122,9 @@ def read_predictions(
     else:
         reading = class_reading(y_true, y_pred, proba, positive, labels, sample_weight)
     data, notices, column_classes = reading
-    notices += _contradictions(data, len(column_classes) == 1)
+    notices += contradictions(data, len(column_classes) == 1)
+    if metrics is None:
+        notices += ranking_only(data, column_classes)
     if y_pred is None and data.is_probability:
         data = _with_likeliest(data, len(column_classes) == 1)
     if metrics is not None:
@@ -136,27 +140,9 @@ def score_reading(
     random_state: SeedLike | None,
 ) -> Evaluation:
     data = reading.data
-    result = _evaluation(data, prior_of(data), "given predictions", metrics, groups, random_state)
-    return replace(result, warnings=(*reading.notices, *result.warnings))
-
-
-def _contradictions(data: Predictions, has_one_column: bool) -> tuple[Notice, ...]:
-    """Whatever the threshold, the rows that are called a class should score higher for it."""
-    if data.predicted is None or data.proba is None or data.classes is None:
-        return ()
-    contrary = []
-    for code in [data.positive or 0] if has_one_column else range(data.n_classes):
-        called, scores = data.predicted == code, data.proba[:, code]
-        if 0 < called.sum() < len(data) and scores[called].mean() < scores[~called].mean() - 1e-9:
-            contrary.append(data.classes[code])
-    if not contrary:
-        return ()
-    message = Message(
-        f"The rows that are predicted {listed(contrary)} have a lower probability of that class "
-        "than the other rows. Check that each column of ",
-        Message(_PROBA, " is of the class that it was taken for, and name it after its class."),
-    )
-    return (Notice("probabilities-contradict", message),)
+    method, columns = "given predictions", reading.column_classes
+    result = _evaluation(data, prior_of(data), method, metrics, groups, random_state, columns)
+    return replace(result, warnings=(*reading.notices, *with_outside_advice(result.warnings, data)))
 
 
 def score_tree(
@@ -229,6 +215,7 @@ def _evaluation(
     requested: MetricsLike | None,
     groups: ColumnLike | None,
     random_state: SeedLike | None,
+    column_classes: Sequence[Level] = (),
 ) -> Evaluation:
     shown, skill = _scorable(data, requested), skill_metric(data)
     metrics = shown if skill in shown else [*shown, skill]
@@ -248,12 +235,15 @@ def _evaluation(
         )
         for metric, (interval, interval_method) in zip(metrics, intervals, strict=True)
     ]
+    skill_score = scores[metrics.index(skill)]
+    # If the columns are the wrong way round, the scores say nothing against the model.
+    diagnoses = reversal(skill_score, data, column_classes)
     return Evaluation(
         scores=Scores((each.metric, each) for each in scores[: len(shown)]),
         warnings=(
-            *_one_class_notices(data),
+            *_absent_class_notices(data),
             *([_ONE_GROUP] if codes is not None and not np.ptp(codes) else []),
-            *diagnose_scores(scores[metrics.index(skill)], data, len(data)),
+            *(diagnoses or diagnose_scores(skill_score, data, len(data))),
             *(notice for metric in shown for notice in left_out_notices(metric, [data])),
         ),
         predictions=HeldOut(np.arange(len(data)), None, data),
@@ -262,13 +252,20 @@ def _evaluation(
     )
 
 
-def _one_class_notices(data: Predictions) -> tuple[Notice, ...]:
+def _absent_class_notices(data: Predictions) -> tuple[Notice, ...]:
     if data.classes is None:
         return ()
     if data.positive is not None and not data.support[data.positive]:
         cause = f"No row is truly {data.classes[data.positive]!r}"
     elif np.count_nonzero(data.support) == 1:
         cause = f"Every row is truly {data.classes[data.support.argmax()]!r}"
+    elif data.positive is None and not data.support.all():
+        absent = [data.classes[code] for code in np.flatnonzero(data.support == 0)]
+        message = (
+            f"No row is truly {listed(absent)}, so the mean recall and ROC AUC are over the other "
+            f"{data.n_classes - len(absent):,} classes. To judge every class, score rows of each."
+        )
+        return (Notice("undefined-metric", message),)
     else:
         return ()
     message = (

@@ -127,12 +127,23 @@ def _closed_form(
             *map(math.sqrt, mean_loss_interval(squared_error(data), data, level))
         ), "gamma"
     if metric.of_counts is not None and data.n_classes <= _MAX_CLASSES_DRAWN:
-        # Half a row in each cell of a 2 × 2 table keeps an empty cell from counting as impossible.
         matrix = data.confusion * (effective_rows(data) / data.confusion.sum())
-        matrix, positive = matrix + 2 / matrix.size, data.positive
+        matrix, positive = matrix + _extra_rows(data), data.positive
         drawn = np.random.default_rng(seed).gamma(matrix, size=(2000, *matrix.shape))
         return percentiles(metric.of_counts(drawn, positive), level), "Bayesian bootstrap"
     return None
+
+
+def _extra_rows(data: Predictions) -> Floats:
+    """Half a row in each cell of a 2 × 2 table keeps an empty cell from counting as impossible.
+
+    A class with no rows gets none, or it would join the means that the score leaves it out of.
+    """
+    has_rows = (data.support > 0) | (data.n_classes <= 2)
+    if data.positive is not None:
+        has_rows[data.positive] = True
+    cells = np.outer(has_rows, has_rows | (data.confusion.sum(axis=0) > 0))
+    return 2 * cells / cells.sum()
 
 
 def _denominator(metric: Metric, data: Predictions) -> NDArray[np.bool_] | None:

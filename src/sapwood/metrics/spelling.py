@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sapwood.base.notices import InputError, Message, Notice, Option, PythonOnly, listed
@@ -10,10 +10,14 @@ from sapwood.data.cells import as_level
 from sapwood.data.schema import Level
 
 # A sign belongs to its word, as in `p_-1` and `probability_+ve`, unless it only joins two words.
-_WORD = re.compile(r"(?:(?<![^\W_])[+-])?(?:\d+(?:\.\d+)?|[^\W\d_]+)(?:[+-](?![^\W_]))?|[<>=≤≥]+")
-_NEGATIONS = {"not", "non", "no"}
+_WORD = re.compile(
+    r"(?:(?<![^\W_])[+-])?(?:\d+(?:\.\d+)?|[^\W\d_]+)(?:[+-](?![^\W_]))?|[<>=≤≥]+|[!~¬≠]"
+)
+_NEGATIONS = {"not", "non", "no", "never", "without", "!", "~", "¬", "≠", "<>"}
 _SAYS_PROBABILITY = {"p", "pr", "prob", "proba", "probability", "phat", "chance", "margin"}
-_SAYS_SCORE = {"pred", "predicted", "prediction", "score", "risk", "class", "of", "is", "y"}
+_SAYS_SCORE = {"pred", "predicted", "prediction", "estimated", "score", "risk", "hat", "pct"}
+_USUAL = _SAYS_PROBABILITY | _SAYS_SCORE | {"class", "label", "of", "is", "being", "y", "=", "=="}
+_NO, _YES = {"no", "n", "false"}, {"yes", "y", "true"}
 
 
 def plain(label: Level) -> Level:
@@ -47,32 +51,103 @@ def _words(text: object) -> tuple[Level, ...]:
     return tuple(map(plain, _WORD.findall(spaced)))
 
 
-def class_in_name(name: object, classes: Sequence[Level]) -> Level | None:
-    """The class whose words a column's name holds: the last such, and of those the longest."""
-    words, found = _words(name), []
-    for label in classes:
-        wanted = _words(label)
-        for start in range(len(words) - len(wanted) + 1):
-            end = start + len(wanted)
-            is_negated = start > 0 and words[start - 1] in _NEGATIONS
-            if wanted and words[start:end] == wanted and not is_negated:
-                found.append(((end, len(wanted), str(name).endswith(str(label))), label))
-    best = max((fit for fit, _ in found), default=None)
-    fitting = [label for fit, label in found if fit == best]
-    return fitting[0] if len(fitting) == 1 else None
+def _synonyms(classes: Sequence[Level]) -> dict[str, Level]:
+    """The class that each word for yes or no means, if the classes are such a pair."""
+    meanings = [*map(plain, classes)]
+    noes = [c for c, m in zip(classes, meanings, strict=True) if m in {*_NO, "f", 0, -1}]
+    ayes = [c for c, m in zip(classes, meanings, strict=True) if m in {*_YES, "t", 1}]
+    if (len(classes), len(noes), len(ayes)) != (2, 1, 1):
+        return {}
+    return dict.fromkeys(_NO, noes[0]) | dict.fromkeys(_YES, ayes[0])
+
+
+class _Mention(NamedTuple):
+    """A class whose label is the words of a name from `start` to `end`."""
+
+    label: Level
+    start: int
+    end: int
+    is_negated: bool
+    strays: frozenset[int]  # The places of other words that are not usual for a probability.
+
+
+def _mentions(name: object, classes: Sequence[Level]) -> Iterator[_Mention]:
+    words, synonyms = _words(name), _synonyms(classes)
+    spans = [
+        (label, start, start + len(wanted))
+        for label in classes
+        if (wanted := _words(label))
+        for start in range(len(words))
+        if words[start : start + len(wanted)] == wanted
+    ]
+    texts = [str(word).casefold() for word in words]
+    spans += [(synonyms[text], at, at + 1) for at, text in enumerate(texts) if text in synonyms]
+    unusual = {at for at, word in enumerate(words) if word not in _USUAL}
+    for label, start, end in spans:
+        before = max((at for at in unusual if at < start), default=None)
+        is_negated = before is not None and words[before] in _NEGATIONS
+        own = {*range(start, end), before if is_negated else start}
+        yield _Mention(label, start, end, is_negated, frozenset(unusual - own))
+
+
+def _best(name: object, mentions: Sequence[_Mention]) -> _Mention | None:
+    """The last, and of those the longest, unless two classes fit equally well."""
+    fits = {m: (m.end, m.end - m.start, str(name).endswith(str(m.label))) for m in mentions}
+    best = [mention for mention, fit in fits.items() if fit == max(fits.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _class_meant(mention: _Mention | None, classes: Sequence[Level]) -> Level | None:
+    if mention is None or not mention.is_negated:
+        return mention and mention.label
+    return classes[1 - classes.index(mention.label)] if len(classes) == 2 else None
 
 
 def class_of_lone_column(name: object, classes: Sequence[Level]) -> Level | None:
-    """With no other names to bear it out, it must say little else: `model_0` is of no class."""
-    label = class_in_name(name, classes) if isinstance(name, str) else None
-    if label is None:
+    """With no other names to bear it out, it must be a label and the words for a probability."""
+    if not isinstance(name, str):
         return None
-    others = set(_words(name)) - set(_words(label))
-    is_bare_number = not isinstance(plain(label), str) and not str(name).startswith(".pred")
-    if is_bare_number and not others & _SAYS_PROBABILITY:
-        return None
-    says_nothing_else = others <= _SAYS_PROBABILITY | _SAYS_SCORE
-    return label if says_nothing_else or others & (_SAYS_PROBABILITY - {"p"}) else None
+    clear = [m for m in _mentions(name, classes) if not m.strays and _is_clear(name, m)]
+    mention = _best(name, clear)
+    if mention and mention.is_negated and len(classes) > 2:
+        raise InputError(
+            Option("proba"),
+            f" is named as the probability that a row is not {mention.label!r}. Give the "
+            "probability of the class itself, which is 1 minus that column.",
+        )
+    return _class_meant(mention, classes)
+
+
+def _is_clear(name: str, mention: _Mention) -> bool:
+    """A number, letter or usual word may be there by chance, as in `score_0` and `y_prob`."""
+    words = _words(name)
+    first, *rest = words[mention.start : mention.end]
+    if rest or (isinstance(first, str) and len(first) > 1 and first not in _USUAL):
+        return True
+    if first in _USUAL and not name.rstrip(")]").endswith(str(mention.label)):
+        return False
+    return name.startswith(".pred") or not _SAYS_PROBABILITY.isdisjoint(words[: mention.start])
+
+
+def _overlaps(mention: _Mention, places: range) -> bool:
+    return mention.start < places.stop and places.start < mention.end
+
+
+def _classes_in_names(names: Sequence[Any], classes: Sequence[Level]) -> list[Level | None]:
+    """Other words are let pass if all names share them, or if each class is named just once."""
+    head, tail = _common_ends(names)
+    loose, strict = [], []
+    for name in names:
+        mentions, own = [*_mentions(name, classes)], range(head, len(_words(name)) - tail)
+        loose.append(_class_meant(_best(name, [m for m in mentions if not m.is_negated]), classes))
+        # What all the names share tells nothing, but for the `churn` of `p_churn`, `p_not_churn`.
+        telling = [m for m in mentions if m.is_negated or not own or _overlaps(m, own)]
+        clear = [mention for mention in telling if mention.strays.isdisjoint(own)]
+        strict.append(_class_meant(_best(name, clear), classes))
+    for found in (strict, loose):
+        if all(found.count(label) == 1 for label in classes):
+            return found
+    return strict
 
 
 class ColumnClasses(NamedTuple):
@@ -85,7 +160,7 @@ def classes_of_columns(names: Sequence[Any], seen: Sequence[Level]) -> ColumnCla
     exact = {str(label): label for label in seen}
     if exact.keys() <= set(map(str, names)):
         return ColumnClasses([exact.get(str(name), name) for name in names])
-    found = [class_in_name(name, seen) for name in names]
+    found = _classes_in_names(names, seen)
     named = [label for label in found if label is not None]
     is_one_each, unnamed = len({*named}) == len(named), [c for c in seen if c not in named]
     stems = _without_common_words(names)
@@ -96,17 +171,22 @@ def classes_of_columns(names: Sequence[Any], seen: Sequence[Level]) -> ColumnCla
             stem if label is None else label for label, stem in zip(found, stems, strict=True)
         ]
         return ColumnClasses(labels if len({*labels}) == len(labels) else None)
-    if len(names) != len(seen) or any(stems == [*range(n, n + len(names))] for n in (0, 1)):
-        return ColumnClasses(None)  # They are only numbered, or are refused for their count.
+    if len(names) != len(seen):
+        return ColumnClasses(None)  # They are refused for their count.
+    for first in (0, 1):
+        if {*stems} == {*range(first, first + len(names))}:  # They are only numbered.
+            return ColumnClasses([seen[int(number) - first] for number in stems])
     if is_one_each and len(unnamed) == 1:
         labels = [unnamed[0] if label is None else label for label in found]
         return ColumnClasses(labels, (_guess_notice(names, labels, "by elimination"),))
-    if any(label not in (None, in_order) for label, in_order in zip(found, seen, strict=True)):
-        raise InputError(
-            f"The names of the probability columns {listed(names)} do not point to one each of "
-            f"the classes {listed(seen)}, and go against their order. ",
-            _REMEDY,
-        )
+    for name, label, in_order in zip(names, found, seen, strict=True):
+        if label not in (None, in_order):
+            raise InputError(
+                f"The names of the probability columns {listed(names)} do not point to one each "
+                f"of the classes {listed(seen)}. Nor can they be taken in order, as {name!r} "
+                f"names {label!r} but stands in the place of {in_order!r}. ",
+                _REMEDY,
+            )
     return ColumnClasses(None, (_guess_notice(names, seen, "in sorted order"),))
 
 
@@ -119,7 +199,7 @@ _REMEDY = Message(
 
 def overruled_names(names: Sequence[Any], labels: Sequence[Level]) -> tuple[Notice, ...]:
     """The user's list of the columns' classes wins, but is told if their names say otherwise."""
-    found = [class_in_name(name, labels) for name in names]
+    found = _classes_in_names(names, labels)
     is_numbered = _without_common_words(names) == [*range(len(names))]
     if is_numbered or {*found} != {*labels} or found == [*labels]:
         return ()
@@ -140,10 +220,20 @@ def _guess_notice(names: Sequence[Any], labels: Sequence[Level], how: str) -> No
     return Notice("probability-columns", message)
 
 
+def _common_ends(names: Sequence[Any]) -> tuple[int, int]:
+    """How many words all the names start with, and how many more they all end with."""
+
+    def n_shared(split: Sequence[tuple[Level, ...]]) -> int:
+        differ = [len({*words}) > 1 for words in zip(*split, strict=False)]
+        return [*differ, True].index(True)
+
+    head = n_shared(split := [_words(name) for name in names])
+    return head, n_shared([words[head:][::-1] for words in split])
+
+
 def _without_common_words(names: Sequence[Any]) -> list[Level]:
-    split = [_words(name) for name in names]
-    common = set.intersection(*map(set, split))
-    kept = [[word for word in words if word not in common] for words in split]
+    head, tail = _common_ends(names)
+    kept = [words[head : len(words) - tail] for words in map(_words, names)]
     return [
         words[0] if len(words) == 1 else " ".join(map(str, words)) or str(name)
         for name, words in zip(names, kept, strict=True)

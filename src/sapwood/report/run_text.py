@@ -16,7 +16,7 @@ from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult
 from sapwood.results.sealed import SealedScores
-from sapwood.results.tables import TableInfo
+from sapwood.results.tables import TableInfo, TableScores
 
 _KINDS = {
     "number": ("number", "numbers"),
@@ -59,6 +59,11 @@ def verdict(subject: str, evaluation: Evaluation, target: str | None, rows: str)
     scores, about, positive = evaluation.scores, printable(target), evaluation.positive
     if positive is not None and evaluation.classes == (f"not {positive}", positive):
         about += f" ({exact(positive)} or not)"
+    if any(notice.code == "probabilities-reversed" for notice in evaluation.warnings):
+        return (
+            f"The probabilities rank {about} backwards, so they may have been taken for the wrong "
+            "class. Check that before you judge the model by these scores."
+        )
     lead = next(iter(scores.values()))
     weak = any(notice.code == "no-better-than-baseline" for notice in evaluation.warnings)
     end = ": not clearly better than guessing." if weak else "."
@@ -117,8 +122,21 @@ def target_words(evaluation: Evaluation, target: str | None) -> str:
         return f"Target {printable(target)}: numbers (regression)."
     words = f"Target {printable(target)}: {len(evaluation.classes):,} classes"
     if evaluation.positive is None:
+        if n_absent := int((evaluation.predictions.encoded.support == 0).sum()):
+            return f"{words}, {n_absent:,} with no rows; a mean skips a class that has no value."
         return f"{words}; rates are means over them."
     return f"{words}, with {exact(evaluation.positive)} as positive."
+
+
+def column_words(result: TableScores) -> list[str]:
+    """The class that each column of probabilities went to, and any risk worked out from it."""
+    columns, positive = result.column_classes, result.evaluation.positive
+    words = [f"{printable(name)} scores the class {exact(c)}." for name, c in columns.items()]
+    if len(columns) == 1 and positive is not None and positive not in columns.values():
+        is_probability = result.evaluation.predictions.encoded.is_probability
+        how = "is 1 minus this column" if is_probability else "rises as this column falls"
+        words.append(f"The risk of {exact(positive)} {how}.")
+    return words
 
 
 def rows_words(table: TableInfo) -> str:

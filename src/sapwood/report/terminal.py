@@ -8,7 +8,7 @@ from rich.text import Text
 
 from sapwood.base.notices import Notice
 from sapwood.export import export
-from sapwood.export.wording import counted, exact, printable
+from sapwood.export.wording import counted, printable
 from sapwood.report import comparison_text, run_text, scores_text, size_text
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation
@@ -164,10 +164,7 @@ def score_screen(result: TableScores, closing: Closing, width: int) -> list[Text
     screen, evaluation = Screen(width), result.evaluation
     screen.headline(run_text.verdict("The model", evaluation, result.target, "the rows"))
     if result.column_classes:
-        pairs = result.column_classes.items()
-        screen.say(
-            "Columns", *(f"{printable(name)} scores the class {exact(c)}." for name, c in pairs)
-        )
+        screen.say("Columns", *run_text.column_words(result))
         screen.gap()
     _all_scores(screen, evaluation, counted(evaluation.n_rows), result.target)
     return screen.close(result.warnings, closing)

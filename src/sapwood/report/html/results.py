@@ -60,9 +60,8 @@ def _report(result: Reportable, interactive: bool = True) -> Report:
             report = _evaluation(result.evaluation, result.target, interactive)
             source = result.source
             if result.column_classes:
-                body = render("column_classes", classes=result.column_classes)
-                columns = Section("columns", "Columns", "Which column scores which class?", body)
-                report = replace(report, sections=[*report.sections, columns])
+                columns = render("column_classes", sentences=run_text.column_words(result))
+                report = replace(report, summary=joined([columns, report.summary]))
         case TableComparison(table=table):
             report, source = _comparison(result.comparison, table.target), table.source
             facts = {"Read": run_text.rows_words(table)}
