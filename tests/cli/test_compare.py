@@ -66,6 +66,9 @@ def test_a_model_without_probabilities_is_ranked_by_any_metric_that_needs_none(c
 def test_a_model_that_the_metric_cannot_score_is_left_out_with_a_warning(compare):
     outcome = compare("svm,linear,chaid", "--metric", "log_loss")
     assert set(outcome.json["models"]) == {"linear", "chaid"} and "model-left-out" in outcome.codes
+    assert "nothing to compare" in " ".join(
+        compare("svm,linear", "--metric", "log_loss", status=2).err.split()
+    )
 
 
 def test_an_instance_a_class_and_a_factory_are_the_same_model(compare):
@@ -135,7 +138,9 @@ def test_a_cluster_runs_a_model_that_it_can_import_and_names_one_that_it_cannot(
 @pytest.mark.parametrize(("more", "size"), [((), "small"), (("--size", "best"), "best")])
 def test_the_page_says_which_size_the_tree_is(compare, more, size):
     assert f"at size {size}" in compare("tree,linear", *more).json["models"]["tree"]["description"]
-    assert f"at size {size}" in Path("t-compare.html").read_text(encoding="utf-8")
+    assert f"<code>sapwood fit</code> gives, at size {size}" in Path("t-compare.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_three_folds_of_concrete_declare_no_tie(cli):

@@ -6,10 +6,13 @@ import re
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sapwood import InputError, SearchCV, TreeClassifier
+from sapwood.report.charts.axes import size_axis
+from sapwood.report.charts.search import by_parameter
 from tests.test_pickles import SAMPLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::sapwood.SapwoodWarning")
@@ -67,3 +70,21 @@ def test_a_search_that_the_first_release_pickled_keeps_its_views():
     [search] = [e for e, _ in pickle.loads(SAMPLE.read_bytes())["fits"] if isinstance(e, SearchCV)]
     assert "Expect on new rows" in str(search) and "Seen in the search" in search.to_html()
     assert not search.multimetric_ and search.get_params()["return_train_score"] is False
+
+
+def test_a_failed_value_does_not_shape_the_axis_and_a_renamed_loss_is_called_one():
+    scoring = {"auc": "roc_auc", "ll": "neg_log_loss"}
+    space = {"C": [-1, 0.01, 0.1, 10]}
+    search = SearchCV(LogisticRegression(), space, scoring=scoring, refit="ll", cv=2)
+    chart = by_parameter(search.set_params(return_train_score=True).fit(X, Y), "C")
+    assert chart.x == size_axis("C", space["C"][1:]) and "Lower is better" in chart.caption
+    assert "other settings are the chosen ones" in chart.caption
+    assert all("Lower is better for ll." in view for view in (str(search), search.to_html()))
+
+
+def test_a_gap_too_small_for_the_scores_digits_is_given_itself():
+    space = {"C": [1, 1.001]}
+    search = SearchCV(LogisticRegression(), space, scoring="brier", cv=2)
+    search.set_params(refit=lambda results: results["rank_test_score"].argmax()).fit(X, Y)
+    [gap] = re.findall(r"trails it by only (0\.\d+)", search.to_html())
+    assert float(gap) == pytest.approx(np.ptp(search.cv_results_["mean_test_score"]), rel=0.05)

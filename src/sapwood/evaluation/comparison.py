@@ -11,20 +11,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sapwood.base.arrays import Floats
-from sapwood.base.notices import InputError, Message, Notice, Option
+from sapwood.base.notices import InputError, Message, Notice
 from sapwood.base.types import ColumnLike, Estimator, FoldsLike, Label, SeedLike, TableLike
 from sapwood.evaluation.cross_validation import CrossValidated, cross_validate
 from sapwood.evaluation.descriptions import describe_model
 from sapwood.evaluation.estimates import N_RESAMPLES, OutOfFold
 from sapwood.evaluation.metric_choice import MetricsLike
+from sapwood.evaluation.narrowing import narrowing_advice
 from sapwood.metrics.sampling import bootstrap
 from sapwood.metrics.uncertainty import LEVEL, t_p_value, t_quantile
 from sapwood.results.comparison import Comparison, Difference
 from sapwood.results.evaluation import Evaluation
 
 EstimatorsLike: TypeAlias = Mapping[str, Estimator] | Iterable[Estimator | tuple[str, Estimator]]
-
-_ENOUGH_FOLDS = 10  # Beyond these, further folds narrow an interval very little.
 
 
 def compare(
@@ -130,25 +129,8 @@ def compare_models(
 
 
 def _undecided_notice(out_of_fold: OutOfFold) -> Notice:
-    folds = out_of_fold.folds
     cause = "The folds vary too much to show either a real difference or that there is none. "
-    if len(folds) >= _ENOUGH_FOLDS:
-        remedy = Message("More folds would change little: it takes more rows to decide.")
-    elif _has_most_folds(out_of_fold):
-        remedy = Message("This table allows no more folds: it takes more rows to decide.")
-    elif folds.kind == "given":
-        remedy = Message("More splits may decide it, and so may more rows.")
-    else:
-        more = Option("cv", _ENOUGH_FOLDS)
-        remedy = Message("More folds may decide it: try ", more, ". So may more rows.")
-    return Notice("cannot-decide", Message(cause, remedy))
-
-
-def _has_most_folds(out_of_fold: OutOfFold) -> bool:
-    """Whether there is already a fold for each row, group or moment."""
-    folds, groups = out_of_fold.folds, out_of_fold.groups
-    n_units = len(out_of_fold.truth) if groups is None else int(groups.max()) + 1
-    return len(folds) >= n_units or any(each.code == "fewer-folds" for each in folds.notices)
+    return Notice("cannot-decide", Message(cause, narrowing_advice(out_of_fold)))
 
 
 def _named(estimators: EstimatorsLike) -> dict[str, Estimator]:

@@ -27,6 +27,7 @@ from sapwood.evaluation.estimates import Estimate, OutOfFold, estimate, with_int
 from sapwood.evaluation.held_out import fit_model, leave_one_out_shortcut
 from sapwood.evaluation.learning import with_learning_curve
 from sapwood.evaluation.metric_choice import MetricsLike, can_score, default_metrics, read_metrics
+from sapwood.evaluation.narrowing import narrowing_advice
 from sapwood.evaluation.parallel import Progress, run_tasks
 from sapwood.evaluation.problem import Problem, metric_notices, prepared_copy, read_problem
 from sapwood.evaluation.table_checks import diagnose_table
@@ -321,7 +322,8 @@ def _summarise(
         notices += left_out_notices(each.metric, parts)
     if out_of_fold.groups is not None:  # The folds raised this warning too, but were silenced.
         notices += lost_groups(estimator)
-    diagnoses = diagnose_scores(scores[metrics.index(skill)], pooled, n_rows)
+    narrowing = narrowing_advice(out_of_fold)
+    diagnoses = diagnose_scores(scores[metrics.index(skill)], pooled, n_rows, narrowing)
     if _has_goal(estimator, out_of_fold):
         diagnoses = with_goal_advice(diagnoses, pooled)
     result = Evaluation(

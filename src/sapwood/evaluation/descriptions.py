@@ -6,11 +6,27 @@ from sapwood.base.types import Estimator
 from sapwood.estimators.tuning import TunedTree
 from sapwood.results.comparison import ModelDescription
 
+_MAX_CODE = 60
+
 
 def describe_model(estimator: Estimator) -> ModelDescription:
     parts = [estimator, *estimator.get_params(deep=True).values()]
     tuning = next(filter(None, map(_tuning, parts)), None)
-    return ModelDescription(" ".join(repr(estimator).split()), tuning)
+    return ModelDescription(_outline(estimator), tuning)
+
+
+def _outline(model: Any) -> str:
+    """The code that makes a model. If that is long, the parts around it go by their class alone."""
+    code = " ".join(repr(model).split())
+    if len(code) <= _MAX_CODE:
+        return code
+    if hasattr(model, "steps"):
+        *earlier, last = (step for _, step in model.steps)
+        names = [type(step).__name__ for step in earlier if hasattr(step, "fit")]
+        return _outline(last) + f" after {', '.join(names)}" * bool(names)
+    if (inner := model.get_params(deep=False).get("estimator")) is not None:
+        return f"{type(model).__name__} of {_outline(inner)}"
+    return code
 
 
 def _tuning(part: Any) -> str | None:

@@ -19,6 +19,7 @@ _OVERFIT_GAP = 0.2  # How far the training score must exceed the held-out score.
 _OVERFIT_BEYOND_INTERVAL = 0.1  # ...and the top of its interval.
 # The folds' standard deviation may be twice its sampling error, kept within these bounds.
 _STABLE_SPREAD, _UNSTABLE_SPREAD = 0.1, 0.35
+_PROMISING = 1 / 3  # From this skill on, an interval that reaches guessing is blamed on its width.
 _NEARLY_ALL = 0.95
 # An AUC over classes ranks the rows once for each, in every resample.
 _MAX_RANKED_CLASSES = 100
@@ -44,9 +45,14 @@ def skill_metric(data: Predictions, can_rank: bool = True) -> Metric:
     return next(metric for metric in usable if can_score(metric, data))
 
 
-def diagnose_scores(skill: Score, data: Predictions, n_rows: int) -> tuple[Notice, ...]:
-    """`skill` is the score of `skill_metric`, and `data` holds every fold's predictions."""
-    found = [_no_better(skill), _overfit(skill), _unstable(skill, data, n_rows)]
+def diagnose_scores(
+    skill: Score, data: Predictions, n_rows: int, narrowing: str = "It takes more rows to decide."
+) -> tuple[Notice, ...]:
+    """`skill` is the score of `skill_metric`, and `data` holds every fold's predictions.
+
+    `narrowing` is the advice for an interval that is too wide.
+    """
+    found = [_no_better(skill, narrowing), _overfit(skill), _unstable(skill, data, n_rows)]
     if data.classes is not None:
         found.append(_imbalanced(data))
     return (*filter(None, found), *_threshold_notices(data, "default"))
@@ -80,16 +86,21 @@ def _chance_score(skill: Score) -> float:
     return max(skill.baseline, 0.0)
 
 
-def _no_better(skill: Score) -> Notice | None:
-    if not skill.low <= _chance_score(skill):
+def _no_better(skill: Score, narrowing: str) -> Notice | None:
+    if not skill.low <= (chance := _chance_score(skill)):
         return None
     guess = "knowing only these rows' mean" if skill.baseline < -0.005 else "guessing"
-    return Notice(
-        "no-better-than-baseline",
-        f"The model is not clearly better than guessing: its {_NAMES[skill.metric]} is "
-        f"{skill.value:.2f} ({skill.low:.2f} to {skill.high:.2f}), and {guess} scores "
-        f"{_chance_score(skill):.2f}. Do not rely on it; add rows or more telling columns.",
+    figures = (
+        f"its {_NAMES[skill.metric]} is {skill.value:.2f} ({skill.low:.2f} to {skill.high:.2f}), "
+        f"and {guess} scores {chance:.2f}. "
     )
+    if skill.value - chance > _PROMISING * (1 - chance):
+        cause = "The model scores well above guessing, but the interval is too wide to be sure: "
+        remedy = narrowing
+    else:
+        cause = "The model is not clearly better than guessing: "
+        remedy = "Do not rely on it; add rows or more telling columns."
+    return Notice("no-better-than-baseline", Message(cause, figures, remedy))
 
 
 def _overfit(skill: Score) -> Notice | None:

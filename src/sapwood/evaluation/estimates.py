@@ -147,7 +147,12 @@ class OutOfFold:
             return fmean(baseline_score(metric, each) for each in parts)
 
         if pooled and metric.ranks_only:
-            return baseline_score(metric, baseline_predictions(self.pooled, prior_of(self.truth)))
+            tied = baseline_score(metric, baseline_predictions(self.pooled, prior_of(self.truth)))
+            if _ranks_within_folds(metric):
+                return tied
+            # Ranked across folds, each fold's training shares are a score of their own. Where a
+            # class grows commoner with time, they beat a tie without reading any column.
+            return max(tied, scored(self._baseline_predictions), key=lambda x: metric.sign * x)
         value = scored(self._baseline_predictions)
         if metric.name not in ("accuracy", "balanced_accuracy") or metric.is_foreign:
             return value
@@ -186,7 +191,7 @@ def estimate(metric: Metric, out_of_fold: OutOfFold) -> Estimate:
     value: float
     if metric.ranks_only and not out_of_fold.can_rank:
         value, replicates = Undefined(_UNRANKABLE), np.empty(0)
-    elif metric.ranks_only and metric.name.startswith("roc_auc"):
+    elif _ranks_within_folds(metric):
         # Only rows that one model ranked are compared: each fold's AUC weighs as its pairs do.
         aucs = Predictions(np.nan_to_num(replicates), weight=out_of_fold.n_pairs)
         block_of = np.arange(len(aucs)) % n_blocks
@@ -221,6 +226,10 @@ def make_score(
 def unseen_margin(value: float, n_rows: float) -> float:
     """How far a score could move, given Wilson's bound on the share of rows unlike any tested."""
     return wilson(0.0, n_rows).high * max(abs(value), 1.0)
+
+
+def _ranks_within_folds(metric: Metric) -> bool:
+    return metric.ranks_only and metric.name.startswith("roc_auc")
 
 
 def _count_pairs(data: Predictions) -> float:

@@ -1,8 +1,11 @@
 """A comparison in words: its verdict, its reason, and what each model is."""
 
 import math
+import re
+from collections.abc import Iterable
 from statistics import median_low
 
+from sapwood.base.notices import Notice
 from sapwood.export.wording import counted, printable, shortened
 from sapwood.report.scores_text import (
     context,
@@ -15,6 +18,8 @@ from sapwood.report.scores_text import (
 from sapwood.results.comparison import NEGLIGIBLE_SHARE, Comparison, Standing
 
 _MAX_DESCRIPTION = 400
+# These warnings quote a model's own scores, and say the same whatever those are.
+_WITH_FIGURES = ("no-better-than-baseline", "overfit", "unstable-folds", "flags-everybody")
 
 
 def comparison_text(comparison: Comparison) -> str:
@@ -26,7 +31,25 @@ def comparison_text(comparison: Comparison) -> str:
         wrapped(power_words(comparison)),
         [line for words in models for line in wrapped(words)],
     ]
-    return with_warnings(blocks, comparison.warnings)
+    return with_warnings(blocks, merged_warnings(comparison, comparison.warnings))
+
+
+def merged_warnings(comparison: Comparison, notices: Iterable[Notice]) -> list[Notice]:
+    """A warning that several models share is said of the best of them, and names the rest."""
+    alike: dict[tuple[str, bool, str], list[tuple[str, Notice]]] = {}
+    for notice in notices:
+        owners = (name for name in comparison if notice.message.startswith(f"{name}: "))
+        owner = max(owners, key=len, default="")
+        words = notice.message.removeprefix(f"{owner}: ")
+        if owner and notice.code in _WITH_FIGURES:
+            words = re.sub(r"-?\d+(\.\d+|%)", "", words)
+        alike.setdefault((notice.code, bool(owner), words), []).append((owner, notice))
+    merged = []
+    for (_, first), *rest in alike.values():
+        others = _joined([name for name, _ in rest])
+        also = f" The same goes for {others}." if others else ""
+        merged.append(Notice(first.code, first.message + also))
+    return merged
 
 
 def comparison_verdict(comparison: Comparison) -> str:
@@ -50,6 +73,10 @@ def comparison_verdict(comparison: Comparison) -> str:
 
 def _named(comparison: Comparison, standing: Standing, last: str = "and") -> str:
     names = [printable(name) for name in comparison if comparison.standing(name) == standing]
+    return _joined(names, last)
+
+
+def _joined(names: list[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 

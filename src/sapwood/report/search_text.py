@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -35,7 +36,23 @@ def search_text(search: FittedSearch) -> str:
     head.append(f"Chosen: {settings(search.best_params_)}")
     head.append(f"Expect on new rows: {score_line(search.estimate_)}")
     why = textwrap.wrap(why_chosen(search), _WIDTH)
-    return with_warnings([head, why, table_lines(leading_rows(search))], search.warnings_)
+    table = table_lines(leading_rows(search)) + textwrap.wrap(direction_words(search), _WIDTH)
+    return with_warnings([head, why, table], search.warnings_)
+
+
+def direction_words(search: FittedSearch) -> str:
+    """Which of the table's scores are losses. A name that the user chose does not tell."""
+    choice = choice_of(search)
+    names = {choice.name: printable(search.estimate_.metric)} | _other_metrics(search)
+    losses = [shown for name, shown in names.items() if choice.signs[name] < 0]
+    return f"Lower is better for {', '.join(losses)}." if losses else ""
+
+
+def _other_metrics(search: FittedSearch) -> dict[str, str]:
+    """The further metrics that the table shows, each with its heading."""
+    choice = choice_of(search)
+    others = [name for name in choice.signs if name != choice.name][:_MAX_OTHER_METRICS]
+    return {name: printable(name.removeprefix("neg_")) for name in others}
 
 
 def model_name(search: FittedSearch) -> str:
@@ -60,13 +77,18 @@ def why_chosen(search: FittedSearch) -> str:
         return f"{n_tied:,} candidates share the first rank, and the simplest won." * (n_tied > 1)
     top, own = search_scores(search)[[choice.top, search.best_index_]]
     rival = shortened(settings(results["params"][choice.top]), 200)
+    scored, margin = f"scored {figure(own, score)}", figure(choice.margin, score)
+    if figure(top, score) == figure(own, score):
+        scored = f"trails it by only {_small_figure(abs(top - own))}"
+    if margin == figure(0.0, score):
+        margin = _small_figure(choice.margin)
     words = (
         f"The first rank ({rival}) scored {figure(top, score)} in the search, and the chosen "
-        f"candidate, at rank {rank:,}, scored {figure(own, score)}. "
+        f"candidate, at rank {rank:,}, {scored}. "
     )
     if choice.rule == "function":
         return words + "The function given as refit made the choice."
-    error = "" if math.isnan(choice.margin) else f" ({figure(choice.margin, score)})"
+    error = "" if math.isnan(choice.margin) else f" ({margin})"
     words += (
         f"That gap is within one standard error{error}, so it may be luck, and rule='one_se' "
         "takes the simplest candidate that is so close"
@@ -75,6 +97,11 @@ def why_chosen(search: FittedSearch) -> str:
     if leaves < top_leaves:
         return f"{words}: it has {leaves:,.4g} leaves on average, against {top_leaves:,.4g}."
     return f"{words}."
+
+
+def _small_figure(value: float) -> str:
+    """For what would round to zero among the scores."""
+    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
 
 def settings(params: dict[str, Any]) -> str:
@@ -87,8 +114,7 @@ def leading_rows(search: FittedSearch, max_rows: int = _MAX_SHOWN) -> list[list[
     results, score, choice = search.cv_results_, search.estimate_, choice_of(search)
     ranks, spreads = (results[f"{kind}_test_{choice.name}"] for kind in ("rank", "std"))
     order = sorted(range(len(ranks)), key=lambda row: (row != search.best_index_, ranks[row]))
-    others = [name for name in choice.signs if name != choice.name][:_MAX_OTHER_METRICS]
-    extra = {printable(name.removeprefix("neg_")): search_scores(search, name) for name in others}
+    extra = {shown: search_scores(search, name) for name, shown in _other_metrics(search).items()}
     if has_training_scores(search):
         extra = {"training": search_scores(search, rows="train")} | extra
     means = search_scores(search)

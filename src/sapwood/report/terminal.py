@@ -181,4 +181,4 @@ def comparison_screen(result: TableComparison, closing: Closing, width: int) -> 
     words = comparison_text.model_words
     screen.say("Models", *(f"{printable(name)}: {words(comparison, name)}" for name in comparison))
     screen.gap()
-    return screen.close(result.warnings, closing)
+    return screen.close(comparison_text.merged_warnings(comparison, result.warnings), closing)

@@ -59,6 +59,7 @@ class Folds:
     description: str
     repeats: int = 1
     notices: tuple[Notice, ...] = ()
+    max_folds: int = 0  # How many of this kind the rows allow, or 0 if no other number applies.
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -169,6 +170,7 @@ def _shuffled_folds(
         description=f"{n_folds} {style}" + (f", repeated {repeats} times" if repeats > 1 else ""),
         repeats=repeats,
         notices=notices,
+        max_folds=n_units,
     )
 
 
@@ -193,7 +195,8 @@ def _leave_one_out(n_rows: int, groups: Indices | None, times: Indices | None) -
 
 def _time_series_folds(requested: int, times: Indices, groups: Indices | None) -> Folds:
     """Cut time into K + 1 periods. Each but the first is tested, by a model of all before it."""
-    n_folds, notices = _limit_folds(requested, int(times.max()) + 1, "distinct times", train_only=1)
+    most = int(times.max())
+    n_folds, notices = _limit_folds(requested, most + 1, "distinct times", train_only=1)
     period = partition_times(times, np.ones(n_folds + 1))
     pairs = []
     for fold in range(1, n_folds + 1):
@@ -214,7 +217,7 @@ def _time_series_folds(requested: int, times: Indices, groups: Indices | None) -
         )
         notices += (Notice("fewer-folds", message),)
     description = f"{len(pairs)} time-ordered folds" + ("" if groups is None else ", groups apart")
-    return Folds(pairs=pairs, kind="time", description=description, notices=notices)
+    return Folds(pairs=pairs, kind="time", description=description, notices=notices, max_folds=most)
 
 
 def _class_notices(folds: Folds, labels: NDArray[Any], classes: Indices) -> tuple[Notice, ...]:

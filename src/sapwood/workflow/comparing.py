@@ -176,7 +176,10 @@ def _scorable(
     cause = f"{metric.name} needs probabilities, and there are none from {listed(others)}"
     remedy = Message("To rank every model, use ", Option("metric", "accuracy"), ".")
     if len(kept) < 2:
-        raise InputError(f"{cause}. ", remedy)
+        raise InputError(
+            f"{cause}, which leaves nothing to compare. Add a model that gives them, such as ",
+            Message("tree or forest, to ", Option("models"), ". ", remedy),
+        )
     return kept, [Notice("model-left-out", Message(f"{cause}, which was left out. ", remedy))]
 
 

@@ -39,12 +39,17 @@ def progress(search: FittedSearch) -> Plot:
 
 def by_parameter(search: FittedSearch, name: str) -> Plot:
     tried = search.cv_results_["params"]
-    positions, axis = _positions(printable(name), [params.get(name, ...) for params in tried])
     scores, sign = search_scores(search), 1 if search.estimate_.higher_is_better else -1
+    # A candidate without a score is not drawn, so its value must not shape the axis.
+    scored: list[dict[str, Any]] = [
+        {} if np.isnan(score) else params for params, score in zip(tried, scores, strict=True)
+    ]
+    drawn = scored if any(name in params for params in scored) else tried
+    positions, axis = _positions(printable(name), [params.get(name, ...) for params in drawn])
     order = np.lexsort((-sign * scores, positions))  # An undefined score comes last.
     values, first = np.unique(positions[order], return_index=True)
     best, title = order[first], shortened(axis.title)
-    is_ordered = all(isinstance(params.get(name), Real | None) for params in tried)
+    is_ordered = all(isinstance(params.get(name), Real | None) for params in drawn)
     # With few candidates at each value, a line would mostly show their other settings.
     has_line = is_ordered and (
         len(values) <= max(len(tried) // 2, _MAX_LABELS) or len(varied_parameters(search)) == 1
@@ -54,7 +59,8 @@ def by_parameter(search: FittedSearch, name: str) -> Plot:
         lines = [Series("trace", values, scores[best], "best at each value")] * has_line
         return _plot(search, title, caption, axis, positions, *lines)
     caption = "The lines follow the best candidate at each value."
-    if len(alike := _like_the_winner(search, name, order)) == np.isfinite(values).sum():
+    alike = _like_the_winner(search, name, order[np.isfinite(positions[order])])
+    if len(alike) == np.isfinite(values).sum():
         best, values, has_line = np.array(alike), positions[alike], is_ordered
         caption = "Along the lines, all other settings are the chosen ones."
     caption += " Two poor scores mean underfitting, and a wide gap means overfitting."
@@ -69,9 +75,7 @@ def _like_the_winner(search: FittedSearch, name: str, order: Any) -> list[int]:
     """The candidates, in this order, that differ from the winner in no other parameter."""
     tried = search.cv_results_["params"]
     others = [repr(params | {name: None}) for params in tried]
-    return [
-        row for row in order if name in tried[row] and others[row] == others[search.best_index_]
-    ]
+    return [row for row in order if others[row] == others[search.best_index_]]
 
 
 def validation_curve(search: FittedSearch) -> Plot | None:
@@ -84,6 +88,7 @@ def _plot(
 ) -> Plot:
     scores, chosen = search_scores(search), [search.best_index_]
     shown = np.arange(len(scores))
+    caption += "" if search.estimate_.higher_is_better else " Lower is better."
     if len(shown) > _MAX_DOTS:
         shown = np.random.default_rng(0).choice(shown, _MAX_DOTS, replace=False)
         caption += f" A random {_MAX_DOTS} are drawn."

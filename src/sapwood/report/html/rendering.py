@@ -96,6 +96,12 @@ def _as_text(value: Any) -> Any:
     return wording.shortened(wording.printable(value), _MAX_TEXT_LENGTH)
 
 
+def _with_code(text: str) -> Markup:
+    """Messages put options and commands in backticks, which a page sets as code."""
+    escaped = str(Markup.escape(_as_text(text)))
+    return Markup(re.sub(r"`(\w[\w =.,-]*)`", r"<code>\1</code>", escaped))
+
+
 class _BytecodeCache(jinja2.FileSystemBytecodeCache):
     """Keeps compiled templates beside Python's own bytecode. Compiling outlasts rendering."""
 
@@ -127,6 +133,7 @@ def _environment() -> jinja2.Environment:
         percent=lambda share: wording.percent(share) if share == share else "–",
         rounded=wording.rounded,
         short=wording.shortened,
+        with_code=_with_code,
         metric_title=metric_words.metric_title,
     )
     environment.globals.update(

@@ -58,19 +58,20 @@ def _report(result: Reportable, interactive: bool = True) -> Report:
             return _comparison(result, None)
         case TableScores():
             report = _evaluation(result.evaluation, result.target, interactive)
-            source = result.source
+            source, warnings = result.source, list(result.warnings)
             if result.column_classes:
                 columns = render("column_classes", sentences=run_text.column_words(result))
                 report = replace(report, summary=joined([columns, report.summary]))
         case TableComparison(table=table):
             report, source = _comparison(result.comparison, table.target), table.source
+            warnings = comparison_text.merged_warnings(result.comparison, result.warnings)
             facts = {"Read": run_text.rows_words(table)}
             data = render("data", table=table, command=None, facts=facts)
             sections = [*report.sections, Section("data", "Data", "What was read", data)]
             report = replace(report, sections=sections)
         case _:
             return search_report(result)
-    return replace(report, context=f"{source} · {report.context}", warnings=result.warnings)
+    return replace(report, context=f"{source} · {report.context}", warnings=warnings)
 
 
 def _evaluation(result: Evaluation, target: str | None, interactive: bool) -> Report:
@@ -106,7 +107,7 @@ def _comparison(result: Comparison, target: str | None) -> Report:
         title=f"Comparing {len(results):,} models" + (f" of {printable(target)}" if target else ""),
         context=f"{counted(first.n_rows)} · {first.method}",
         verdict=comparison_text.comparison_verdict(result),
-        warnings=result.warnings,
+        warnings=comparison_text.merged_warnings(result, result.warnings),
         summary=_ranking(result),
         sections=[
             Section("scores", "Scores", "Every score of every model", every_score),

@@ -10,7 +10,14 @@ from sapwood.report.html import scores
 from sapwood.report.html.rendering import Report, Section, joined, render
 from sapwood.report.metric_words import metric_name, percent_or_figure
 from sapwood.report.scores_text import figure, interval
-from sapwood.report.search_text import METHODS, leading_rows, model_name, settings, why_chosen
+from sapwood.report.search_text import (
+    METHODS,
+    direction_words,
+    leading_rows,
+    model_name,
+    settings,
+    why_chosen,
+)
 from sapwood.results.search import FittedSearch, has_training_scores, search_scores
 
 _MAX_CANDIDATES, _MAX_PARAMETERS = 25, 11
@@ -38,6 +45,7 @@ def search_report(search: FittedSearch) -> Report:
         metric=score.metric,
         extra=header[4:],
         rows=rows,
+        directions=direction_words(search),
         n_tried=n_tried,
         failed=sum(bool(error) for error in results["error"]),
     )
