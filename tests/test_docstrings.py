@@ -61,6 +61,7 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", [name for name in PUBLIC if f"{name}.fit" in METHODS])
 def test_help_opens_with_an_estimators_signature(name):
-    opening = pydoc.plaintext.document(PUBLIC[name]).splitlines()[1]
+    # Newer Pythons give each argument a line. The signature ends at the first empty one.
+    opening = re.split(r"\n \| *\n", pydoc.plaintext.document(PUBLIC[name]))[0]
     shown = re.findall(r"(\w+): ", opening)
     assert shown == [argument.name for argument in arguments(PUBLIC[name])]

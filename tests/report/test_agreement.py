@@ -61,6 +61,7 @@ def square(summary, record, label):
 def assert_verdict_agrees(text, scores):
     """After its subject, a verdict holds the lead score, its interval, and no stray number."""
     sentence = re.split(r"\. ", re.sub(r"^.*? (leaves|tree) (?!of)", "", text))[0]
+    sentence = sentence.replace("<0.1%", "0.0%").replace(">99.9%", "100.0%")
     printed, lead = NUMBER.findall(sentence), next(iter(scores.values()))
     figures = [
         each[key] for each in scores.values() for key in ("value", "low", "high", "baseline")

@@ -39,13 +39,13 @@ def test_every_chart_of_every_result_draws_on_the_given_axes():
     results += [
         sapwood.SearchCV(KNeighborsClassifier(), space, cv=3, return_train_score=True).fit(X, y)
     ]
-    ax = pyplot.subplots()[1]
+    ax, figures = pyplot.subplots()[1], pyplot.get_fignums()
     for result in results:
         for kind in (None, *catalogue(result).keys() - {"learning"}):  # It is made on request.
             ax.clear()
             assert result.plot(kind, ax=ax) is ax
             assert ax.has_data() and ax.get_title() and ax.get_xlabel()
-    assert len(pyplot.get_fignums()) == 1
+    assert pyplot.get_fignums() == figures
 
 
 def test_the_roc_line_is_the_roc_curve():

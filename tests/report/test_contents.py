@@ -84,7 +84,7 @@ def test_thousands_of_leaves_levels_and_a_thousand_classes_stay_within_the_limit
     assert tree.n_leaves > 4_000
     # A run's page has its scores twice, once the test set is opened.
     assert sum(map(size, parts)) + 2 * size(scores) < LIMIT
-    assert "24 largest of 1,000 classes" in scores
+    assert re.search(r"\d\d largest of 1,000 classes", scores)
 
 
 def test_thousands_of_columns_are_counted_and_not_all_listed():

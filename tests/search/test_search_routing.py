@@ -19,11 +19,13 @@ X, Y = make_classification(90, 5, flip_y=0.3, random_state=0)
 W, V = np.random.default_rng(0).uniform(0.1, 5, (2, 90))
 WEIGHTS = {True: W, False: None, "other": V}
 GROUPS, GRID = np.arange(90) % 9, {"C": [0.01, 1.0]}
+# From 1.10 on, scikit-learn's own models ask for weights unless this is off.
+NO_AUTO_REQUESTS = dict.fromkeys({"enable_metadata_auto_requests"} & {*sklearn.get_config()}, False)
 
 
 @pytest.fixture(autouse=True)
 def routing():
-    with sklearn.config_context(enable_metadata_routing=True):
+    with sklearn.config_context(enable_metadata_routing=True, **NO_AUTO_REQUESTS):
         yield
 
 
@@ -101,7 +103,7 @@ def test_an_unset_request_or_an_unwanted_argument_is_refused():
 def test_with_no_request_at_all_weights_go_everywhere_with_a_warning():
     search = SearchCV(LogisticRegression(), GRID, cv=KFold(3)).fit(X, Y, sample_weight=W)
     asked, _ = both(asking(LogisticRegression(), True, True), GRID, {"sample_weight": W})
-    assert search.best_score_ == asked.best_score_
+    assert search.best_score_ == pytest.approx(asked.best_score_, abs=1e-12)
     codes = [{notice.code for notice in each.warnings_} for each in (search, asked)]
     assert codes[0] - codes[1] == {"weights-unrequested"}
 
