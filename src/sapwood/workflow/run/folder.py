@@ -27,6 +27,8 @@ def write_run(folder: Path, record: RunRecord, files: transaction.Files) -> None
     """Write the record and `files` at one stroke. A file that is None is removed."""
     try:
         transaction.commit(folder, {paths.RECORD: msgspec.json.encode(record) + b"\n", **files})
+    except transaction.PartlyChangedError:
+        raise
     except OSError as error:
         raise OSError(
             error.errno, f"Cannot write to {str(folder)!r}: {error.strerror}. The run is intact"

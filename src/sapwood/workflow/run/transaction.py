@@ -20,11 +20,16 @@ from pathlib import Path
 import filelock
 
 from sapwood.base.files import write_whole
+from sapwood.base.notices import listed
 from sapwood.workflow.monitor import Monitor
 
 PENDING = ".sapwood-pending"
 
 Files = Mapping[str, str | bytes | None]
+
+
+class PartlyChangedError(OSError):
+    """A change failed, and could not be undone."""
 
 
 @contextmanager
@@ -49,7 +54,8 @@ def locked(folder: Path, monitor: Monitor) -> Iterator[None]:
 def commit(folder: Path, files: Files) -> None:
     """Write `files`, and remove those that are None. The caller holds the lock.
 
-    On a file system without links they change one by one, in the order given.
+    On a file system without links they change one by one, in the order given, and if one cannot
+    be changed, those before it are put back.
     """
     pending = folder / PENDING
     old, new = pending / "old", pending / "new"
@@ -63,8 +69,7 @@ def commit(folder: Path, files: Files) -> None:
             if (folder / name).exists():
                 write_whole(old / name, (folder / name).read_bytes())
         if not _can_link(pending):
-            for name in names:
-                _move(new / name, folder / name)
+            _move_all(names, folder, old, new)
             return
         _link(pending / "now", "old", pending)
         _fsync(old, new, pending)
@@ -75,6 +80,28 @@ def commit(folder: Path, files: Files) -> None:
         _fsync(pending)
     finally:
         _resolve_links(folder)
+
+
+def _move_all(names: list[str], folder: Path, old: Path, new: Path) -> None:
+    moved: list[str] = []
+    try:
+        for name in names:
+            _move(new / name, folder / name)
+            moved.append(name)
+    except BaseException as error:  # On Windows, a program that has a file open locks it.
+        stuck = []
+        for name in reversed(moved):
+            try:
+                _move(old / name, folder / name)
+            except OSError:
+                stuck.append(name)
+        if stuck:
+            raise PartlyChangedError(
+                f"Cannot write to {str(folder)!r}, and {listed(stuck)} could not be put back, so "
+                "the run is partly changed. Close any program that has its files open, and run "
+                "the command again"
+            ) from error
+        raise
 
 
 def _can_link(pending: Path) -> bool:
