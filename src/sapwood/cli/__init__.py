@@ -5,6 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
+from sapwood.cli import stand_ins
 from sapwood.cli.interrupt import stopping_on_signals
 
 
@@ -17,11 +18,12 @@ def main() -> NoReturn:
     os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     # Imports make many objects and little garbage. Looking for it slows every start.
     gc.set_threshold(200_000, 20, 20)
+    stand_ins.register()
     # The plain C locale names no encoding of its own, and nearly every terminal shows UTF-8.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(
-                encoding="utf-8" if stream.encoding == "ascii" else None, errors="backslashreplace"
+                encoding="utf-8" if stream.encoding == "ascii" else None, errors=stand_ins.ERRORS
             )
     with stopping_on_signals():
         from sapwood.cli.errors import run

@@ -11,6 +11,7 @@ from rich.text import Text
 from sapwood.base.notices import Notice
 from sapwood.cli.flags import SPELLER
 from sapwood.export.wording import printable
+from sapwood.report.abridging import abridged_paragraph
 
 _MIN_WIDTH, _MAX_WIDTH, _MIN_HEIGHT = 48, 120, 38
 
@@ -42,7 +43,7 @@ def emit(content: str) -> None:
 
 
 def remark(words: object) -> None:
-    print(printable(words), file=sys.stderr, flush=True)
+    print(abridged_paragraph(printable(words)), file=sys.stderr, flush=True)
 
 
 def warn(notices: Iterable[Notice]) -> None:

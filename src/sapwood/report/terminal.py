@@ -10,6 +10,7 @@ from sapwood.base.notices import Notice
 from sapwood.export import export
 from sapwood.export.wording import counted, printable
 from sapwood.report import comparison_text, run_text, scores_text, size_text
+from sapwood.report.abridging import abridged, abridged_paragraph, abridged_tree
 from sapwood.report.speller import Speller
 from sapwood.results.evaluation import Evaluation
 from sapwood.results.fit import FitResult
@@ -50,6 +51,7 @@ class Screen:
 
     def table(self, rows: Sequence[Sequence[str]], drop_order: Sequence[int] = ()) -> None:
         """Columns are dropped until it fits: in `drop_order`, or else from the right."""
+        rows = [[*map(abridged, row)] for row in rows]
         order = drop_order or range(len(rows[0]) - 1, 1, -1)
         for n_dropped in range(len(order) + 1):
             kept = [at for at in range(len(rows[0])) if at not in order[:n_dropped]]
@@ -70,7 +72,7 @@ class Screen:
 def wrapped(words: str, width: int) -> list[str]:
     """Wrap by the cells that a terminal uses, which for Chinese are two a character."""
     lines: list[str] = []
-    for word in words.split():
+    for word in abridged_paragraph(words).split():
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
             lines[-1] += f" {word}"
         else:  # A path stays whole, so that it can be copied.
@@ -100,7 +102,9 @@ def fit_screen(
     if result.proved_optimal is False:
         bottom.say("", "The search ended before it could prove this tree the best of its size.")
     bottom.close(speller.warnings(result).warnings, closing)
-    tree_lines = _tree_lines(result.tree, width, height - len(top.lines) - len(bottom.lines))
+    tree_lines = _tree_lines(
+        abridged_tree(result.tree), width, height - len(top.lines) - len(bottom.lines)
+    )
     return [*top.lines, *map(Text, tree_lines), *bottom.lines]
 
 
