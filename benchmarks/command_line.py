@@ -1,6 +1,6 @@
 """Start-up and whole-command times, as ratios, and the memory that `predict` needs.
 
-python -m benchmarks.command_line
+python -m benchmarks.command_line [limits]
 """
 
 import os
@@ -9,9 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from benchmarks.common import DATA, print_table, seconds
+from sapwood.data.limits import MAX_COLUMNS, MAX_ROWS
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 SAPWOOD = [sys.executable, "-m", "sapwood"]
@@ -36,6 +38,14 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak // (2**20 if sys.platform == "darwin" else 2**10))
+"""
+# The exit status, the seconds of CPU and the peak memory.
+COST = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], capture_output=True).returncode
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
+print(status, f"{used.ru_utime + used.ru_stime:.1f}", megabytes)
 """
 
 
@@ -81,8 +91,32 @@ def memory(scratch: Path) -> list[list[str]]:
     return rows
 
 
+def limits(scratch: Path) -> list[list[str]]:
+    """What `fit` costs on wide tables, and on tables that it must refuse."""
+    rng, rows = np.random.default_rng(0), []
+
+    def measure(name: str, table: Path) -> None:
+        fit = ["fit", table, "--target", "c0", "--jobs", 1, "--out", scratch / f"run{len(rows)}"]
+        rows.append([name, *call([sys.executable, "-c", COST, *SAPWOOD, *fit]).split()])
+
+    for width in (2_000, 20_000, MAX_COLUMNS + 1):
+        cells = rng.normal(size=(10, width)).round(3)
+        cells[:, 0] = np.arange(10) % 2
+        frame = pl.DataFrame(cells, schema=[f"c{at}" for at in range(width)], orient="row")
+        frame.write_csv(scratch / "wide.csv")
+        measure(f"10 × {width:,}, CSV", scratch / "wide.csv")
+    frame.write_parquet(scratch / "wide.parquet")
+    measure(f"10 × {width:,}, Parquet", scratch / "wide.parquet")
+    (scratch / "long.csv").write_bytes(b"c0,c1\n" + b"0,1\n1,2\n" * (MAX_ROWS // 2) + b"0,3\n")
+    measure(f"{MAX_ROWS + 1:,} × 2, CSV", scratch / "long.csv")
+    return rows
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
+        if sys.argv[1:] == ["limits"]:
+            print_table(["fit", "exit status", "CPU s", "peak MB"], limits(Path(scratch)))
+            return
         print_table(["work", "s", "against", "s", "ratio", "at most"], times(Path(scratch)))
         print_table(["predict: rows", "CSV, peak MB", "Parquet, peak MB"], memory(Path(scratch)))
 

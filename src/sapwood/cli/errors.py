@@ -28,6 +28,10 @@ def _run(arguments: Sequence[str]) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     except InputError as error:
+        from sapwood.reading.size_limits import TooManyRowsError
+
+        if isinstance(error, TooManyRowsError):
+            return _failed(f"{error} Or draw fewer with --sample.", BAD_INPUT)
         return _failed(error.args[0], BAD_INPUT)
     except MemoryError:
         return _failed("There is not enough memory. Use fewer rows with --sample.", FAILED)
@@ -39,6 +43,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _failed(message: str, status: int) -> int:
     from sapwood.export.wording import printable
+    from sapwood.report.abridging import abridged_paragraph
 
-    typer.echo(f"Error: {printable(SPELLER.text(message))}", file=sys.stderr)
+    typer.echo(f"Error: {abridged_paragraph(printable(SPELLER.text(message)))}", file=sys.stderr)
     return status

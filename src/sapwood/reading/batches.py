@@ -64,8 +64,8 @@ def read_batches(
                 notices |= {f"{notice.code} {column.name}": notice for notice in column.notices}
             yield Batch(
                 frame=pl.DataFrame(columns),
-                text=pl.DataFrame([_as_text(cells) for cells in block.cells]),
-                cells=block.cells,
+                text=pl.DataFrame([*map(_as_text, block.cells)]).rename(table.written_names),
+                cells=block.cells.rename(table.written_names),
                 lines=block.lines.to_numpy(),
                 notices=tuple(notice for key, notice in notices.items() if key not in reported),
             )

@@ -11,9 +11,16 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def usable_name(name: str) -> str:
+    """polars takes a name such as `^a.*$` for a pattern, even in a series' own methods."""
+    return f"{name}_" if name.startswith("^") and name.endswith("$") else name
+
+
 def match_column(name: str, names: Sequence[str]) -> str | None:
     """The column of that name, or else the only one that has it in another letter case."""
     if name in names:
+        return name
+    if (name := usable_name(name)) in names:
         return name
     wanted = folded(name)
     matches = [known for known in names if folded(known) == wanted]

@@ -128,14 +128,16 @@ def name_columns(
     first = next(blocks)
     names: dict[str, str] = {}
     by_label: dict[str, dict[int, str]] = {}
+    taken = set(header.labels)
     for position, label in enumerate(header.labels):
         if not label and is_blank(first.cells.to_series(position)).all():
             continue
         name = label
         if not label or label in by_label:
             name = f"{label or 'column'}_{position + 1}"
-            while name in header.labels or name in names.values():
+            while name in taken:
                 name += "_"
+            taken.add(name)
         names[str(position)] = name
         by_label.setdefault(label, {})[position + 1] = name
     if not names:
@@ -152,7 +154,7 @@ def name_columns(
         },
         free_form=True,
         header_line=header.line,
-        unnamed=list(unnamed.values()),
+        unnamed=set(unnamed.values()),
         duplicates={label: copies for label, copies in by_label.items() if len(copies) > 1},
     )
 

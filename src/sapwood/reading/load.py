@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, Literal
 
 import numpy as np
@@ -12,20 +14,23 @@ import polars as pl
 from sapwood.base.notices import InputError, Message, Notice, Option, listed, warn
 from sapwood.base.threads import thread_map
 from sapwood.base.types import PathLike
+from sapwood.data.limits import MAX_ROWS
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns.conversion import convert_as_requested, requested_types
 from sapwood.reading.columns.description import ColumnType, describe_column
 from sapwood.reading.columns.inference import infer_values
 from sapwood.reading.columns.text_column import TableContext, TextColumn
 from sapwood.reading.formats.registry import open_table
-from sapwood.reading.formats.source import Source
+from sapwood.reading.formats.source import Source, open_file
 from sapwood.reading.non_data_rows import data_rows, unlabelled_total
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.raw_table import RawTable, concat_blocks
+from sapwood.reading.raw_table import CellBlock, RawTable, concat_blocks
 from sapwood.reading.sampling import sample_rows
+from sapwood.reading.size_limits import check_length, has_too_many_lines
 from sapwood.reading.training_notes import write_notes
 
 _ROWS_WORTH_THREADS = 20_000
+_ROWS_BEFORE_COUNTING = 4_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -160,6 +165,9 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
         names = _select_columns(table, options)
         requested = requested_types(table.names, options)
         blocks = data_rows(table, keep_all=False)
+        if options.sample is None or options.sample > MAX_ROWS:
+            check_length(table.n_rows or 0)
+            blocks = _within_row_limit(blocks, source if table.separator else None, options)
         if options.sample is None:
             block = concat_blocks(list(blocks))
             rows_read = len(block.lines)
@@ -179,14 +187,16 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
 
     threads = pl.thread_pool_size() if len(block.lines) > _ROWS_WORTH_THREADS else 1
     results = thread_map(read, names, threads)
-    results = [result for result in results if _keeps_column(result[0], table, len(names))]
-    values, types, columns = zip(*results, strict=True)
+    has_index = _is_unnamed_index(results[0][0], table, len(names))
+    values, types, columns = zip(*results[has_index:], strict=True)
     frame = pl.DataFrame(list(values))
     return LoadedTable(
         frame=frame,
         notices=(
             *table.notices,
+            *_unnamed_notices(table, names, has_index),
             *(notice for column in columns for notice in column.notices),
+            *_renamed_notices(table, names),
             *_empty_column_notices(frame),
             *unlabelled_total(frame, block.lines, table.line_noun),
         ),
@@ -199,6 +209,30 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
     )
 
 
+def _within_row_limit(
+    blocks: Iterator[CellBlock], text: Source | None, options: ReadOptions
+) -> Iterator[CellBlock]:
+    """Stop at the first row too many. A long `text` on disk is counted before more is held."""
+    n_rows = 0
+    for block in blocks:
+        check_length(n_rows := n_rows + len(block.lines))
+        if n_rows > _ROWS_BEFORE_COUNTING and isinstance(text, str | os.PathLike):
+            if text != "-" and Path(text).expanduser().is_file():
+                _count_rows(text, options)
+            text = None
+        yield block
+
+
+def _count_rows(path: PathLike, options: ReadOptions) -> None:
+    """Lines are quick to count, but a row may have several, so only the rows can refuse a file."""
+    with open_file(path) as file:
+        if not has_too_many_lines(file.chunks):
+            return
+    with open_table(path, options, keep_text=True) as table:
+        for _ in _within_row_limit(data_rows(table, keep_all=False), None, options):
+            pass
+
+
 def _select_columns(table: RawTable, options: ReadOptions) -> list[str]:
     chosen = {find_column(name, table.names) for name in options.columns} or set(table.names)
     chosen -= {find_column(name, table.names) for name in options.drop}
@@ -209,26 +243,43 @@ def _select_columns(table: RawTable, options: ReadOptions) -> list[str]:
     return [name for name in table.names if name in chosen]
 
 
-def _keeps_column(values: pl.Series, table: RawTable, n_columns: int) -> bool:
-    """Note a column without a name, and reject it if it is the row index of pandas or R."""
-    if values.name not in table.unnamed:
-        return True
-    is_index = (
-        values.name == table.names[0]
+def _is_unnamed_index(values: pl.Series, table: RawTable, n_columns: int) -> bool:
+    """Whether a column is the row index of pandas or R."""
+    return (
+        values.name in table.unnamed
+        and values.name == table.names[0]
         and n_columns > 1
         and len(values) > 2
         and values.dtype == pl.Int64
         and values.n_unique() == values.count() == len(values)
     )
-    remedy = Message("Name it in the file, or leave it out with ", Option("drop", [values.name]))
-    message = (
-        "The first column has no name and looks like row numbers, so it was left out. To use it, "
-        "name it in the file."
-        if is_index
-        else Message(f"A column has no name, so it is called {values.name!r}. ", remedy, ".")
+
+
+def _unnamed_notices(table: RawTable, names: list[str], has_index: bool) -> Iterator[Notice]:
+    if has_index:
+        yield Notice(
+            "unnamed-column",
+            "The first column has no name and looks like row numbers, so it was left out. To use "
+            "it, name it in the file.",
+        )
+    if unnamed := [name for name in names[has_index:] if name in table.unnamed]:
+        cause = (
+            f"A column has no name, so it is called {unnamed[0]!r}. Name it"
+            if len(unnamed) == 1
+            else f"Some columns have no name, so they are called {listed(unnamed)}. Name each"
+        )
+        remedy = Message(" in the file, or leave it out with ", Option("drop", unnamed[:1]), ".")
+        yield Notice("unnamed-column", Message(cause, remedy))
+
+
+def _renamed_notices(table: RawTable, names: list[str]) -> list[Notice]:
+    renamed = [name for name in names if name in table.written_names]
+    text = (
+        f"Column {listed([table.written_names[name] for name in renamed])} is called "
+        f"{listed(renamed)} in results and exported code, since polars takes a name between ^ and "
+        "$ for a pattern. Rename it in the file to choose another name."
     )
-    table.notices.append(Notice("unnamed-column", message))
-    return not is_index
+    return [Notice("pattern-name", text)] if renamed else []
 
 
 def _empty_column_notices(frame: pl.DataFrame) -> list[Notice]:

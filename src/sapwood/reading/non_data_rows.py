@@ -32,7 +32,7 @@ def data_rows(table: RawTable, *, keep_all: bool) -> Iterator[CellBlock]:
         filled = block.filter(~blank)
         suspects = [
             *(_units_row(filled) if is_first else ()),
-            *_repeated_headers(filled),
+            *_repeated_headers(filled, table.written_names),
             *(_footer_rows(filled) if is_last else ()),
         ]
         for code, description, row in suspects:
@@ -101,13 +101,13 @@ def _units_row(block: CellBlock) -> Iterator[_Suspect]:
         yield "units-row", "a row of units", rows[0]
 
 
-def _repeated_headers(block: CellBlock) -> Iterator[_Suspect]:
+def _repeated_headers(block: CellBlock, written_names: dict[str, str]) -> Iterator[_Suspect]:
     # With one column, or with numbers for names, a row equal to the header may well be data.
     names = block.cells.columns
     if len(names) < 2 or pl.Float64 in block.cells.dtypes or any(map(is_number_like, names)):
         return
     for name in names:
-        block = block.filter((block.cells[name] == name).fill_null(False))
+        block = block.filter((block.cells[name] == written_names.get(name, name)).fill_null(False))
         if not len(block.lines):
             return
     for row in block.text_rows():

@@ -8,6 +8,7 @@ import polars as pl
 
 from sapwood.base.notices import InputError, Notice, Option
 from sapwood.reading.cell_text import shortened
+from sapwood.reading.column_names import usable_name
 
 
 class TextRow(NamedTuple):
@@ -57,13 +58,31 @@ class RawTable:
     separator: str | None = None  # Of delimited text. It hints at the decimal mark.
     # The columns in which `1.234` is known to have a decimal point.
     decimal_point_columns: set[str] = field(default_factory=set)
+    n_rows: int | None = None  # Where the file states it.
+    written_names: dict[str, str] = field(default_factory=dict)  # Of the columns that were renamed.
 
     # `header.name_columns` sets the rest, for formats in which a person lays the table out.
     free_form: bool = False  # Whether totals, notes and empty rows may stand among the data.
     header_line: int = 0
-    unnamed: list[str] = field(default_factory=list)  # The names made up for columns without one.
+    unnamed: set[str] = field(default_factory=set)  # The names made up for columns without one.
     # For each name that the header repeats, its column numbers and the names that they were given.
     duplicates: dict[str, dict[int, str]] = field(default_factory=dict)
+
+    def rename_patterns(self) -> None:
+        """Give another name to each column that polars could not work on under its own."""
+        new = {name: usable for name in self.names if (usable := usable_name(name)) != name}
+        if not new:
+            return
+        if taken := set(new.values()).intersection(self.names):
+            raise InputError(
+                "A name that starts with ^ and ends with $ gets an underscore, but another column "
+                f"is already called {min(taken)!r}. Rename one of them."
+            )
+        self.written_names = {usable: name for name, usable in new.items()}
+        self.names = [*map(usable_name, self.names)]
+        self.blocks = (CellBlock(cells.rename(new), lines) for cells, lines in self.blocks)
+        self.decimal_point_columns = {*map(usable_name, self.decimal_point_columns)}
+        self.duplicates = {usable_name(name): each for name, each in self.duplicates.items()}
 
     def refuse_duplicates(self, used: Collection[str]) -> None:
         for name, copies in self.duplicates.items():
@@ -79,7 +98,8 @@ class RawTable:
 
 
 def concat_blocks(blocks: Sequence[CellBlock]) -> CellBlock:
-    if all(block.cells.dtypes == blocks[0].cells.dtypes for block in blocks):
+    dtypes = blocks[0].cells.dtypes
+    if all(block.cells.dtypes == dtypes for block in blocks):
         cells = pl.concat([block.cells for block in blocks])
     else:
         columns = zip(*(block.cells for block in blocks), strict=True)

@@ -2,8 +2,8 @@
 
 import gzip
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -53,7 +53,9 @@ class TableWriter:
             for index, batch in enumerate(batches):
                 header = [pl.DataFrame([batch.columns], orient="row")] * (index == 0)
                 for rows in (*header, batch):
-                    safe = pl.DataFrame([self._escape_formulas(column) for column in rows])
+                    # Under numbers for names, since polars would take `^a.*$` for a pattern.
+                    columns = (column.alias(str(at)) for at, column in enumerate(rows))
+                    safe = pl.DataFrame([*map(self._escape_formulas, columns)])
                     text = safe.write_csv(include_header=False, separator=self._separator)
                     target.write(text.encode())
 
@@ -80,5 +82,20 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         parts: list[Path] = []
         for batch in batches:
             parts.append(Path(scratch, f"{len(parts)}.parquet"))
-            batch.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+            with _as_system_error():
+                batch.write_parquet(parts[-1], compression="lz4")
+        with _as_system_error():
+            pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+
+
+@contextmanager
+def _as_system_error() -> Iterator[None]:
+    """Polars reports a full disk or a closed pipe as an error of its own."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        raise OSError(
+            f"Cannot write the Parquet file ({cause}). Check that there is room for it, and in "
+            f"{tempfile.gettempdir()!r} too, or write CSV"
+        ) from None

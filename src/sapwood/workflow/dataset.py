@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sapwood.base.arrays import Flags
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
-from sapwood.data.limits import MAX_CLASSES, MAX_ROWS
+from sapwood.data.limits import MAX_CLASSES
 from sapwood.data.schema import Task
 from sapwood.export.wording import counted
 from sapwood.metrics.inputs import MOST_NUMBERED_CLASSES
@@ -106,9 +106,6 @@ def make_dataset(
         )
     has_target = table.frame[target].is_not_null().to_numpy()
     frame, lines = table.frame.filter(has_target), table.lines[has_target]
-    if len(frame) > MAX_ROWS:
-        size = f"The table has {len(frame):,} rows, and the limit is {MAX_ROWS:,}."
-        raise InputError(size, " Use ", Option("sample"), ".")
     _check_target(frame[target])
     task = roles.task or _infer_task(frame[target])
     convert = _as_numbers if task == "regression" else _as_classes

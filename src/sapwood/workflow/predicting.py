@@ -16,7 +16,7 @@ from sapwood.data.schema import Column
 from sapwood.export.explain import explain_rows
 from sapwood.export.wording import counted, exact
 from sapwood.reading.batches import Batch, read_batches
-from sapwood.reading.column_names import folded
+from sapwood.reading.column_names import folded, usable_name
 from sapwood.reading.options import ReadOptions
 from sapwood.tree.numbering import segment_numbers
 from sapwood.tree.route import route
@@ -66,7 +66,7 @@ class BatchPredictor:
         schema, progress = self._tree.schema, monitor.counter("Rows predicted")
         needed = [schema.columns[feature].name for feature in self._used]
         for batch in read_batches(self._table, schema, self._conventions, options, needed):
-            values, _ = encode_as(batch.frame, schema)
+            values, _ = encode_as(_encodable(batch.frame), schema)
             self._notices |= dict.fromkeys(batch.notices)
             for feature in self._used:
                 self._note_unfamiliar(feature, values[:, feature], batch)
@@ -116,7 +116,7 @@ class BatchPredictor:
 
     def _note_unfamiliar(self, feature: int, cells: Floats, batch: Batch) -> None:
         column = self._tree.schema.columns[feature]
-        given = batch.frame[column.name]
+        given = batch.frame[column.name].alias("")
         if column.kind in ("category", "ordered"):
             is_new = np.isnan(cells) & given.is_not_null().to_numpy()
         else:
@@ -127,6 +127,13 @@ class BatchPredictor:
             found.rows += int(is_new.sum())
             examples = given.filter(is_new).unique(maintain_order=True).head(_MAX_EXAMPLES)
             found.examples = list(dict.fromkeys([*found.examples, *examples]))[:_MAX_EXAMPLES]
+
+
+def _encodable(frame: pl.DataFrame) -> pl.DataFrame | dict[str, pl.Series]:
+    """A model fitted in Python may have a name that polars takes for a pattern."""
+    if all(usable_name(name) == name for name in frame.columns):
+        return frame
+    return {column.name: column.alias("") for column in frame}
 
 
 def _far_outside(column: Column, cells: Floats) -> NDArray[np.bool_]:

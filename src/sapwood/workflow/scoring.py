@@ -44,7 +44,7 @@ def score_table(
     columns = [*map(table.find, proba)]
     if len({*columns}) < len(columns):
         raise InputError(Option("proba"), " names a column twice. Give one column a class.")
-    scores = frame.select(columns) if columns else None
+    scores = frame[columns] if columns else None
     wanted, labels = list(metrics) or None, None
     if roles.task == "regression" and not metrics:
         if y_true.dtype == pl.String:

@@ -118,7 +118,7 @@ def score_sealed(
     models_tested: int,
     when: str,
 ) -> SealedScores:
-    values, _ = encode_as(rows.select(tree.schema.names), tree.schema)
+    values, _ = encode_as(rows[list(tree.schema.names)], tree.schema)
     evaluation = score_tree(
         tree,
         values,

@@ -15,12 +15,13 @@ import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.reading.cell_text import is_number_like, shortened
-from sapwood.reading.column_names import folded
+from sapwood.reading.column_names import folded, usable_name
 from sapwood.reading.columns.numbers import are_floats
 from sapwood.reading.formats.source import InputFile, count_bytes, text_blocks
 from sapwood.reading.header import HEAD_ROWS, Header, find_header, name_columns, usual_width
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import CellBlock, RawTable, TextRow
+from sapwood.reading.size_limits import check_width, with_width_checked
 
 _SEPARATORS = ",;\t|"
 _ROWS_TO_TRUST_FLOATS = 1_000
@@ -31,12 +32,15 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
-    blocks = text_blocks(file.chunks, options.encoding)
-    text, n_head = b"", HEAD_ROWS + (options.header or 0)
-    for _, block in blocks:
-        text += block
-        if len(text.split(b"\n", n_head)) > n_head:
+    chunks = with_width_checked(file.chunks, options.separator or _SEPARATORS)
+    blocks = text_blocks(chunks, options.encoding)
+    n_head = HEAD_ROWS + (options.header or 0)
+    first_blocks = []
+    for line, block in blocks:
+        first_blocks.append(block)
+        if line + count_bytes(block, "\n") > n_head:
             break
+    text = b"".join(first_blocks)
     head = [line.decode() + "\n" for line in text.split(b"\n", n_head)[:-1]]
     _refuse_other_content(head)
     # Excel lets a first line such as `sep=;` declare the separator.
@@ -47,15 +51,16 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
     rows = _head_rows(head, separator)
     notices: list[Notice] = []
     header = find_header(rows, options.header, "line", notices)
+    check_width(len(header.labels))
     if len(header.labels) == 1 and not options.separator:
         notices.extend(_one_column_notice(rows))
     header_end = _last_line(head, header.line, separator)
     body = chain([(header_end + 1, text.split(b"\n", header_end)[-1])], blocks)
-    categorical = {folded(name) for name in (*options.categorical, *options.ordered)}
+    categorical = {folded(usable_name(name)) for name in (*options.categorical, *options.ordered)}
     floats = {
         position
         for position, label in enumerate(header.labels)
-        if label and not keep_text and folded(label) not in categorical
+        if label and not keep_text and folded(usable_name(label)) not in categorical
     }
     table = name_columns(header, _Splitter(separator, header, floats, notices).split(body), notices)
     table.line_noun, table.separator = "line", separator

@@ -1,8 +1,7 @@
 """Parquet files, whose columns keep their stored types."""
 
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
+from contextlib import contextmanager
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from sapwood.base.notices import InputError
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import CellBlock, RawTable
+from sapwood.reading.size_limits import check_width
 
 BLOCK_CELLS = 2_000_000
 
@@ -19,18 +19,26 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
-    blocks = _blocks(file.path or file.read())
-    first = next(blocks)
-    return RawTable(names=first.cells.columns, blocks=chain([first], blocks))
+    with _naming_damage():
+        scan = pl.scan_parquet(file.path or file.read(), glob=False, hive_partitioning=False)
+        names = scan.collect_schema().names()
+        check_width(len(names))
+        n_rows = scan.select(pl.len()).collect().item()
+    return RawTable(names=names, blocks=_blocks(scan, n_rows, len(names)), n_rows=n_rows)
 
 
-def _blocks(content: Path | bytes) -> Iterator[CellBlock]:
-    try:
-        scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-        size = max(1, BLOCK_CELLS // max(1, len(scan.collect_schema())))
+def _blocks(scan: pl.LazyFrame, n_rows: int, n_columns: int) -> Iterator[CellBlock]:
+    size = max(1, BLOCK_CELLS // max(1, n_columns))
+    with _naming_damage():
         # Slices, because a streaming query reads far ahead of a slow consumer.
-        for start in range(0, max(1, scan.select(pl.len()).collect().item()), size):
+        for start in range(0, max(1, n_rows), size):
             yield CellBlock.numbered(scan.slice(start, size).collect(), start + 1)
+
+
+@contextmanager
+def _naming_damage() -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(
             f"The file cannot be read as Parquet ({str(error).splitlines()[0]}). Save it again."

@@ -9,6 +9,7 @@ from sapwood.reading.formats import delimited, parquet, workbook
 from sapwood.reading.formats.source import InputFile, Source, open_file
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import RawTable
+from sapwood.reading.size_limits import check_width
 
 
 class FileFormat(Protocol):
@@ -37,4 +38,7 @@ def open_table(source: Source, options: ReadOptions, *, keep_text: bool) -> Iter
             raise InputError(
                 "This file is not a workbook, so it has no sheets. Leave out ", Option("sheet"), "."
             )
-        yield file_format.read(file, options, keep_text)
+        table = file_format.read(file, options, keep_text)
+        check_width(len(table.names))
+        table.rename_patterns()
+        yield table

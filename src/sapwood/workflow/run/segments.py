@@ -36,7 +36,7 @@ def _opened_rows(folder: Path, tree: Tree) -> UnseenRows | None:
     if record is None or record.seal is None or record.test_of(tree) is None:
         return None
     rows = read_sealed(folder, record.seal.restore(), tree)
-    values, _ = encode_as(rows.select(tree.schema.names), tree.schema)
+    values, _ = encode_as(rows[list(tree.schema.names)], tree.schema)
     leaves, y = route(tree, values), rows[record.seal.target]
     if tree.classes is None:
         return UnseenRows(leaves, encode_numbers(y).values)
