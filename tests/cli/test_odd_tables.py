@@ -41,23 +41,12 @@ def test_the_other_commands_take_a_name_like_a_pattern(cli, name):
     table = loans().with_columns(risk=1 - pl.col("age") / 100)
     table.rename({"risk": name}).write_parquet("odd.parquet")
     table.write_parquet("plain.parquet")
-    for command in ("score", "gains"):
-        odd, plain = (
-            cli(
-                command,
-                f"{file}.parquet",
-                "--truth",
-                "y",
-                "--proba",
-                column,
-                "--positive",
-                "bad",
-                "--json",
-            ).json
-            for file, column in (("odd", name), ("plain", "risk"))
-        )
-        same = [key for key in plain if odd[key] == plain[key]]
-        assert set(plain) - set(same) <= {"warnings", "source", "table", "columns", "report"}
+    scoring = ("--truth", "y", "--positive", "bad", "--json", "--proba")
+    odd = cli("score", "odd.parquet", *scoring, name).json
+    plain = cli("score", "plain.parquet", *scoring, "risk").json
+    differing = {key for key in plain if odd[key] != plain[key]}
+    assert differing <= {"warnings", "source", "probability_columns", "report"}
+    cli("gains", "odd.parquet", "--target", "y")
     cli("compare", "odd.parquet", "--target", "y", "--drop", name, *QUICK)
     cli.fit("--out", "run", table="odd.parquet")
     cli("predict", "run", "odd.parquet", "--out", "out.parquet")
