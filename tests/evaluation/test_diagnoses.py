@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sapwood import TreeClassifier, TreeRegressor, evaluate, score
 from sapwood.data.encode import encode
 from sapwood.evaluation.diagnoses import diagnose_scores, with_goal_advice
-from sapwood.evaluation.table_checks import id_columns
+from sapwood.evaluation.ids import id_columns
 from tests import shared
 
 TABLE_CODES = {"possible-leak", "id-column", "duplicate-rows", "ordered-rows"}
@@ -88,6 +88,15 @@ def test_a_leak_is_named_in_whatever_form_it_comes(n):
             f"Column {name!r} alone" in found(table, y, cv=2, metrics="accuracy")["possible-leak"]
         )
     assert "'x4'" in found(np.c_[X, np.exp(signal)], signal, cv=2, metrics="r2")["possible-leak"]
+
+
+def test_a_shared_trend_is_no_leak_but_a_copy_of_the_series_is():
+    rng = np.random.default_rng(0)
+    y = np.linspace(0, 100, 400) + rng.normal(0, 0.2, 400)
+    table = pl.DataFrame({"trend": y + rng.normal(0, 1, 400), "copy": y * 2})
+    assert "Column 'copy' alone" in found(table, y, cv=2)["possible-leak"]
+    order = np.argsort(y)
+    assert "'trend', 'copy'" in found(table[order], y[order], cv=2)["possible-leak"]
 
 
 def test_a_sorted_target_is_ordered_but_no_leak():

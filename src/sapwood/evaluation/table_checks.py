@@ -1,28 +1,30 @@
 """What in a table can make a score too good to hold. Each check stays quiet on healthy data."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtr
 
 from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import Message, Notice, Option, listed
 from sapwood.data.encode import encode
-from sapwood.data.schema import Column, Encoded
+from sapwood.data.schema import Encoded
+from sapwood.evaluation.ids import id_columns, possible_id_notice, possible_ids
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import Folds
 
 _MIN_ROWS = 20  # Below this, anything happens by chance.
-_NEARLY_UNIQUE = 0.95
-_MAX_SKIPPED = 0.3  # Row numbers stay row numbers after a test set is taken out.
 _LEAK_CELLS = 200_000  # The size of the sample that is sorted.
 # The share of the disagreement between neighbours that sorting by a leak removes.
 _LEAK_SHARE = {"classification": 0.95, "regression": 0.99}
 _DUPLICATE_SHARE = 0.05
-
-_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T ]|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}(?: |$)")
+# A gap rules a class out if it has at most this share of that class's rows...
+_STRAY_SHARE = 0.02
+# ...and at least this share of the other rows, among two classes and among more.
+_RULED_OUT_SHARE, _RULED_OUT_SHARE_OF_MANY = 0.25, 0.5
+_CHANCE = 1e-4  # Of such a pattern anywhere in a table whose gaps fall at random.
 
 Hashes = NDArray[np.uint64]
 
@@ -39,36 +41,10 @@ def diagnose_table(
         data = None
     if data is not None:
         ids = id_columns(data)
-        found += [_possible_leak(data, target), _id_notice(ids)]
+        found += [leak_notice(data, target), _id_notice(ids)]
+        found.append(possible_id_notice([n for n in possible_ids(data) if n not in ids]))
         found.append(_duplicate_rows(data, ids, target, folds))
     return tuple(notice for notice in found if notice is not None)
-
-
-def id_columns(data: Encoded) -> list[str]:
-    """The columns that name rows: near-unique text or consecutive whole numbers, never dates."""
-    columns = zip(data.schema.columns, data.values.T, strict=True)
-    return [column.name for column, cells in columns if _is_id(column, cells)]
-
-
-def _is_id(column: Column, cells: Floats) -> bool:
-    if column.kind not in ("category", "number", "long"):
-        return False
-    present = cells[~np.isnan(cells)]
-    if len(present) < max(_MIN_ROWS, len(cells) / 2):
-        return False
-    if column.kind == "category":
-        return (
-            len(column.levels) >= _NEARLY_UNIQUE * len(present)
-            and len(np.unique(present)) >= _NEARLY_UNIQUE * len(present)
-            and not all(_DATE.match(str(level)) for level in column.levels[:100])
-        )
-    low, high = column.decode(present.min()), column.decode(present.max())
-    span = high - low + 1  # type: ignore[operator]
-    return (
-        _NEARLY_UNIQUE * len(present) <= span <= len(present) / (1 - _MAX_SKIPPED)
-        and (column.kind == "long" or bool((present == np.floor(present)).all()))
-        and len(np.unique(present)) >= _NEARLY_UNIQUE * len(present)
-    )
 
 
 def _id_notice(names: list[str]) -> Notice | None:
@@ -92,7 +68,55 @@ def _mean_disagreement(truth: NDArray[Any], classify: bool) -> float:
     return 2 * float((truth - truth[0]).var())
 
 
-def _possible_leak(data: Encoded, target: Predictions) -> Notice | None:
+def leak_notice(data: Encoded, target: Predictions) -> Notice | None:
+    """One notice for the columns whose values, or whose gaps, give the target away."""
+    leaks, causes = _leaking_values(data, target), []
+    if leaks:
+        causes.append(f"Column {listed(leaks)} alone gives the target almost perfectly.")
+    named = set(leaks)
+    if gaps := {name: how for name, how in _leaking_gaps(data, target) if name not in named}:
+        first, *others = gaps
+        causes.append(f"Column {first!r} is {gaps[first]}.")
+        if others:
+            causes.append(f"The gaps of {listed(others)} tell as much.")
+    if not causes:
+        return None
+    remedy = "Check that it is known before the outcome is; if it is not, leave it out."
+    return Notice("possible-leak", " ".join([*causes, remedy]))
+
+
+def _leaking_gaps(data: Encoded, target: Predictions) -> list[tuple[str, str]]:
+    """The columns in which a gap rules a class out, or a value does, each with its evidence."""
+    if target.classes is None:
+        return []
+    sizes = np.bincount(target.truth, minlength=target.n_classes)
+    n_others = np.maximum(len(target) - sizes, 1)
+    is_binary = target.n_classes == 2
+    least = _RULED_OUT_SHARE if is_binary else _RULED_OUT_SHARE_OF_MANY
+    found = []
+    for name, cells in zip(data.schema.names, data.values.T, strict=True):
+        if not (is_gap := np.isnan(cells)).any():
+            continue
+        gaps = np.bincount(target.truth[is_gap], minlength=target.n_classes)
+        # Among many classes, it is common that a question does not apply to one of them.
+        sides = [(gaps, "filled in", "a gap"), (sizes - gaps, "empty", "a value")]
+        for counts, state, sign in sides if is_binary else sides[:1]:
+            share = (counts.sum() - counts) / n_others
+            chance = bdtr(counts, sizes, counts.sum() / len(target)) * data.shape[1] * len(sizes)
+            is_out = (counts <= _STRAY_SHARE * sizes) & (share >= least) & (chance < _CHANCE)
+            if is_out.any():
+                code = int(is_out.argmax())
+                how = (
+                    f"{state} for {sizes[code] - counts[code]:,} of the {sizes[code]:,} rows of "
+                    f"class {target.classes[code]!r}, but for {1 - share[code]:.0%} of the others, "
+                    f"so {sign} all but rules that class out"
+                )
+                found.append((name, how))
+                break
+    return found
+
+
+def _leaking_values(data: Encoded, target: Predictions) -> list[str]:
     """Sort by each column in turn. Under a leak, neighbouring rows nearly always agree."""
     classify = target.classes is not None
     rows = _leak_sample(target, max(1000, _LEAK_CELLS // data.shape[1]))
@@ -101,20 +125,24 @@ def _possible_leak(data: Encoded, target: Predictions) -> Notice | None:
     # Even in perfect order, k classes meet at k - 1 boundaries.
     unavoidable = len(np.unique(truth)) - 1 if classify else 0
     if expected <= 0 or expected < 8 * unavoidable:
-        return None
+        return []
     allowed = unavoidable + (1 - _LEAK_SHARE[target.task]) * expected
+    if not classify and not _is_sorted(target.truth):
+        # In a smooth series, any column with a trend follows the target. A leak follows it at
+        # least as closely as the order of the rows does.
+        series = target.truth[np.sort(rows)]
+        allowed = min(allowed, _disagreement(series[1:], series[:-1], classify).sum() * (1 + 1e-9))
     leaks = []
     for name, cells in zip(data.schema.names, data.values[rows].T, strict=True):
         in_order = truth[np.argsort(cells)]
         if _disagreement(in_order[1:], in_order[:-1], classify).sum() <= allowed:
             leaks.append(name)
-    if not leaks:
-        return None
-    return Notice(
-        "possible-leak",
-        f"Column {listed(leaks)} alone gives the target almost perfectly. Check that it is known "
-        "before the outcome is; if it is not, leave it out.",
-    )
+    return leaks
+
+
+def _is_sorted(values: NDArray[Any]) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _leak_sample(target: Predictions, max_rows: int) -> Indices:

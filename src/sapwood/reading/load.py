@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from sapwood.reading.columns.inference import infer_values
 from sapwood.reading.columns.text_column import TableContext, TextColumn
 from sapwood.reading.formats.registry import open_table
 from sapwood.reading.formats.source import Source, open_file
+from sapwood.reading.gap_codes import gap_code_notices
 from sapwood.reading.non_data_rows import data_rows, unlabelled_total
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import CellBlock, RawTable, concat_blocks
@@ -31,6 +33,8 @@ from sapwood.reading.training_notes import write_notes
 
 _ROWS_WORTH_THREADS = 20_000
 _ROWS_BEFORE_COUNTING = 4_000_000
+# What pandas calls an index without a name. It outlives the metadata when a file is converted.
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +47,7 @@ class LoadedTable:
     rows_read: int  # More than the frame has, after sampling.
     names: tuple[str, ...]  # Every column of the file, in the frame or not.
     training_notes: dict[str, Any]  # With these `read_batches` reads new files alike.
+    index_columns: tuple[str, ...] = ()  # The columns of the frame that were pandas' index.
 
     def find(self, name: str) -> str:
         """The name of a column of the frame, given in any letter case."""
@@ -149,8 +154,14 @@ def read_table(
         drop=_as_strings(drop),
     )
     table = load_table(path, options)
-    warn(table.notices)
+    warn([*table.notices, *_index_notices(table.index_columns)])
     return table.frame
+
+
+def _index_notices(names: Sequence[str]) -> list[Notice]:
+    """The index stays in the frame, since a stored model may ask for it."""
+    text = f"Column {listed(names)} is pandas' index, which is no predictor. Leave it out with "
+    return [Notice("id-column", Message(text, Option("drop", list(names)), "."))] if names else []
 
 
 def _as_strings(argument: object) -> list[str]:
@@ -198,6 +209,7 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
             *(notice for column in columns for notice in column.notices),
             *_renamed_notices(table, names),
             *_empty_column_notices(frame),
+            *gap_code_notices(frame),
             *unlabelled_total(frame, block.lines, table.line_noun),
         ),
         types=types,
@@ -206,6 +218,11 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
         rows_read=rows_read,
         names=tuple(table.names),
         training_notes=write_notes({column.name: column.notation for column in columns}, options),
+        index_columns=tuple(
+            name
+            for name in frame.columns
+            if name in table.index_columns or _PANDAS_INDEX.fullmatch(name)
+        ),
     )
 
 

@@ -60,6 +60,7 @@ class RawTable:
     decimal_point_columns: set[str] = field(default_factory=set)
     n_rows: int | None = None  # Where the file states it.
     written_names: dict[str, str] = field(default_factory=dict)  # Of the columns that were renamed.
+    index_columns: list[str] = field(default_factory=list)  # Those that pandas stored as its index.
 
     # `header.name_columns` sets the rest, for formats in which a person lays the table out.
     free_form: bool = False  # Whether totals, notes and empty rows may stand among the data.

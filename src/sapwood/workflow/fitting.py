@@ -97,9 +97,11 @@ def fit_dataset(
     )
 
 
-def fit_unscored(dataset: Dataset, recipe: Recipe, seed: int, n_jobs: int | None) -> StoredModel:
+def fit_unscored(
+    dataset: Dataset, predictors: list[str], recipe: Recipe, seed: int, n_jobs: int | None
+) -> StoredModel:
     """Only the final fit, for when no row is held out."""
-    rows = training_set(dataset).rows
+    rows = training_set(dataset, predictors).rows
     positive = positive_label(rows.target, recipe.positive)
     estimator, _ = _fit(recipe.estimator(rows.target.task, positive, seed), rows, n_jobs)
     return _stored(estimator, positive)

@@ -1,13 +1,12 @@
 """From a dataset to the rows that a learner sees: choosing the predictors, and encoding them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.data.encode import encode
@@ -15,14 +14,16 @@ from sapwood.data.limits import MAX_LEVELS
 from sapwood.data.rows import Rows
 from sapwood.data.schema import Encoded, Level
 from sapwood.data.target import Target, encode_classes, encode_numbers
-from sapwood.evaluation.table_checks import id_columns
+from sapwood.evaluation.ids import id_columns, possible_id_notice, possible_ids
 from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.predictions import Predictions
 from sapwood.reading.columns.description import ColumnType, in_order
 from sapwood.results.tables import TableInfo
-from sapwood.workflow.dataset import MIN_ROWS_TO_SPOT_IDS, Dataset
+from sapwood.workflow.dataset import Dataset
+from sapwood.workflow.row_numbers import row_number_verdict
 
 _LOOKS_LIKE_AN_ID = "looks like an id"
+_ID_CODES = ("id-column", "possible-id")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,28 +33,43 @@ class TrainingSet:
     notices: tuple[Notice, ...]  # The dataset's too.
 
     def notices_with(self, of_evaluation: Iterable[Notice]) -> tuple[Notice, ...]:
-        """An id that the evaluation finds among the predictors was kept on purpose."""
-        return (*self.notices, *(each for each in of_evaluation if each.code != "id-column"))
+        """An id that the evaluation finds among the predictors was kept or reported already."""
+        return (*self.notices, *(each for each in of_evaluation if each.code not in _ID_CODES))
 
 
-def training_set(dataset: Dataset) -> TrainingSet:
-    """Encode the columns worth learning from. Levels and ranges come from these rows alone."""
+def training_set(dataset: Dataset, predictors: Collection[str] | None = None) -> TrainingSet:
+    """Encode the columns worth learning from. Levels and ranges come from these rows alone.
+
+    A refit gives the `predictors` of its model, so that they are not chosen anew.
+    """
     roles, table = dataset.roles, dataset.table
+    keep = {*roles.keep, *(predictors or ())}
     left_out = {name: "dropped" for name in table.names if name not in dataset.frame.columns}
     for name, why in ((roles.group, "the groups"), (roles.time, "the time")):
         if name is not None and name not in roles.keep:
             left_out[name] = why
+    settled = {*keep, *left_out, roles.target}
+    index = [name for name in table.index_columns if name not in settled]
+    left_out |= dict.fromkeys(index, "pandas' index")
+    if predictors is not None:
+        left_out |= {name: "unused" for name in table.names if name not in settled}
     frame = dataset.frame.drop(roles.target, *left_out, strict=False)
     frame = frame.with_columns(
         _without_absent_levels(frame[name]) for name in dataset.inferred_levels if name in frame
     )
+    verdicts = {
+        column.name: row_number_verdict(column, dataset, frame.width == 1)
+        for column in frame
+        if column.name not in keep
+    }
     ids = [
         column.name
         for column in frame
-        if column.name not in roles.keep and _is_raw_id(column, dataset.lines)
+        if verdicts.get(column.name) == "sure"
+        or (column.name not in roles.keep and _has_too_many_levels(column))
     ]
     data = _encode_without(frame, ids)
-    if more_ids := [name for name in id_columns(data) if name not in roles.keep]:
+    if more_ids := [name for name in id_columns(data) if name not in keep]:
         ids += more_ids
         data = _encode_without(frame, ids)
     used = set(data.schema.names)
@@ -71,7 +87,10 @@ def training_set(dataset: Dataset) -> TrainingSet:
     )
     target = (encode_numbers if roles.task == "regression" else encode_classes)(dataset.y)
     rows = Rows(data, target, groups=dataset.groups, time=dataset.time)
-    return TrainingSet(rows, info, (*dataset.notices, *_id_notice(ids)))
+    doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
+    doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
+    notices = (*dataset.notices, *_id_notice(ids, index), *([doubt] if doubt else []))
+    return TrainingSet(rows, info, notices)
 
 
 def fit_arguments(rows: Rows) -> dict[str, Any]:
@@ -110,14 +129,9 @@ def _without_absent_levels(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).cast(pl.Enum(present))
 
 
-def _is_raw_id(column: pl.Series, lines: NDArray[Any]) -> bool:
-    """Ids that `id_columns` cannot see: too many to encode, or row numbers thinned by sampling."""
-    if column.dtype == pl.String:
-        return len(column) > MAX_LEVELS and column.n_unique() > MAX_LEVELS
-    if not column.dtype.is_integer() or column.has_nulls() or len(column) < MIN_ROWS_TO_SPOT_IDS:
-        return False
-    offsets = column.to_numpy() - lines
-    return bool((offsets == offsets[0]).all())
+def _has_too_many_levels(column: pl.Series) -> bool:
+    """An id that `id_columns` cannot see, since it cannot be encoded."""
+    return column.dtype == pl.String and len(column) > MAX_LEVELS and column.n_unique() > MAX_LEVELS
 
 
 def _encode_without(frame: pl.DataFrame, ids: list[str]) -> Encoded:
@@ -141,14 +155,15 @@ def _recounted(described: ColumnType, column: pl.Series) -> ColumnType:
     return replace(described, detail=detail, missing=column.null_count())
 
 
-def _id_notice(ids: list[str]) -> list[Notice]:
-    if not ids:
-        return []
-    cause = (
-        f"Column {listed(ids)} was left out: like an id, it has a different value in nearly "
-        "every row."
+def _id_notice(ids: list[str], index: list[str]) -> list[Notice]:
+    reasons = (
+        (ids, "like an id, it has a different value in nearly every row"),
+        (index, "it is the index that pandas stored with the table"),
     )
-    return [Notice("id-column", Message(cause, _keep_remedy(ids[0])))]
+    causes = [f"Column {listed(names)} was left out: {why}." for names, why in reasons if names]
+    if not causes:
+        return []
+    return [Notice("id-column", Message(" ".join(causes), _keep_remedy([*ids, *index][0])))]
 
 
 def _keep_remedy(name: str) -> Message:

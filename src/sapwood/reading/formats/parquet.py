@@ -1,7 +1,10 @@
 """Parquet files, whose columns keep their stored types."""
 
+import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import polars as pl
 
@@ -19,12 +22,24 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
+    content = file.path or file.read()
     with _naming_damage():
-        scan = pl.scan_parquet(file.path or file.read(), glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         names = scan.collect_schema().names()
         check_width(len(names))
         n_rows = scan.select(pl.len()).collect().item()
-    return RawTable(names=names, blocks=_blocks(scan, n_rows, len(names)), n_rows=n_rows)
+    blocks = _blocks(scan, n_rows, len(names))
+    return RawTable(names=names, blocks=blocks, n_rows=n_rows, index_columns=_index_of(content))
+
+
+def _index_of(content: Path | bytes) -> list[str]:
+    """The columns that pandas lists as its index. A plain range is described there, not stored."""
+    try:
+        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+            index = json.loads(pl.read_parquet_metadata(file)["pandas"])["index_columns"]
+        return [name for name in index if isinstance(name, str)]
+    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
+        return []
 
 
 def _blocks(scan: pl.LazyFrame, n_rows: int, n_columns: int) -> Iterator[CellBlock]:

@@ -67,7 +67,9 @@ def open_test_set(
         files: dict[str, str | bytes] = {paths.SUMMARY: summary, paths.REPORT: page}
         if refit_all:
             monitor.stage("Refitting on all rows")
-            files[paths.ALL_ROWS_MODEL] = _refit_on_all_rows(record, seal, table, n_jobs)
+            files[paths.ALL_ROWS_MODEL] = _refit_on_all_rows(
+                record, seal, tree.schema.names, table, n_jobs
+            )
         write_run(folder, record, files)
     return SavedTest(scores, summary, earlier is not None)
 
@@ -114,7 +116,7 @@ def _changed_model_error(models_tested: int) -> InputError:
 
 
 def _refit_on_all_rows(
-    record: RunRecord, seal: Seal, table: str | None, n_jobs: int | None
+    record: RunRecord, seal: Seal, predictors: list[str], table: str | None, n_jobs: int | None
 ) -> bytes:
     from sapwood.workflow.fitting import fit_unscored  # It loads scikit-learn.
 
@@ -126,5 +128,5 @@ def _refit_on_all_rows(
     if mismatch := seal_mismatch(seal, dataset):
         remedy = Message(" Give the original with ", _TABLE, ".")
         raise InputError(_REFIT_ALL, " needs the table of the fit, but ", mismatch, ".", remedy)
-    model = fit_unscored(dataset, fit.recipe.restore(), fit.seed, n_jobs)
+    model = fit_unscored(dataset, predictors, fit.recipe.restore(), fit.seed, n_jobs)
     return model_file(model, dataset, record, untested=True)

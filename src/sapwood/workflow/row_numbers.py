@@ -1,0 +1,55 @@
+"""Telling a column that counts a file's rows from a dose or a year that happens to do so."""
+
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sapwood.evaluation.id_names import meaning_of
+from sapwood.evaluation.ids import MIN_ROWS_TO_COUNT, MIN_ROWS_TO_SPOT_IDS
+from sapwood.workflow.dataset import Dataset
+
+
+def row_number_verdict(
+    column: pl.Series, dataset: Dataset, is_alone: bool
+) -> Literal["sure", "possible"] | None:
+    """A long count is a row number. A short one needs its name, or its place, to say so."""
+    if not _counts_rows(column, dataset.lines):
+        return None
+    meaning = meaning_of(column.name)
+    if meaning == "measure":
+        return None
+    if meaning in ("id", "counter") or len(column) >= MIN_ROWS_TO_SPOT_IDS:
+        return "sure"
+    # The whole column, since the first rows may be sealed or have no target.
+    starts_a_count = _numbers(dataset.table.frame[column.name].head(1))[0] in (0, 1)
+    if is_alone or not starts_a_count:
+        return None
+    if column.dtype == pl.String:
+        return "sure"
+    # A numeric target is often tabulated against 1, 2, 3 of something. Classes seldom are.
+    is_first = column.name == dataset.table.names[0]
+    is_sure = is_first and meaning is None and dataset.roles.task == "classification"
+    return "sure" if is_sure else "possible"
+
+
+def _counts_rows(column: pl.Series, lines: NDArray[Any]) -> bool:
+    """Whether it rises by 1 a row, or by 1 a line, which holds when rows are sealed or sampled."""
+    if len(column) < MIN_ROWS_TO_COUNT or column.has_nulls():
+        return False
+    is_short_text = column.dtype == pl.String and len(column) < MIN_ROWS_TO_SPOT_IDS
+    if not (column.dtype.is_numeric() or is_short_text):
+        return False
+    if is_short_text and column.str.replace(r"\d+$", "").n_unique() > 1:
+        return False
+    numbers = _numbers(column)
+    steps = np.diff(numbers)
+    return numbers[0] % 1 == 0 and bool((steps == 1).all() or (steps == np.diff(lines)).all())
+
+
+def _numbers(column: pl.Series) -> NDArray[Any]:
+    """Text such as `D7` counts as 7."""
+    if column.dtype == pl.String:
+        column = column.str.extract(r"(\d+)$").cast(pl.Float64, strict=False)
+    return column.to_numpy()
