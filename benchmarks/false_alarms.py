@@ -27,8 +27,8 @@ from sapwood.workflow.dataset import Roles, load_dataset
 from sapwood.workflow.training import training_set, true_values
 
 KINDS = {"id-column": "id", "possible-id": "id", "gap-code": "gap code", "possible-leak": "leak"}
-# Model-labelled, from the names of the tables and columns, for the measured tables only. An alarm is
-# true if its column names or counts the rows, holds a code for a gap, or fixes the target by
+# Model-labelled, from the names of the tables and columns, for the measured tables only. An alarm
+# is true if its column names or counts the rows, holds a code for a gap, or fixes the target by
 # definition or by the study's design.
 TRUE_ALARMS = {
     "id-column": {

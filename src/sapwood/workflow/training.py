@@ -44,7 +44,8 @@ def training_set(dataset: Dataset, predictors: Collection[str] | None = None) ->
     """
     roles, table = dataset.roles, dataset.table
     keep = {*roles.keep, *(predictors or ())}
-    left_out = {name: "dropped" for name in table.names if name not in dataset.frame.columns}
+    loaded = set(dataset.frame.columns)
+    left_out = {name: "dropped" for name in table.names if name not in loaded}
     for name, why in ((roles.group, "the groups"), (roles.time, "the time")):
         if name is not None and name not in roles.keep:
             left_out[name] = why
@@ -52,7 +53,7 @@ def training_set(dataset: Dataset, predictors: Collection[str] | None = None) ->
     index = [name for name in table.index_columns if name not in settled]
     left_out |= dict.fromkeys(index, "pandas' index")
     if predictors is not None:
-        left_out |= {name: "unused" for name in table.names if name not in settled}
+        left_out |= {name: "unused" for name in loaded - settled}
     frame = dataset.frame.drop(roles.target, *left_out, strict=False)
     frame = frame.with_columns(
         _without_absent_levels(frame[name]) for name in dataset.inferred_levels if name in frame
