@@ -1,10 +1,11 @@
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
 
+from sapwood import SapwoodWarning, read_table
 from sapwood.reading.gap_codes import gap_code_notices
-from sapwood.reading.load import load_table
-from sapwood.reading.options import ReadOptions
 from tests import shared
 
 rng = np.random.default_rng(0)
@@ -58,9 +59,10 @@ def test_a_code_that_is_a_real_value_elsewhere_is_named_with_its_column():
 
 def test_the_advice_settles_the_doubt(tmp_path):
     pl.DataFrame({"x": np.r_[CHANGES, -200, -200]}).with_row_index().write_csv(tmp_path / "t.csv")
-    (notice,) = load_table(tmp_path / "t.csv").notices
-    table = load_table(tmp_path / "t.csv", ReadOptions(missing=notice.message.parts[1].value))
-    assert (table.notices, table.frame["x"].null_count()) == ((), 2)
+    with pytest.warns(SapwoodWarning, match=r"missing=\['-200'\]"):
+        read_table(tmp_path / "t.csv")
+    with warnings.catch_warnings(action="error"):
+        assert read_table(tmp_path / "t.csv", missing=["-200"])["x"].null_count() == 2
 
 
 @pytest.mark.parametrize("name", shared.TABLES)

@@ -154,7 +154,7 @@ def read_table(
         drop=_as_strings(drop),
     )
     table = load_table(path, options)
-    warn([*table.notices, *_index_notices(table.index_columns)])
+    warn([*table.notices, *gap_code_notices(table.frame), *_index_notices(table.index_columns)])
     return table.frame
 
 
@@ -209,7 +209,6 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
             *(notice for column in columns for notice in column.notices),
             *_renamed_notices(table, names),
             *_empty_column_notices(frame),
-            *gap_code_notices(frame),
             *unlabelled_total(frame, block.lines, table.line_noun),
         ),
         types=types,

@@ -22,9 +22,9 @@ def row_number_verdict(
         return None
     if meaning in ("id", "counter") or len(column) >= MIN_ROWS_TO_SPOT_IDS:
         return "sure"
-    # The whole column, since the first rows may be sealed or have no target.
-    starts_a_count = _numbers(dataset.table.frame[column.name].head(1))[0] in (0, 1)
-    if is_alone or not starts_a_count:
+    # The first rows of the file may be sealed, or have no target.
+    start = _numbers(column)[0] - np.searchsorted(dataset.table.lines, dataset.lines[0])
+    if is_alone or start not in (0, 1):
         return None
     if column.dtype == pl.String:
         return "sure"

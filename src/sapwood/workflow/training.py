@@ -18,6 +18,7 @@ from sapwood.evaluation.ids import id_columns, possible_id_notice, possible_ids
 from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.predictions import Predictions
 from sapwood.reading.columns.description import ColumnType, in_order
+from sapwood.reading.gap_codes import gap_code_notices
 from sapwood.results.tables import TableInfo
 from sapwood.workflow.dataset import Dataset
 from sapwood.workflow.row_numbers import row_number_verdict
@@ -90,7 +91,8 @@ def training_set(dataset: Dataset, predictors: Collection[str] | None = None) ->
     rows = Rows(data, target, groups=dataset.groups, time=dataset.time)
     doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
     doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
-    notices = (*dataset.notices, *_id_notice(ids, index), *([doubt] if doubt else []))
+    codes = gap_code_notices(dataset.frame.drop(*left_out, *ids, strict=False))
+    notices = (*dataset.notices, *codes, *_id_notice(ids, index), *([doubt] if doubt else []))
     return TrainingSet(rows, info, notices)
 
 
