@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from sapwood.reading.formats.registry import open_table
 from sapwood.reading.formats.source import Source
 from sapwood.reading.non_data_rows import data_rows
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.training_notes import read_notes
+from sapwood.reading.training_notes import as_trained, read_notes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,9 +40,8 @@ def read_batches(
 
     Columns outside `needed` are not read: they may be absent or broken, and come back empty.
     """
-    options = options or ReadOptions()
-    missing, notations = read_notes(training_notes or {}, schema.names)
-    options = replace(options, missing=[*missing, *options.missing])
+    _, notations = read_notes(training_notes or {}, schema.names)
+    options = as_trained(options or ReadOptions(), training_notes or {})
     reported: set[str] = set()
     n_rows = 0
     with open_table(source, options, keep_text=True) as table:

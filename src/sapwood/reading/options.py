@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 
 from sapwood.base.notices import InputError, Option, listed
 
+# The rules of reading. A model and a run record theirs, so that a rule which would read the same
+# file in another way applies only from the edition that brought it.
+EDITION = 2
+
 _CHOICES = {"date_order": ("dmy", "mdy", "ymd"), "decimal": (".", ",")}
-_MINIMUMS = {"header": 0, "sample": 1, "seed": 0}
+_MINIMUMS = {"header": 0, "sample": 1, "seed": 0, "edition": 1}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReadOptions:
-    """The arguments of `read_table`, which describes them, and `columns`, `sample` and `seed`."""
+    """The arguments of `read_table`, which describes them, and a few of the commands'."""
 
     encoding: str | None = None
     sheet: str | int | None = None  # A name, or a position counted from 1.
@@ -28,6 +32,7 @@ class ReadOptions:
     columns: Sequence[str] = ()  # Only these; none means all.
     sample: int | None = None  # Read only this many rows, drawn at random with `seed`.
     seed: int = 0
+    edition: int = EDITION
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

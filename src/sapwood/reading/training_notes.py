@@ -2,12 +2,14 @@
 
 It is a stored format, with these keys:
 
-    {"missing": ["-999"],
+    {"edition": 2,
+     "missing": ["-999"],
      "options": {"date_order": "dmy"},
      "columns": {"pay": {"decimal": ",", "thousands": ".", "unit": "€"}}}
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sapwood.base.notices import InputError
@@ -20,10 +22,18 @@ Notation = dict[str, str]
 def write_notes(notations: Mapping[str, Notation], options: ReadOptions) -> dict[str, Any]:
     defaults = {"decimal": options.decimal, "date_order": options.date_order}
     return {
+        "edition": options.edition,
         "missing": list(options.missing),
         "options": {key: value for key, value in defaults.items() if value},
         "columns": {name: notation for name, notation in notations.items() if notation},
     }
+
+
+def as_trained(options: ReadOptions, notes: Mapping[str, Any]) -> ReadOptions:
+    """The options for new rows. Notes without an edition are of the first."""
+    missing, _ = read_notes(notes, ())
+    edition = notes.get("edition", 1) if notes else options.edition
+    return replace(options, missing=[*missing, *options.missing], edition=edition)
 
 
 def read_notes(
@@ -32,6 +42,7 @@ def read_notes(
     """Return the words for a missing value, and a copy of each named column's notation."""
     try:
         missing = [word.strip() for word in notes.get("missing", ())]
+        ReadOptions(edition=notes.get("edition", 1))
         defaults, columns = {"unit": "", **notes.get("options", {})}, notes.get("columns", {})
         notations = {name: defaults | columns.get(name, {}) for name in names}
         for notation in notations.values():  # `ReadOptions` checks the values.

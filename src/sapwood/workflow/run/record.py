@@ -46,6 +46,7 @@ class StoredReadOptions(_Copy, frozen=True):
     columns: tuple[str, ...]
     sample: int | None
     seed: int
+    edition: int = 1
 
     def restore(self) -> ReadOptions:
         return ReadOptions(**asdict(self))
