@@ -15,7 +15,8 @@ from typing import Any
 from sapwood.base.notices import InputError
 from sapwood.reading.options import ReadOptions
 
-# How a column is written. Its keys, each optional, are decimal, thousands, unit and date_order.
+# How a column is written. Its keys, each optional, are decimal, thousands, unit, clock,
+# date_order and century.
 Notation = dict[str, str]
 
 

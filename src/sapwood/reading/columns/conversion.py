@@ -9,7 +9,7 @@ from sapwood.base.notices import InputError, Message, Option, listed
 from sapwood.data.schema import Column
 from sapwood.reading.cell_text import clean_text
 from sapwood.reading.column_names import find_column
-from sapwood.reading.columns import parsing
+from sapwood.reading.columns import clock, parsing
 from sapwood.reading.columns.conventions import choose_date_order
 from sapwood.reading.columns.dates import DATETIME, parse_datetimes, parse_day_numbers
 from sapwood.reading.columns.levels import match_levels, read_categories
@@ -50,6 +50,8 @@ def convert_as_requested(column: TextColumn, kind: RequestedType) -> pl.Series:
         return _to_ordered(column, kind)
     if kind == "categorical":
         return read_categories(column, as_codes=True)
+    if column.context.options.edition >= 2 and clock.clock_seconds(column) is not None:
+        clock.record_clock(column)
     values = _to_numbers(column, Message(_CONFIRM, Option("missing"), "."))
     if column.notices and not values.count():
         problem = f"has no numbers: its first cell is {column.cite(0)}."
@@ -66,6 +68,7 @@ def convert_as_trained(column: TextColumn, trained: Column) -> pl.Series:
         return column.to_rows(match_levels(column, levels).fill_null(column.labels))
     remedy = Message(_CONFIRM, Option("missing", ["WORD"]), ".")
     if trained.kind in ("number", "long"):
+        _accept_times(column)
         noun, values = "numbers", _to_numbers(column, remedy)
         _note_fractions_for_percentages(column, values, trained)
     elif trained.kind == "boolean":
@@ -82,10 +85,31 @@ def convert_as_trained(column: TextColumn, trained: Column) -> pl.Series:
     return values
 
 
+def _accept_times(column: TextColumn) -> None:
+    """A model that was fitted in Python does not record that its numbers were seconds."""
+    if column.context.options.edition < 2 or "clock" in column.notation:
+        return
+    is_written = column.stored.dtype == pl.String and column.cells.head(50).str.contains(":").any()
+    seconds = clock.clock_seconds(column) if is_written else None
+    if seconds is not None and not column.unparsed(seconds).any():
+        column.note(
+            "mixed-units",
+            f"has {column.cite_first(seconds.is_not_null())}, which was read as seconds, but it "
+            "held plain numbers in training. Check that those were seconds too.",
+        )
+        clock.record_clock(column)
+
+
 def _to_numbers(column: TextColumn, remedy: str) -> pl.Series:
+    if (values := clock.stored_seconds(column)) is not None:
+        return integers_if_possible(parsing.mask_missing_numbers(column, values))
     if column.stored.dtype.is_numeric():
         return parsing.mask_missing_numbers(column, column.stored)
-    if (values := parsing.read_bare_numbers(column)) is None:
+    if spelling := column.notation.get("clock"):
+        bare = column.tokens.cast(pl.Float64, strict=False)
+        seconds = clock.parse_clock(column.tokens, spelling).fill_null(bare)
+        values = parsing.to_rows_with_notice(column, seconds, "times", remedy)
+    elif (values := parsing.read_bare_numbers(column)) is None:
         if (booleans := parsing.read_booleans(column)) is not None:
             return booleans.cast(pl.Int64 if booleans.count() else pl.Float64)
         candidates = parsing.candidate_numbers(column, any_unit=True)

@@ -33,6 +33,7 @@ def describe_column(values: pl.Series, column: TextColumn) -> ColumnType:
         kind = "boolean"
     else:
         kind = "number"
+        details.append("times, in seconds" if "clock" in notation else "")
         details.append("decimal comma" if notation.get("decimal") == "," else "")
         details.append(f"in {notation['unit']}" if notation.get("unit") else "")
     detail = ", ".join(filter(None, [*details, column.type_reason]))

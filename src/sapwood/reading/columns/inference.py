@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from sapwood.base.notices import Message, Option
-from sapwood.reading.columns import parsing
+from sapwood.reading.columns import clock, parsing
 from sapwood.reading.columns.conventions import choose_date_order
 from sapwood.reading.columns.dates import dates_if_possible, parse_datetimes
 from sapwood.reading.columns.levels import note_case_variants, read_categories
@@ -24,6 +24,8 @@ def infer_values(column: TextColumn) -> pl.Series:
         return stored.set(missing, None).cast(file_dtype)
     if file_dtype == pl.Categorical:
         return read_categories(column)
+    if (seconds := clock.stored_seconds(column)) is not None:
+        return integers_if_possible(parsing.mask_missing_numbers(column, seconds))
     if stored.dtype == pl.String:
         return _infer_from_text(column)
     if stored.dtype.is_float():
@@ -41,7 +43,7 @@ def _infer_from_text(column: TextColumn) -> pl.Series:
     if not column.tokens.count():
         return column.to_rows(column.tokens.cast(pl.Float64))
     if _probe(column, r"(?i)[0-9]|^(true|false)$"):
-        for attempt in (parsing.read_booleans, _try_numbers, _try_dates):
+        for attempt in (parsing.read_booleans, _try_clock, _try_numbers, _try_dates):
             if (values := attempt(column)) is not None:
                 return values
     note_case_variants(column)
@@ -62,6 +64,17 @@ def _holds_codes(column: TextColumn, text: pl.Series, values: pl.Series) -> bool
     elif overflows and text.str.contains(r"^[0-9]{19,}$").any():
         column.type_reason = "codes of over 18 digits"
     return bool(column.type_reason)
+
+
+def _try_clock(column: TextColumn) -> pl.Series | None:
+    if column.context.options.edition < 2 or (seconds := clock.clock_seconds(column)) is None:
+        return None
+    remedy = Message("To read the times, use ", column.option("numeric"), ".")
+    if not _mostly_parsed(column, seconds, "times", remedy):
+        return None
+    clock.record_clock(column)
+    values = parsing.to_rows_with_notice(column, seconds, "times", _unparsed_remedy(column))
+    return integers_if_possible(values)
 
 
 def _try_numbers(column: TextColumn) -> pl.Series | None:

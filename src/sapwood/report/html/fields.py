@@ -14,6 +14,7 @@ from sapwood.data.schema import Column
 from sapwood.export.wording import exact, rounded
 from sapwood.reading.cell_text import MISSING_MARKERS, ascii_forms
 from sapwood.reading.column_names import missing_words
+from sapwood.reading.columns.clock import MINUTES_FIRST
 from sapwood.reading.columns.levels import fold_case_and_zeros
 from sapwood.reading.columns.numbers import mark_evidence, parse_numbers
 from sapwood.reading.training_notes import read_notes
@@ -55,6 +56,10 @@ class Fields:
                 "gapNumbers": numbers.filter(numbers.is_finite()).to_list(),
             }
             field |= {"unit": notation["unit"], "hint": _range_words(column, mark)}
+            if spelling := notation.get("clock"):
+                reading |= {"kind": "clock", "minutesFirst": spelling == MINUTES_FIRST}
+                reading |= {"mark": ".", "isMarkSure": True}
+                field |= {"unit": "a time, or seconds", "hint": "h:mm:ss"}
         elif column.kind in _HINTS:
             field |= {"unit": "UTC" * (column.kind == "datetime"), "hint": _HINTS[column.kind]}
         elif column.kind == "category" and len(column.levels) > _MAX_OPTIONS:

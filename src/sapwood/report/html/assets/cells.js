@@ -6,6 +6,7 @@ const readField = (() => {
   const LONGEST = 2n ** 63n - 1n;
   const MOMENT =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d{1,6}))?)? ?(Z|UTC|[+-]\d\d:\d\d)?)?$/;
+  const CLOCK = /^(\d{1,7}):([0-5]\d)(?::([0-5]\d))? ?(?:([ap])m)?$/i;
   const gapRefusal = (text) => ({ refusal: `${text} marks a gap in this table. Leave the field blank.` });
 
   function number(text, { mark, isMarkSure, gapNumbers }) {
@@ -24,6 +25,17 @@ const readField = (() => {
     if (cell === null || cell > LONGEST || cell < -LONGEST)
       return { refusal: "Type a whole number in digits alone, between −9.2e18 and 9.2e18." };
     return gapNumbers.includes(Number(cell)) ? gapRefusal(text) : { cell, words: text };
+  }
+
+  // In seconds.
+  function clock(text, reading) {
+    if (NUMBER.test(text)) return number(text, reading);
+    const [, first, middle, last, half] = text.toLowerCase().match(CLOCK) ?? [];
+    if (!first || (half && first > 12))
+      return { refusal: "Type a time such as 8:30, 8:30:15 PM or 34:00:00, or a number of seconds." };
+    const minutes = (half ? (first % 12) + 12 * (half === "p") : +first) * 60 + +middle;
+    const cell = reading.minutesFirst && !last && !half ? minutes : minutes * 60 + +(last ?? 0);
+    return reading.gapNumbers.includes(cell) ? gapRefusal(text) : { cell, words: `${text} (${cell} seconds)` };
   }
 
   // In UTC microseconds.
@@ -52,7 +64,7 @@ const readField = (() => {
   }
 
   const choice = (code, _, field) => ({ cell: Number(code), words: field.selectedOptions[0].text });
-  const READERS = { number, long, date: moment, datetime: moment, category, choice };
+  const READERS = { number, long, clock, date: moment, datetime: moment, category, choice };
 
   return (field) => {
     const [text, reading] = [field.value.trim(), JSON.parse(field.dataset.reading)];
