@@ -22,6 +22,7 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.registry import get_metric
 from sapwood.resampling.codes import generator, one_per_row
 from sapwood.resampling.folds import Folds, make_folds
+from sapwood.tree.declared_order import categories_of, with_order
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -103,7 +104,7 @@ def read_problem(
             f"Every row has the class {classes[0]!r}, so there is nothing to tell apart. "
             "Add rows of another class."
         )
-    positive = _named_positive(estimators, positive)
+    classes, positive = with_order(classes, categories_of(y)), _named_positive(estimators, positive)
     codes = target.values.astype(np.intp)
     code = resolve_positive(classes, codes, positive)
     return Problem(rows, y, Predictions(codes, weight=weights, classes=classes, positive=code))

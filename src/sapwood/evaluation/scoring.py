@@ -32,6 +32,7 @@ from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.sampling import row_intervals
 from sapwood.resampling.codes import generator, group_codes
 from sapwood.results.evaluation import Evaluation, HeldOut, Scores
+from sapwood.tree.declared_order import order_of, with_order
 from sapwood.tree.fitted import MEAN, Tree
 from sapwood.tree.route import route
 
@@ -165,6 +166,7 @@ def score_tree(
         truth = read_classes(y, positive=positive, labels=labels)
         data = replace(
             truth,
+            classes=with_order(labels, order_of(tree.classes)),
             predicted=tree.decided_class[leaves],
             proba=np.pad(tree.value[leaves], ((0, 0), padding)),
             positive=truth.positive if positive is not None else _trained_positive(tree),

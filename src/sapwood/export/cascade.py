@@ -13,6 +13,7 @@ from sapwood.base.notices import InputError, Option
 from sapwood.data.schema import Column, Level
 from sapwood.export.targets import summaries_of
 from sapwood.tree.conditions import Condition, branch_conditions, every_level, level_codes
+from sapwood.tree.declared_order import in_order
 from sapwood.tree.fitted import Tree
 from sapwood.tree.numbering import segment_numbers
 
@@ -49,7 +50,7 @@ def levels_to_test(column: Column, condition: Condition) -> list[Level | date]:
     A test that is negated in that way also takes unseen levels, as the tree does.
     """
     levels = every_level(column) & ~condition.levels if condition.missing else condition.levels
-    return [column.decode(code) for code in level_codes(levels)]
+    return [column.decode(code) for code in in_order(column.levels, level_codes(levels))]
 
 
 def cascade(tree: Tree, results: list[Level]) -> Iterator[Clause]:

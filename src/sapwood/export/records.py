@@ -7,6 +7,7 @@ from sapwood.export.branches import shown_branches
 from sapwood.export.targets import summaries_of
 from sapwood.export.wording import phrase, threshold
 from sapwood.tree.conditions import Condition, has_levels, level_codes
+from sapwood.tree.declared_order import in_order
 from sapwood.tree.fitted import Tree
 from sapwood.tree.numbering import segment_numbers
 
@@ -41,7 +42,8 @@ def _branch_fields(tree: Tree, branch: Condition | None) -> _Fields:
     if branch is None:
         return {"condition": None, "levels": None}
     column = tree.schema.columns[branch.feature]
-    levels = [column.decode(code) for code in level_codes(branch.levels & ~branch.unlisted)]
+    codes = in_order(column.levels, level_codes(branch.levels & ~branch.unlisted))
+    levels = [column.decode(code) for code in codes]
     return {
         "condition": phrase(column, branch, "omit"),
         "levels": levels if has_levels(column) else None,

@@ -8,6 +8,7 @@ from typing import Literal
 
 from sapwood.data.schema import Column, Level
 from sapwood.tree.conditions import Condition, Span, every_level, has_levels, level_codes
+from sapwood.tree.declared_order import in_order
 from sapwood.tree.fitted import Tree
 from sapwood.tree.significance import degrees_of_freedom
 
@@ -162,7 +163,7 @@ def _level_names(
     left_out = every_level(column) & ~condition.levels
     negated = column.kind == "category" and condition.missing
     negated = negated and levels.bit_count() > max(_SHORT_LIST, left_out.bit_count())
-    codes = level_codes(left_out if negated else levels)
+    codes = in_order(column.levels, level_codes(left_out if negated else levels))
     if column.kind == "category" and max_levels is not None and len(codes) > max_levels + 1:
         first = [_level_name(column, code) for code in codes[:max_levels]]
         return negated, [*first, f"+{len(codes) - max_levels:,} more"]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from sapwood.data.schema import Level
+from sapwood.tree.declared_order import in_order, with_order
 from sapwood.tree.fitted import Tree
 
 _MAX_NAME, _MAX_PARAGRAPH = 100, 1_500
@@ -46,7 +47,5 @@ def _kept_apart(labels: Sequence[_Label]) -> tuple[_Label, ...]:
     """Labels that would come to look the same are numbered by their place."""
     short = [abridged(label) if isinstance(label, str) else label for label in labels]
     counts = Counter(short)
-    return tuple(
-        each if counts[each] == 1 else f"{each} #{at}"  # type: ignore[misc]
-        for at, each in enumerate(short, 1)
-    )
+    kept = tuple(each if counts[each] == 1 else f"{each} #{at}" for at, each in enumerate(short, 1))
+    return with_order(kept, [kept[code] for code in in_order(labels)])  # type: ignore[arg-type,return-value]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from sapwood.export.tabular import aligned
 from sapwood.export.wording import count, counted, exact, printable, rounded
 from sapwood.results.gains import Branch, Competitor, Gains, ScoredSplit
+from sapwood.tree.declared_order import in_order
 
 TITLES = {
     "entropy": "information gain",
@@ -130,7 +132,7 @@ def _heading(gains: Gains) -> str:
 def _target_words(gains: Gains, branch: Branch, centre: str = "mean") -> str:
     if gains.classes is None:
         return f"{centre} {rounded(branch.centre or 0.0, math.sqrt(branch.impurity))}"
-    pairs = zip(branch.counts, gains.classes, strict=True)
+    pairs = ((branch.counts[code], gains.classes[code]) for code in in_order(gains.classes))
     few = len(gains.classes) <= 3
     counts = (f"{exact(name)}: {_weight(rows)}" for rows, name in pairs if rows or few)
     return _joined(counts, ", ")
@@ -141,7 +143,9 @@ def steps_text(gains: Gains, max_columns: int | None = None) -> str:
     lines, shown = [_heading(gains)], gains.columns[:max_columns]
     for criterion, impurity in gains.impurity.items():
         if criterion != "gain_ratio":
-            lines.append(f"  {_impurity_formula(criterion, gains.whole, impurity)}")
+            lines.append(
+                f"  {_impurity_formula(criterion, _as_shown(gains, gains.whole), impurity)}"
+            )
     for competitor in shown:
         lines += ["", printable(competitor.column)]
         for best in competitor.splits.values():
@@ -190,9 +194,19 @@ def _branch_lines(gains: Gains, best: ScoredSplit) -> Iterator[str]:
         targets = [f"{counted(b.rows)}, {words}" for b, words in zip(shown, targets, strict=True)]
     labels = aligned([[branch.label] for branch in shown])
     for branch, label, target in zip(shown, labels, aligned([[t] for t in targets]), strict=True):
-        yield f"{label}  {target}  {_branch_formula(best.criterion, branch)}".rstrip()
+        formula = _branch_formula(best.criterion, _as_shown(gains, branch))
+        yield f"{label}  {target}  {formula}".rstrip()
     if rest := len(best.branches) - len(shown):
         yield f"… and {counted(rest, 'more branch', 'more branches')}"
+
+
+def _as_shown(gains: Gains, branch: Branch) -> Branch:
+    """The branch with its counts in the order in which the classes are listed."""
+    order = in_order(gains.classes or ())
+    counts, expected = (
+        each and tuple(each[code] for code in order) for each in (branch.counts, branch.expected)
+    )
+    return replace(branch, counts=counts, expected=expected)
 
 
 def _branch_formula(criterion: str, branch: Branch) -> str:

@@ -80,7 +80,7 @@ def confusion_lines(matrix: ConfusionMatrix, width: int = _WIDTH) -> list[str]:
     """To fit the width, columns give up their names for numbers, and then small classes merge."""
     most = min(len(matrix.labels), _MAX_CLASSES_SHOWN)
     for size, numbered in [(most, False), *((size, True) for size in range(most, 1, -1))]:
-        shown = shown_matrix(matrix.counts, size)
+        shown = shown_matrix(matrix.counts, size, matrix.labels)
         names = [printable(matrix.labels[code]) for code in shown.codes]
         heads = [f"#{place}" for place in range(1, len(names) + 1)] if numbered else names[:]
         if numbered:

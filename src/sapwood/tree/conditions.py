@@ -8,6 +8,7 @@ import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.data.schema import Column
+from sapwood.tree.declared_order import children_in_order
 from sapwood.tree.fitted import Tree
 
 Span = tuple[float, float]  # low < cell <= high, in encoded values.
@@ -129,9 +130,9 @@ def walk(tree: Tree, stop: Container[int] = ()) -> Iterator[tuple[int, Condition
         node, _, path = visit = pending.pop()
         yield visit
         if tree.n_children[node] and node not in stop:
-            branches = zip(tree.children(node), branch_conditions(tree, node), strict=True)
-            visits = [(child, branch, _extend_path(path, branch)) for child, branch in branches]
-            pending += reversed(visits)
+            branches = dict(zip(tree.children(node), branch_conditions(tree, node), strict=True))
+            for child in reversed(children_in_order(tree, node)):
+                pending.append((child, branches[child], _extend_path(path, branches[child])))
 
 
 def nodes_to(tree: Tree, node: int) -> list[int]:

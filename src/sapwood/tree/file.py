@@ -17,6 +17,7 @@ from sapwood.base.files import write_whole
 from sapwood.base.notices import InputError
 from sapwood.base.types import PathLike
 from sapwood.data.schema import Column, Schema
+from sapwood.tree.declared_order import orders_note, with_orders
 from sapwood.tree.fitted import Decision, Tree
 from sapwood.tree.json_values import (
     JsonFloat,
@@ -113,9 +114,12 @@ def save_model(model: StoredModel, path: PathLike) -> None:
     write_whole(path, model_bytes(model))
 
 
-def model_bytes(model: StoredModel) -> bytes:
+def model_bytes(model: StoredModel, with_order: bool = True) -> bytes:
     """The file's content. The same model always gives the same bytes."""
-    params, fitted, notes = map(encode_value, (model.params, model.fitted, model.notes))
+    notes = model.notes
+    if with_order and (orders := orders_note(model.tree)):
+        notes = {**notes, "order": orders}
+    params, fitted, notes = map(encode_value, (model.params, model.fitted, notes))
     body = _ModelV1(model.learner, params, fitted, notes, _encode_tree(model.tree))
     text = msgspec.json.encode(body, enc_hook=encode_value)
     return msgspec.json.encode(_FileV1(FORMAT, VERSION, _checksum(text), msgspec.Raw(text))) + b"\n"
@@ -170,19 +174,29 @@ def _decode_model(file: _FileV1) -> StoredModel:
     params, fitted, notes = (
         dict(decode_value(x)) for x in (model.params, model.fitted, model.notes)
     )
+    tree = with_orders(tree, dict(notes.pop("order", {})))
     tree = with_positive(tree, notes.get("positive", fitted.get("positive_")))
     return StoredModel(tree, model.learner, params, fitted, notes)
 
 
 def _encode_tree(tree: Tree) -> _TreeV1:
-    columns = [_ColumnV1(c.name, c.kind, c.levels, c.low, c.high) for c in tree.schema.columns]
+    columns = [
+        _ColumnV1(c.name, c.kind, tuple(c.levels), c.low, c.high) for c in tree.schema.columns
+    ]
     arrays: dict[str, Any] = {name: getattr(tree, name) for name in _ARRAY_TYPES}
     for name, array in arrays.items():
         if array is not None:
             arrays[name] = encode_floats(array) if _ARRAY_TYPES[name] is float else array.tolist()
     rule, schema = tree.decision, _SchemaV1(columns, tree.schema.named)
     decision = (int(rule.positive), encode_floats(rule.threshold)[0]) if rule else None
-    return _TreeV1(schema, tree.target, tree.classes, decision, tree.test_name, **arrays)
+    return _TreeV1(
+        schema,
+        tree.target,
+        tree.classes and tuple(tree.classes),
+        decision,
+        tree.test_name,
+        **arrays,
+    )
 
 
 def _decode_tree(stored: _TreeV1) -> Tree:

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from sapwood.base.arrays import Ints
+from sapwood.tree.declared_order import children_in_order
 from sapwood.tree.fitted import Tree
 
 _numbers: WeakKeyDictionary[Tree, Ints] = WeakKeyDictionary()  # Rows may come one at a time.
@@ -19,10 +20,11 @@ def segment_numbers(tree: Tree) -> Ints:
 
 def _count_off(tree: Tree) -> Ints:
     n_leaves = leaves_under(tree).tolist()
-    numbers, first_child = [1] * tree.n_nodes, tree.first_child.tolist()
-    for node, parent in enumerate(tree.parent[1:].tolist(), start=1):
-        is_first = node == first_child[parent]
-        numbers[node] = numbers[parent] if is_first else numbers[node - 1] + n_leaves[node - 1]
+    numbers = [1] * tree.n_nodes
+    for node in np.flatnonzero(tree.n_children).tolist():
+        number = numbers[node]
+        for child in children_in_order(tree, node):
+            numbers[child], number = number, number + n_leaves[child]
     return np.array(numbers, np.int32)
 
 

@@ -1,11 +1,13 @@
 """A confusion matrix of a size that can be shown, whose totals are still those of all the rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sapwood.base.arrays import Floats
 from sapwood.export.wording import count
+from sapwood.tree.declared_order import in_order
 
 
 class ShownMatrix(NamedTuple):
@@ -31,17 +33,18 @@ class ShownMatrix(NamedTuple):
         )
 
 
-def shown_matrix(counts: Floats, most: int) -> ShownMatrix:
+def shown_matrix(counts: Floats, most: int, classes: Sequence[object] = ()) -> ShownMatrix:
     """At most `most` rows and columns. The others are thus never a single class."""
     if len(counts) <= most:
-        return ShownMatrix(list(range(len(counts))), counts, 0, 0.0)
-    codes = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[: most - 1])
+        codes = in_order(classes, range(len(counts)))
+        return ShownMatrix(codes, counts[np.ix_(codes, codes)], 0, 0.0)
+    codes = in_order(classes, np.argsort(-counts.sum(axis=1), kind="stable")[: most - 1].tolist())
     place = np.full(len(counts), most - 1)
     place[codes] = np.arange(most - 1)
     merged = np.zeros((most, most), dtype=counts.dtype)
     np.add.at(merged, (place[:, None], place), counts)
     others = place == most - 1
-    return ShownMatrix(codes.tolist(), merged, int(others.sum()), counts.diagonal()[others].sum())
+    return ShownMatrix(codes, merged, int(others.sum()), counts.diagonal()[others].sum())
 
 
 def with_totals(counts: Floats) -> Floats:

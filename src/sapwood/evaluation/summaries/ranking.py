@@ -12,6 +12,7 @@ from sapwood.metrics.curves import calibration_of, nonzero_tally
 from sapwood.metrics.predictions import Predictions
 from sapwood.metrics.ranking import average_precision, roc_auc
 from sapwood.metrics.uncertainty import wilson
+from sapwood.tree.declared_order import in_order
 
 _MAX_CURVES = 6
 _CURVE_CELLS = 150  # A thinned curve strays by no more than one cell of a grid this fine.
@@ -90,7 +91,7 @@ def charted_classes(data: Predictions) -> list[int]:
 
 
 def largest_classes(data: Predictions, count: int) -> list[int]:
-    return sorted(np.argsort(-data.support, kind="stable")[:count].tolist())
+    return in_order(data.classes or (), np.argsort(-data.support, kind="stable")[:count].tolist())
 
 
 def ranking_curves(data: Predictions, code: int) -> RankingCurves:

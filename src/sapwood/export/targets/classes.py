@@ -15,6 +15,7 @@ from sapwood.export.shapes import Box
 from sapwood.export.targets.base import NO_ROWS, Evidence, LeafTableColumn, NodeSummaries
 from sapwood.export.wording import count, counted, exact
 from sapwood.metrics.uncertainty import wilson
+from sapwood.tree.declared_order import in_order
 from sapwood.tree.fitted import Tree
 
 _MAX_CLASS_COLUMNS, _MAX_HEADINGS_WIDTH = 4, 24
@@ -31,6 +32,7 @@ class ClassSummaries(NodeSummaries):
         super().__init__(tree)
         self.classes, self.positive = tree.classes or (), positive_class(tree)
         self.class_colours = class_colours(len(self.classes), self.positive)
+        self._coloured = in_order(self.classes) if self.class_colours else []
         if self.positive is None:
             self.branch_note = "A class in brackets is the commonest in its branch."
 
@@ -120,7 +122,7 @@ class ClassSummaries(NodeSummaries):
             return counts(labels[k], lambda node: k, k != positive)
 
         if len(labels) <= _MAX_CLASS_COLUMNS and cell_len("".join(labels)) <= _MAX_HEADINGS_WIDTH:
-            columns = [of_class(k) for k in range(len(labels))]
+            columns = [of_class(k) for k in in_order(self.classes)]
         else:
             columns = [counts(name, self._rated_class, positive is None)]
         is_repeat = columns[-1].heading == name and cell_len(name) > _MAX_REPEATED_NAME
@@ -149,11 +151,11 @@ class ClassSummaries(NodeSummaries):
 
     def leaf_bar(self, node: int, frame: Box) -> list[Box]:
         counts = self.tree.observed[node]
-        parts = list(zip(counts.tolist(), self.class_colours, strict=False))
+        parts = [(counts[k].item(), self.class_colours[k]) for k in self._coloured]
         if not parts:
             correct = float(counts[self._rated_class(node)])
             parts = [(correct, BLUE), (counts.sum() - correct, RULE)]
-        elif len(parts) == 2 and self.positive:
+        elif len(parts) == 2 and self.positive == self._coloured[1]:
             parts.reverse()  # The positive share starts at the left, where leaves can be compared.
         boxes, x = [], frame.x
         for rows, colour in parts:
@@ -167,7 +169,7 @@ class ClassSummaries(NodeSummaries):
         if not self.class_colours:
             rated = None if self.positive is None else exact(self.classes[self.positive])
             return [(BLUE, rated or "the predicted class"), (RULE, "other classes")]
-        return list(zip(self.class_colours, map(exact, self.classes), strict=True))
+        return [(self.class_colours[k], exact(self.classes[k])) for k in self._coloured]
 
     def colour(self, node: int) -> str:
         return self.class_colours[self.tree.decided_class[node]] if self.class_colours else BLUE

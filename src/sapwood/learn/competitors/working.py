@@ -11,6 +11,7 @@ from sapwood.learn.competitors.formulas import FORMULAS, BranchSums, NodeTarget
 from sapwood.learn.splits import Split
 from sapwood.results.gains import Branch, ScoredSplit
 from sapwood.tree.conditions import Condition, has_levels, levels_between
+from sapwood.tree.declared_order import branch_order, in_order
 
 _MAX_NAMES = 4
 
@@ -25,7 +26,11 @@ def work_out(data: Encoded, target: NodeTarget, split: Split, criterion: str) ->
     used = np.flatnonzero(np.bincount(child))
     if len(used) < 2:
         return None
-    sums = BranchSums(target, np.searchsorted(used, child))
+    rule = zip(values, split.rule_child, strict=True)
+    order = np.array(branch_order(column.levels, rule, len(split.children)))
+    used, place = order[np.isin(order, used)], np.zeros(len(order), np.intp)
+    place[used] = np.arange(len(used))
+    sums = BranchSums(target, place[child])
     labels = _labels(column, split, has_gaps=not known.all())
     branches = describe_branches(sums, [labels[at] for at in used.tolist()], criterion)
     figures = FORMULAS[criterion].per_split(sums, criterion)
@@ -48,8 +53,9 @@ def _labels(column: Column, split: Split, has_gaps: bool) -> list[str]:
     entries = zip(np.asarray(split.rule_value).tolist(), split.rule_child, strict=True)
     if column.kind == "category":
         names: list[list[str]] = [[] for _ in split.children]
-        for code, child in entries:
-            names[child].append(exact(column.decode(code)))
+        child_of = {int(code): child for code, child in entries}
+        for code in in_order(column.levels, child_of):
+            names[child_of[code]].append(exact(column.decode(code)))
         labels = list(map(_abridged, names))
     else:
         labels, low = [""] * len(split.children), -math.inf

@@ -171,7 +171,7 @@ def thresholds(data: Predictions) -> Plot | None:
 def confusion(data: Predictions) -> Heatmap | None:
     if data.predicted is None:
         return None
-    shown = shown_matrix(data.confusion, _MAX_MATRIX_CLASSES)
+    shown = shown_matrix(data.confusion, _MAX_MATRIX_CLASSES, data.classes or ())
     labels, title = [class_name(data, code) for code in shown.codes], "Confusion matrix"
     totals = shown.counts.sum(axis=1)
     strengths = 0.15 + 0.5 * np.nan_to_num(share(shown.counts, totals[:, None]))
