@@ -52,7 +52,8 @@ class Command(TyperCommand):
         for each in self.get_params(ctx):
             is_option = each.param_type_name == "option"
             heading = getattr(each, "rich_help_panel", None) or ("Arguments", "Options")[is_option]
-            sections.setdefault(heading, []).append((_usage(each), getattr(each, "help", "")))
+            words = getattr(each, "help", None) or ""
+            sections.setdefault(heading, []).append((_usage(each), words))
         for heading, rows in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(rows)
