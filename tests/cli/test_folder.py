@@ -3,6 +3,8 @@ import itertools
 import os
 import shutil
 import threading
+import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +13,7 @@ import pytest
 
 import sapwood
 from sapwood.workflow.run import transaction
+from sapwood.workflow.run.folder import write_run
 from tests.cli.running import QUICK, contents, loans, read_json
 
 RUN = Path("t-run")
@@ -129,6 +132,65 @@ def test_a_second_writer_waits_for_the_first(tmp_path):
         order.append("first")
     thread.join()
     assert order == ["first", "second"]
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    monkeypatch.setattr(transaction, "sys", SimpleNamespace(platform="win32"))
+
+
+def test_on_windows_a_writer_waits_an_hour_for_its_turn(tmp_path, windows, monkeypatch):
+    first, waited, remarks = ExitStack(), [0.0], []
+    first.enter_context(transaction.locked(tmp_path, SimpleNamespace(remark=pytest.fail)))
+
+    def sleep(seconds):
+        waited[0] += seconds
+        if waited[0] > 3600:
+            first.close()
+
+    monkeypatch.setattr(time, "sleep", sleep)
+    with transaction.locked(tmp_path, SimpleNamespace(remark=remarks.append)):
+        assert waited[0] > 3600 and len(remarks) == 1
+
+
+@pytest.mark.parametrize("held", ["run.json", "model.json", "model-all-rows.json", "report.html"])
+def test_on_windows_any_open_file_leaves_every_file_as_it_was(tmp_path, windows, monkeypatch, held):
+    old = dict.fromkeys(["run.json", "model.json", "model-all-rows.json", "report.html"], b"old")
+    transaction.commit(tmp_path, old)
+
+    def refusing(real):
+        def call(*places, **options):
+            if Path(places[-1]) == tmp_path / held:
+                raise PermissionError(errno.EACCES, "Access is denied", str(places[-1]))
+            return real(*places, **options)
+
+        return call
+
+    for name in ("replace", "unlink"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    new = {
+        "sealed.parquet": b"",
+        "model.json": b"",
+        "model-all-rows.json": None,
+        "report.html": b"",
+    }
+    with pytest.raises(OSError, match=f"is intact. Close any program that has {held} open"):
+        write_run(tmp_path, {}, new)
+    assert contents(tmp_path) == old and sorted(os.listdir(tmp_path)) == sorted(old)
+
+
+def test_on_windows_a_draft_that_cannot_be_removed_is_no_failure(tmp_path, windows, monkeypatch):
+    def held_by_a_virus_scanner(_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", held_by_a_virus_scanner)
+        write_run(tmp_path, {}, {"model.json": b"first"})
+    assert contents(tmp_path)["model.json"] == b"first"
+    with transaction.locked(tmp_path, SimpleNamespace(remark=pytest.fail)):
+        write_run(tmp_path, {}, {"model.json": b"second"})
+    assert contents(tmp_path)["model.json"] == b"second"
+    assert not (tmp_path / transaction.PENDING).exists()
 
 
 @pytest.mark.parametrize("name", ["model.json", "report.html", "run.json", "sealed.parquet"])

@@ -30,9 +30,11 @@ def write_run(folder: Path, record: RunRecord, files: transaction.Files) -> None
     except transaction.PartlyChangedError:
         raise
     except OSError as error:
-        raise OSError(
-            error.errno, f"Cannot write to {str(folder)!r}: {error.strerror}. The run is intact"
-        ) from None
+        words = f"Cannot write to {str(folder)!r}: {error.strerror}. The run is intact"
+        name = Path(error.filename2 or error.filename or "").name
+        if isinstance(error, PermissionError) and name in paths.RUN_FILES:
+            words += f". Close any program that has {name} open, and run the command again"
+        raise OSError(error.errno, words) from None
 
 
 def model_file(model: StoredModel, dataset: Dataset, record: RunRecord, **notes: object) -> bytes:

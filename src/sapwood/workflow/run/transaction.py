@@ -44,7 +44,7 @@ def locked(folder: Path, monitor: Monitor) -> Iterator[None]:
     try:
         if not filelock.lock_descriptor(handle, blocking=False):
             monitor.remark(f"Waiting for another run in {folder}.")
-            filelock.lock_descriptor(handle)
+            filelock.lock_descriptor(handle)  # It waits without end, on Windows too.
         _resolve_links(folder)
         yield
     finally:
@@ -79,7 +79,9 @@ def commit(folder: Path, files: Files) -> None:
         _link(pending / "now", "new", pending)
         _fsync(pending)
     finally:
-        _resolve_links(folder)
+        # The files are all old or all new by now. Untidiness must not pass for a failure to write.
+        with suppress(OSError):
+            _resolve_links(folder)
 
 
 def _move_all(names: list[str], folder: Path, old: Path, new: Path) -> None:
