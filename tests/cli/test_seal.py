@@ -32,7 +32,7 @@ def test_sealed_rows_reach_nothing_that_fit_writes(cli, more):
     spoiled = frame.with_columns(
         age=pl.when(late).then(777).otherwise("age"),
         city=pl.when(late).then(pl.lit("atlantis")).otherwise("city"),
-        noise=pl.when(~late).then("noise"),
+        noise=pl.when(late).then(-999.0).otherwise("noise"),
         y=pl.when(late).then(pl.lit("bad")).otherwise("y"),
     )
     written = []
@@ -44,6 +44,18 @@ def test_sealed_rows_reach_nothing_that_fit_writes(cli, more):
         written.append([screen, files["model.json"], files["summary.json"], files["report.html"]])
         shutil.rmtree(RUN)
     assert written[0] == written[1]
+
+
+def test_gaps_are_counted_in_the_whole_file_and_reach_no_model(cli):
+    frame = loans(300).with_columns(day=pl.int_range(300) // 3)
+    counts, models = [], []
+    for table in (frame, frame.with_columns(age=pl.when(pl.col("day") < 80).then("age"))):
+        table.write_csv("t.csv")
+        summary = cli.fit("--time", "day", "--test", "60", "--json").json
+        counts.append(summary["columns"][0].pop("missing"))
+        models.append([summary, (RUN / "model.json").read_bytes()])
+        shutil.rmtree(RUN)
+    assert counts == [0, 60] and models[0] == models[1]
 
 
 def test_the_model_is_that_of_the_other_rows_and_test_scores_it_on_the_sealed(cli):

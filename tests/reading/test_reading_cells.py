@@ -82,7 +82,7 @@ def test_a_spelling_gives_its_value_without_remark(cells, values):
         (["03.02.2024"], DAYS[1:], "ambiguous-date", "date_order='dmy'"),
         (["31/01/24", "03/02/24"], DAYS, "two-digit-year", "2024-01-31"),
         (["2024-01-31", "2024-02-03", "2024-02-30"], [*DAYS, None], "unreadable-cells", "line 4"),
-        (["", "NA"], [None, None], "empty-column", "`drop`"),
+        (["", "NA"], [None, None], "empty-column", "drop=['x']"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

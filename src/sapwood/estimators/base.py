@@ -17,6 +17,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.merging import said_once
 from sapwood.base.notices import InputError, listed, warn
 from sapwood.base.threads import thread_count
 from sapwood.base.types import ColumnLike, PathLike, SeedLike, TableLike
@@ -175,7 +176,7 @@ class TreeEstimator(BaseEstimator):
 
     def _encode_new(self, X: Any) -> Floats:
         values, notices = encode_as(X, self._fitted.schema, type(self).__name__)
-        warn(notices, stacklevel=5)
+        warn(said_once(notices), stacklevel=5)
         return values
 
     def apply(self, X: TableLike) -> Ints:

@@ -10,6 +10,7 @@ import polars as pl
 
 from sapwood.base.notices import InputError, Notice, listed
 from sapwood.data.schema import Schema
+from sapwood.reading.cell_text import as_text
 from sapwood.reading.column_names import match_column
 from sapwood.reading.columns.conversion import convert_as_trained
 from sapwood.reading.columns.text_column import TableContext, TextColumn
@@ -63,7 +64,7 @@ def read_batches(
                 notices |= {f"{notice.code} {column.name}": notice for notice in column.notices}
             yield Batch(
                 frame=pl.DataFrame(columns),
-                text=pl.DataFrame([*map(_as_text, block.cells)]).rename(table.written_names),
+                text=pl.DataFrame([*map(as_text, block.cells)]).rename(table.written_names),
                 cells=block.cells.rename(table.written_names),
                 lines=block.lines.to_numpy(),
                 notices=tuple(notice for key, notice in notices.items() if key not in reported),
@@ -95,10 +96,3 @@ def _match_columns(header: list[str], schema: Schema, needed: Collection[str]) -
             f"{remedy} {absent[0]!r}, even if empty."
         )
     return {name: label for name, label in matches.items() if label is not None}
-
-
-def _as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
-        text = [None if cell is None else str(cell) for cell in cells.to_list()]
-        return pl.Series(cells.name, text, dtype=pl.String)
-    return cells.cast(pl.String)

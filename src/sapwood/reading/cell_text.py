@@ -70,3 +70,10 @@ def _surely_has_no_blanks(cells: pl.Series) -> bool:
 
 def shortened(text: str, max_length: int = 40) -> str:
     return text if len(text) <= max_length else text[: max_length - 1] + "…"
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        text = [None if cell is None else str(cell) for cell in cells.to_list()]
+        return pl.Series(cells.name, text, dtype=pl.String)
+    return cells.cast(pl.String)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -12,10 +13,12 @@ from typing import IO, Any, Literal
 import numpy as np
 import polars as pl
 
+from sapwood.base.merging import said_once
 from sapwood.base.notices import InputError, Message, Notice, Option, listed, warn
 from sapwood.base.threads import thread_map
 from sapwood.base.types import PathLike
 from sapwood.data.limits import MAX_ROWS
+from sapwood.reading.cell_text import MISSING_MARKERS, as_text
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns.conversion import convert_as_requested, requested_types
 from sapwood.reading.columns.description import ColumnType, describe_column
@@ -37,6 +40,15 @@ _ROWS_BEFORE_COUNTING = 4_000_000
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """How a file holds its table."""
+
+    format: str
+    separator: str | None  # Of delimited text.
+    header_line: int | None  # 0 if there is no header; None if the format stores the names.
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LoadedTable:
     frame: pl.DataFrame
@@ -48,6 +60,9 @@ class LoadedTable:
     names: tuple[str, ...]  # Every column of the file, in the frame or not.
     training_notes: dict[str, Any]  # With these `read_batches` reads new files alike.
     index_columns: tuple[str, ...] = ()  # The columns of the frame that were pandas' index.
+    layout: Layout
+    column_notices: Mapping[str, Sequence[Notice]]  # Each column's own, before they were merged.
+    refusals: Mapping[str, str]  # After a tolerant reading, the error that each column gave.
 
     def find(self, name: str) -> str:
         """The name of a column of the frame, given in any letter case."""
@@ -170,10 +185,24 @@ def _as_strings(argument: object) -> list[str]:
     return [] if argument is None else [str(argument)]
 
 
-def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTable:
+def load_table(
+    source: Source, options: ReadOptions | None = None, *, tolerant: bool = False
+) -> LoadedTable:
+    """If `tolerant`, a column that would stop the reading stays as text, and joins `refusals`."""
     options = options or ReadOptions()
+    refusals: dict[str, str] = {}
+
+    @contextmanager
+    def refusing(name: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not tolerant:
+                raise
+            refusals[name] = error.args[0]
+
     with open_table(source, options, keep_text=False) as table:
-        names = _select_columns(table, options)
+        names = _select_columns(table, options, refusing)
         requested = requested_types(table.names, options)
         blocks = data_rows(table, keep_all=False)
         if options.sample is None or options.sample > MAX_ROWS:
@@ -191,26 +220,36 @@ def load_table(source: Source, options: ReadOptions | None = None) -> LoadedTabl
         )
     context = TableContext(table, block, options)
 
-    def read(name: str) -> tuple[pl.Series, ColumnType, TextColumn]:
-        column, kind = TextColumn(context, name), requested.get(name)
-        values = infer_values(column) if kind is None else convert_as_requested(column, kind)
-        return values, describe_column(values, column), column
+    def read(name: str) -> tuple[pl.Series, ColumnType, TextColumn | None]:
+        with refusing(name):
+            column, kind = TextColumn(context, name), requested.get(name)
+            values = infer_values(column) if kind is None else convert_as_requested(column, kind)
+            return values, describe_column(values, column), column
+        text = as_text(block.cells[name]).str.strip_chars()
+        text = text.set(text.is_in([*MISSING_MARKERS]).fill_null(False), None)
+        return text, ColumnType(name, "unread", "", text.null_count()), None
 
     threads = pl.thread_pool_size() if len(block.lines) > _ROWS_WORTH_THREADS else 1
     results = thread_map(read, names, threads)
     has_index = _is_unnamed_index(results[0][0], table, len(names))
-    values, types, columns = zip(*results[has_index:], strict=True)
-    frame = pl.DataFrame(list(values))
+    values, types, typed = zip(*results[has_index:], strict=True)
+    frame, columns = pl.DataFrame(list(values)), list(filter(None, typed))
+    notices = (
+        *table.notices,
+        *_unnamed_notices(table, names, has_index),
+        *(notice for column in columns for notice in column.notices),
+        *_renamed_notices(table, names),
+        *_empty_column_notices(frame),
+        *unlabelled_total(frame, block.lines, table.line_noun),
+    )
     return LoadedTable(
         frame=frame,
-        notices=(
-            *table.notices,
-            *_unnamed_notices(table, names, has_index),
-            *(notice for column in columns for notice in column.notices),
-            *_renamed_notices(table, names),
-            *_empty_column_notices(frame),
-            *unlabelled_total(frame, block.lines, table.line_noun),
+        notices=tuple(said_once(notices)),
+        layout=Layout(
+            table.format, table.separator, table.header_line if table.free_form else None
         ),
+        column_notices={column.name: column.notices for column in columns if column.notices},
+        refusals={name: refusals[name] for name in table.names if name in refusals},
         types=types,
         lines=block.lines.to_numpy(),
         line_noun=table.line_noun,
@@ -249,10 +288,14 @@ def _count_rows(path: PathLike, options: ReadOptions) -> None:
             pass
 
 
-def _select_columns(table: RawTable, options: ReadOptions) -> list[str]:
+def _select_columns(
+    table: RawTable, options: ReadOptions, refusing: Callable[[str], AbstractContextManager[None]]
+) -> list[str]:
     chosen = {find_column(name, table.names) for name in options.columns} or set(table.names)
     chosen -= {find_column(name, table.names) for name in options.drop}
-    table.refuse_duplicates(chosen)
+    for name in table.duplicates:
+        with refusing(name):
+            table.refuse_duplicates(chosen & {name})
     chosen -= {name for copies in table.duplicates.values() for name in copies.values()}
     if not chosen:
         raise InputError("Every column was dropped. Give ", Option("drop"), " fewer columns.")
@@ -301,4 +344,4 @@ def _renamed_notices(table: RawTable, names: list[str]) -> list[Notice]:
 def _empty_column_notices(frame: pl.DataFrame) -> list[Notice]:
     empty = [values.name for values in frame if not values.count()]
     text = f"Column {listed(empty)} has no values. Fill it in, or leave it out with "
-    return [Notice("empty-column", Message(text, Option("drop"), "."))] if empty else []
+    return [Notice("empty-column", Message(text, Option("drop", empty[:20]), "."))] if empty else []

@@ -54,6 +54,7 @@ class RawTable:
     names: list[str]
     blocks: Iterator[CellBlock]  # At least one, though it may have no rows.
     notices: list[Notice] = field(default_factory=list)  # May grow as the blocks are read.
+    format: str = ""  # As `describe` names it. The default is the name of the format's module.
     line_noun: str = "row"  # What messages call a position in the file: "row" or "line".
     separator: str | None = None  # Of delimited text. It hints at the decimal mark.
     # The columns in which `1.234` is known to have a decimal point.

@@ -23,7 +23,7 @@ class TableInfo:
     n_rows: int  # All that were read.
     n_sampled: int | None  # None if no sample was drawn.
     n_without_target: int  # These were dropped.
-    predictors: tuple[ColumnType, ...]  # Described from the training rows alone.
+    predictors: tuple[ColumnType, ...]  # Levels are of the training rows, and gaps of all rows.
     left_out: dict[str, str]  # Column -> why.
     training_notes: dict[str, Any]  # How its cells were written, as the model file records it.
 

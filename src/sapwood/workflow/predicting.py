@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats, Ints
+from sapwood.base.merging import said_once
 from sapwood.base.notices import Notice, listed
 from sapwood.data.encode import encode_as
 from sapwood.data.schema import Column
@@ -79,7 +80,7 @@ class BatchPredictor:
     def notices(self) -> list[Notice]:
         columns = self._tree.schema.columns
         unfamiliar = [_unfamiliar_notice(columns[f], each) for f, each in self._unfamiliar.items()]
-        return [*self._notices, *unfamiliar]
+        return said_once([*self._notices, *unfamiliar])
 
     def _new_columns(self, values: Floats, leaves: Ints) -> list[pl.Series]:
         tree = self._tree

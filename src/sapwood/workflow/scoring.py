@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sapwood.base.merging import said_once
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.evaluation.scoring import read_predictions, score_reading
 from sapwood.metrics.spelling import plain
@@ -78,7 +79,7 @@ def _complete_rows(table: LoadedTable, truth: str) -> tuple[pl.DataFrame, list[N
         complete &= ~gaps
     if not complete.any():
         raise InputError(f"No row has a value in each of {listed(frame.columns)}. Fill them in.")
-    return frame.filter(complete), notices
+    return frame.filter(complete), said_once(notices)
 
 
 def _unescaped(labels: pl.Series) -> pl.Series:

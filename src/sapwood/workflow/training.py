@@ -39,10 +39,16 @@ class TrainingSet:
 
 
 def training_set(dataset: Dataset, predictors: Collection[str] | None = None) -> TrainingSet:
-    """Encode the columns worth learning from. Levels and ranges come from these rows alone.
+    """A refit gives the `predictors` of its model, so that they are not chosen anew."""
+    data, info, notices = choose_predictors(dataset, predictors)
+    target = (encode_numbers if dataset.roles.task == "regression" else encode_classes)(dataset.y)
+    return TrainingSet(Rows(data, target, groups=dataset.groups, time=dataset.time), info, notices)
 
-    A refit gives the `predictors` of its model, so that they are not chosen anew.
-    """
+
+def choose_predictors(
+    dataset: Dataset, predictors: Collection[str] | None = None
+) -> tuple[Encoded, TableInfo, tuple[Notice, ...]]:
+    """Encode the columns worth learning from. Levels and ranges come from these rows alone."""
     roles, table = dataset.roles, dataset.table
     keep = {*roles.keep, *(predictors or ())}
     loaded = set(dataset.frame.columns)
@@ -54,7 +60,7 @@ def training_set(dataset: Dataset, predictors: Collection[str] | None = None) ->
     index = [name for name in table.index_columns if name not in settled]
     left_out |= dict.fromkeys(index, "pandas' index")
     if predictors is not None:
-        left_out |= {name: "unused" for name in loaded - settled}
+        left_out |= dict.fromkeys(loaded - settled, "unused")
     frame = dataset.frame.drop(roles.target, *left_out, strict=False)
     frame = frame.with_columns(
         _without_absent_levels(frame[name]) for name in dataset.inferred_levels if name in frame
@@ -87,13 +93,11 @@ def training_set(dataset: Dataset, predictors: Collection[str] | None = None) ->
         left_out=left_out | dict.fromkeys(ids, _LOOKS_LIKE_AN_ID),
         training_notes=table.training_notes,
     )
-    target = (encode_numbers if roles.task == "regression" else encode_classes)(dataset.y)
-    rows = Rows(data, target, groups=dataset.groups, time=dataset.time)
     doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
     doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
     codes = gap_code_notices(dataset.frame.drop(*left_out, *ids, strict=False))
     notices = (*dataset.notices, *codes, *_id_notice(ids, index), *([doubt] if doubt else []))
-    return TrainingSet(rows, info, notices)
+    return data, info, notices
 
 
 def fit_arguments(rows: Rows) -> dict[str, Any]:
@@ -148,14 +152,14 @@ def _encode_without(frame: pl.DataFrame, ids: list[str]) -> Encoded:
 
 
 def _recounted(described: ColumnType, column: pl.Series) -> ColumnType:
-    """The reader's description of a column, with the levels and gaps of these rows alone."""
+    """The reader's description of a column, with the levels of these rows alone."""
     detail = described.detail
     if described.kind == "category":
         levels = column.drop_nulls().n_unique()
         detail = re.sub(r"^[\d,]+ level\S*", f"{levels:,} level{'s' * (levels != 1)}", detail)
     elif isinstance(column.dtype, pl.Enum):
         detail = in_order(column.dtype.categories.to_list())
-    return replace(described, detail=detail, missing=column.null_count())
+    return replace(described, detail=detail)
 
 
 def _id_notice(ids: list[str], index: list[str]) -> list[Notice]:
@@ -170,4 +174,4 @@ def _id_notice(ids: list[str], index: list[str]) -> list[Notice]:
 
 
 def _keep_remedy(name: str) -> Message:
-    return Message(" If it is a real predictor, add ", Option("keep"), f" {name}.")
+    return Message(" If it is a real predictor, add ", Option("keep", [name]), ".")

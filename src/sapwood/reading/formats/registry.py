@@ -15,6 +15,8 @@ from sapwood.reading.size_limits import check_width
 class FileFormat(Protocol):
     """A module with these two functions. Decompression and typing are done for it."""
 
+    __name__: str
+
     def recognises(self, head: bytes) -> bool:
         """Whether a file that starts with these bytes is in this format."""
 
@@ -39,6 +41,7 @@ def open_table(source: Source, options: ReadOptions, *, keep_text: bool) -> Iter
                 "This file is not a workbook, so it has no sheets. Leave out ", Option("sheet"), "."
             )
         table = file_format.read(file, options, keep_text)
+        table.format = table.format or file_format.__name__.rpartition(".")[2]
         check_width(len(table.names))
         table.rename_patterns()
         yield table
