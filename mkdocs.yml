@@ -8,6 +8,7 @@ nav:
   - A ten-minute tour: tour.md
   - Guides:
       - tables.md
+      - describing.md
       - fitting.md
       - goals.md
       - evaluation.md

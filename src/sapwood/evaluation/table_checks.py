@@ -15,7 +15,7 @@ from sapwood.evaluation.ids import id_columns, possible_id_notice, possible_ids
 from sapwood.metrics.predictions import Predictions
 from sapwood.resampling.folds import Folds
 
-_MIN_ROWS = 20  # Below this, anything happens by chance.
+MIN_ROWS_TO_CHECK = 20  # Below this, anything happens by chance.
 _LEAK_CELLS = 200_000  # The size of the sample that is sorted.
 # The share of the disagreement between neighbours that sorting by a leak removes.
 _LEAK_SHARE = {"classification": 0.95, "regression": 0.99}
@@ -32,7 +32,7 @@ Hashes = NDArray[np.uint64]
 def diagnose_table(
     X: Any, target: Predictions, folds: Folds, *, check_order: bool = True
 ) -> tuple[Notice, ...]:
-    if len(target) < _MIN_ROWS:
+    if len(target) < MIN_ROWS_TO_CHECK:
         return ()
     found = [_ordered_rows(target) if check_order else None]
     try:
@@ -81,8 +81,9 @@ def leak_notice(data: Encoded, target: Predictions) -> Notice | None:
             causes.append(f"The gaps of {listed(others)} tell as much.")
     if not causes:
         return None
-    remedy = "Check that it is known before the outcome is; if it is not, leave it out."
-    return Notice("possible-leak", " ".join([*causes, remedy]))
+    remedy = "Check that it is known before the outcome is; if it is not, leave it out with "
+    drop = Option("drop", [*leaks, *gaps][:20])
+    return Notice("possible-leak", Message(" ".join([*causes, remedy]), drop, "."))
 
 
 def _leaking_gaps(data: Encoded, target: Predictions) -> list[tuple[str, str]]:

@@ -47,6 +47,7 @@ class Layout:
     format: str
     separator: str | None  # Of delimited text.
     header_line: int | None  # 0 if there is no header; None if the format stores the names.
+    line_noun: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -246,7 +247,10 @@ def load_table(
         frame=frame,
         notices=tuple(said_once(notices)),
         layout=Layout(
-            table.format, table.separator, table.header_line if table.free_form else None
+            table.format,
+            table.separator,
+            table.header_line if table.free_form else None,
+            table.line_noun,
         ),
         column_notices={column.name: column.notices for column in columns if column.notices},
         refusals={name: refusals[name] for name in table.names if name in refusals},
@@ -293,10 +297,10 @@ def _select_columns(
 ) -> list[str]:
     chosen = {find_column(name, table.names) for name in options.columns} or set(table.names)
     chosen -= {find_column(name, table.names) for name in options.drop}
-    for name in table.duplicates:
+    for name, copies in table.duplicates.items():
         with refusing(name):
             table.refuse_duplicates(chosen & {name})
-    chosen -= {name for copies in table.duplicates.values() for name in copies.values()}
+            chosen -= set(copies.values())
     if not chosen:
         raise InputError("Every column was dropped. Give ", Option("drop"), " fewer columns.")
     return [name for name in table.names if name in chosen]

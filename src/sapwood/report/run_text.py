@@ -18,7 +18,7 @@ from sapwood.results.fit import FitResult
 from sapwood.results.sealed import SealedScores
 from sapwood.results.tables import TableInfo, TableScores
 
-_KINDS = {
+KINDS = {
     "number": ("number", "numbers"),
     "category": ("category", "categories"),
     "ordered": ("ordered category", "ordered categories"),
@@ -26,7 +26,7 @@ _KINDS = {
     "date": ("date", "dates"),
     "datetime": ("time", "times"),
 }
-_LEVEL_COUNT = re.compile(r"^[\d,]+ levels?(, )?")
+LEVEL_COUNT = re.compile(r"^[\d,]+ level(s|\(s\))?(, )?")
 _AND_MORE = " and {:,} more (see the report)"
 _TREE_NAMES = {"id3": "An ID3", "c45": "A C4.5", "chaid": "A CHAID"}
 
@@ -153,7 +153,7 @@ def column_lines(table: TableInfo, width: int) -> list[str]:
     lines = []
     for kind, total in Counter(each.kind for each in table.predictors).most_common():
         types = [each for each in table.predictors if each.kind == kind]
-        heading = f"{counted(total, *_KINDS[kind])}: "
+        heading = f"{counted(total, *KINDS[kind])}: "
         line = heading + ", ".join(_column_words(each, in_full=True) for each in types)
         if cell_len(line) > width:
             # Those that were read in some special way come first.
@@ -168,7 +168,7 @@ def column_lines(table: TableInfo, width: int) -> list[str]:
 def _column_words(column: ColumnType, in_full: bool) -> str:
     remarks = [column.detail, f"{column.missing:,} missing" if column.missing else ""]
     if not in_full:
-        remarks = [_LEVEL_COUNT.sub("", column.detail)]
+        remarks = [LEVEL_COUNT.sub("", column.detail)]
     inside = ", ".join(filter(None, remarks))
     return printable(f"{column.name} ({inside})" if inside else column.name)
 

@@ -6,6 +6,7 @@ Every key is spelled here, so that renaming a field of a result cannot change th
 import json
 import math
 from collections.abc import Iterable
+from datetime import date
 from typing import Any
 
 from sapwood.base.notices import Notice
@@ -16,6 +17,7 @@ from sapwood.report.comparison_text import comparison_verdict
 from sapwood.report.run_text import fit_verdict, sealed_verdict
 from sapwood.report.speller import Speller
 from sapwood.results.comparison import Difference
+from sapwood.results.description import ColumnSummary, TableDescription
 from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult, LargerTree
 from sapwood.results.goal import GoalOutcome
@@ -156,6 +158,41 @@ def segments_summary(tree: Tree, segments: Records) -> Summary:
         "overall": overall_figure(tree),
         "segments": segments,
         "notes": segment_notes(tree, segments),
+    }
+
+
+def description_summary(table: TableDescription, speller: Speller) -> Summary:
+    return {
+        "version": VERSION,
+        "format": table.layout.format,
+        "separator": table.layout.separator,
+        "header_line": table.layout.header_line,
+        "rows": table.n_rows,
+        "sampled_rows": table.n_sampled,
+        "target": table.target,
+        "task": table.task,
+        "columns": [_described_column(column, speller) for column in table.columns],
+        "left_out": table.left_out,
+        "errors": [{"code": e.code, "message": speller.text(e.message)} for e in table.errors],
+        "warnings": _notices(speller.warnings(table).warnings),
+    }
+
+
+def _described_column(column: ColumnSummary, speller: Speller) -> Summary:
+    described, ends = column.type, column.range or (None, None)
+    low, high = (end.isoformat() if isinstance(end, date) else end for end in ends)
+    return {
+        "name": described.name,
+        "label": getattr(described, "label", "") or None,
+        "kind": described.kind,
+        "detail": described.detail,
+        "missing": described.missing,
+        "distinct": column.n_distinct,
+        "min": low,
+        "max": high,
+        "levels": column.levels and [{"value": value, "rows": n} for value, n in column.levels],
+        "error": column.error and speller.text(column.error),
+        "warnings": _notices(speller.warnings(column).warnings),
     }
 
 

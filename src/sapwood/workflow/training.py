@@ -41,8 +41,12 @@ class TrainingSet:
 def training_set(dataset: Dataset, predictors: Collection[str] | None = None) -> TrainingSet:
     """A refit gives the `predictors` of its model, so that they are not chosen anew."""
     data, info, notices = choose_predictors(dataset, predictors)
-    target = (encode_numbers if dataset.roles.task == "regression" else encode_classes)(dataset.y)
-    return TrainingSet(Rows(data, target, groups=dataset.groups, time=dataset.time), info, notices)
+    rows = Rows(data, encoded_target(dataset), groups=dataset.groups, time=dataset.time)
+    return TrainingSet(rows, info, notices)
+
+
+def encoded_target(dataset: Dataset) -> Target:
+    return (encode_numbers if dataset.roles.task == "regression" else encode_classes)(dataset.y)
 
 
 def choose_predictors(

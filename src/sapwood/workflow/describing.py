@@ -1,0 +1,117 @@
+"""The `describe` job: reading a table as `fit` would, and going on past what would stop it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from sapwood.base.merging import said_once
+from sapwood.base.notices import InputError, Notice
+from sapwood.data.schema import Encoded, Level, Task
+from sapwood.evaluation.table_checks import MIN_ROWS_TO_CHECK, leak_notice
+from sapwood.reading.columns.description import ColumnType
+from sapwood.reading.gap_codes import gap_code_notices
+from sapwood.reading.load import LoadedTable, load_table
+from sapwood.reading.options import ReadOptions
+from sapwood.results.description import ColumnSummary, TableDescription
+from sapwood.workflow.dataset import Dataset, Roles, make_dataset
+from sapwood.workflow.paths import require_input, source_name
+from sapwood.workflow.training import choose_predictors, encoded_target, true_values
+
+MAX_LEVELS_LISTED = 100
+_NO_TARGET = ""  # No column has this name.
+
+
+def describe_table(
+    source: str,
+    options: ReadOptions,
+    target: str | None = None,
+    task: Task | None = None,
+    keep: Sequence[str] = (),
+) -> TableDescription:
+    require_input(source)
+    table = load_table(source, options, tolerant=True)
+    target = None if target is None else table.find(target)
+    roles = Roles(target=_NO_TARGET, keep=[*map(table.find, keep)])
+    unread = {each.name for each in table.types if each.kind == "unread"}
+    errors = said_once(
+        Notice("unreadable-column", why) if name in unread else Notice("duplicate-name", why)
+        for name, why in table.refusals.items()
+    )
+    dataset = _without_target(table, roles)
+    if target is not None and target not in table.refusals:
+        try:
+            dataset = make_dataset(table, replace(roles, target=target, task=task), options, "", "")
+        except InputError as error:
+            errors.append(Notice("unusable-target", error.args[0]))
+    # Text that stands in for an unread column would pass for an id, and so might a bad target.
+    unjudged = {*table.refusals, target} - {dataset.roles.target}
+    frame = dataset.frame.drop(unjudged.intersection(dataset.frame.columns))
+    dataset = replace(dataset, frame=frame, inferred_levels=())
+    try:
+        data, info, notices = choose_predictors(dataset)
+        left_out, notices = info.left_out, (*notices, *_leaks(data, dataset))
+    except InputError as error:
+        notices = (*dataset.notices, *gap_code_notices(frame))
+        read = set(table.frame.columns)
+        left_out = {name: "dropped" for name in table.names if name not in read}
+        errors += [] if errors else [Notice("no-predictors", error.args[0])]
+    return TableDescription(
+        source=source_name(source),
+        layout=table.layout,
+        n_rows=table.rows_read,
+        n_sampled=len(table.frame) if len(table.frame) < table.rows_read else None,
+        target=target,
+        task=dataset.roles.task,
+        columns=tuple(
+            _summary(*each, table) for each in zip(table.frame, table.types, strict=True)
+        ),
+        left_out={name: why for name, why in left_out.items() if name not in unjudged},
+        errors=tuple(errors),
+        warnings=notices,
+    )
+
+
+def _without_target(table: LoadedTable, roles: Roles) -> Dataset:
+    return Dataset(
+        source="",
+        file_digest="",
+        table=table,
+        roles=roles,
+        frame=table.frame,
+        lines=table.lines,
+        n_without_target=0,
+        inferred_levels=(),
+        notices=table.notices,
+    )
+
+
+def _leaks(data: Encoded, dataset: Dataset) -> list[Notice]:
+    if dataset.roles.target == _NO_TARGET or len(dataset) < MIN_ROWS_TO_CHECK:
+        return []
+    notice = leak_notice(data, true_values(encoded_target(dataset), None))
+    return [notice] if notice else []
+
+
+def _summary(values: pl.Series, described: ColumnType, table: LoadedTable) -> ColumnSummary:
+    present = values.drop_nulls()
+    has_range = values.dtype.is_numeric() or values.dtype.is_temporal()
+    return ColumnSummary(
+        type=described,
+        n_distinct=present.n_unique(),
+        range=(present.min(), present.max()) if has_range and len(present) else None,  # type: ignore[arg-type]
+        levels=None if has_range else _levels(present),
+        warnings=tuple(table.column_notices.get(values.name, ())),
+        error=table.refusals.get(values.name),
+    )
+
+
+def _levels(present: pl.Series) -> tuple[tuple[Level, int], ...]:
+    levels, counts = present.unique(maintain_order=True), present.unique_counts()
+    if isinstance(present.dtype, pl.Enum):
+        rows = dict(zip(levels, counts, strict=True))
+        declared = present.dtype.categories[:MAX_LEVELS_LISTED]
+        return tuple((level, rows.get(level, 0)) for level in declared)
+    both = pl.DataFrame({"level": levels, "rows": counts})
+    commonest = both.sort("rows", descending=True, maintain_order=True).head(MAX_LEVELS_LISTED)
+    return tuple(commonest.iter_rows())
