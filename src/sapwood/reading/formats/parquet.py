@@ -1,20 +1,13 @@
 """Parquet files, whose columns keep their stored types."""
 
-import io
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-import polars as pl
-
-from sapwood.base.notices import InputError
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.options import ReadOptions
-from sapwood.reading.raw_table import CellBlock, RawTable
-from sapwood.reading.size_limits import check_width
+from sapwood.reading.raw_table import RawTable
 
-BLOCK_CELLS = 2_000_000
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 
 def recognises(head: bytes) -> bool:
@@ -22,39 +15,31 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
-    content = file.path or file.read()
-    with _naming_damage():
-        scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-        names = scan.collect_schema().names()
-        check_width(len(names))
-        n_rows = scan.select(pl.len()).collect().item()
-    blocks = _blocks(scan, n_rows, len(names))
-    return RawTable(names=names, blocks=blocks, n_rows=n_rows, index_columns=_index_of(content))
+    from pyarrow.parquet import ParquetFile
+
+    from sapwood.reading.formats.arrow_table import arrow_table, block_rows, naming_damage, seekable
+
+    with naming_damage("Parquet"):
+        # Spark's INT96 timestamps reach the year 9999, which nanoseconds do not.
+        stored = ParquetFile(seekable(file), coerce_int96_timestamp_unit="us", pre_buffer=False)
+        schema = stored.schema_arrow
+        size = block_rows(len(schema))
+        table = arrow_table(
+            "Parquet",
+            schema,
+            lambda names: stored.iter_batches(size, columns=names),
+            options,
+            keep_text,
+            unordered=_without_dictionary(stored),
+        )
+        table.n_rows = stored.metadata.num_rows
+    return table
 
 
-def _index_of(content: Path | bytes) -> list[str]:
-    """The columns that pandas lists as its index. A plain range is described there, not stored."""
-    try:
-        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
-            index = json.loads(pl.read_parquet_metadata(file)["pandas"])["index_columns"]
-        return [name for name in index if isinstance(name, str)]
-    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
+def _without_dictionary(stored: "ParquetFile") -> list[str]:
+    """The columns whose levels would come back in the order of their first rows."""
+    if not stored.num_row_groups:
         return []
-
-
-def _blocks(scan: pl.LazyFrame, n_rows: int, n_columns: int) -> Iterator[CellBlock]:
-    size = max(1, BLOCK_CELLS // max(1, n_columns))
-    with _naming_damage():
-        # Slices, because a streaming query reads far ahead of a slow consumer.
-        for start in range(0, max(1, n_rows), size):
-            yield CellBlock.numbered(scan.slice(start, size).collect(), start + 1)
-
-
-@contextmanager
-def _naming_damage() -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(
-            f"The file cannot be read as Parquet ({str(error).splitlines()[0]}). Save it again."
-        ) from None
+    group = stored.metadata.row_group(0)
+    columns = map(group.column, range(group.num_columns))
+    return [column.path_in_schema for column in columns if not column.has_dictionary_page]

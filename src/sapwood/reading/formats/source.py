@@ -1,29 +1,41 @@
 """Opening a file or a stream, and turning its bytes into blocks of whole lines."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import os
+import re
 import sys
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import webencodings
 
 from sapwood.base.notices import InputError, Message, Option
 from sapwood.base.types import PathLike
+from sapwood.reading.formats.archive import table_in
 
 Source = PathLike | IO[bytes]
 
 BLOCK_BYTES = 4 << 20
 # Decoding copies its text twice. Copies this small stay in the cache, and need no fresh memory.
 _CHUNK_BYTES = 128 << 10
-_GZIP = b"\x1f\x8b"
+_SIGNATURE_BYTES = 10
+_MAX_LAYERS = 3  # Such as a gzipped table in a zip archive. An archive can hold itself.
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+}
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 class InputFile(NamedTuple):
@@ -56,16 +68,48 @@ def open_file(source: Source) -> Iterator[InputFile]:
             raise InputError(f"Give a path or a binary file, not a {type(source).__name__}.")
         else:
             file = source
-        first = file.read(8)
-        stream: IO[bytes] | gzip.GzipFile = file
-        if first.startswith(_GZIP):
-            stream = stack.enter_context(gzip.open(io.BufferedReader(_PrefixedStream(first, file))))
-            first, path = _read(stream, 8), None
+        stream, first = file, _read(file, _SIGNATURE_BYTES)
+        for _ in range(_MAX_LAYERS):
+            if first.startswith(_ZIP):
+                stream = stream if path and stream.seekable() else _in_memory(first, stream)
+                if (inner := _unzipped(stream)) is None:
+                    stream.seek(len(first))
+                    break
+            elif (inner := _decompressed(first, stream)) is None:
+                break
+            stream = stack.enter_context(inner)
+            first, path = _read(stream, _SIGNATURE_BYTES), None
         size = min(_CHUNK_BYTES, BLOCK_BYTES)
         rest = iter(lambda: _read(stream, size), b"")
         head = [first, *islice(rest, 1)]
         on_disk = path.absolute() if path and path.is_file() else None
         yield InputFile(b"".join(head), chain(head, rest), on_disk)
+
+
+def _decompressed(first: bytes, rest: IO[bytes]) -> IO[bytes] | None:
+    for signature, decompress in _DECOMPRESSORS.items():
+        if re.match(signature, first):
+            return decompress(io.BufferedReader(_PrefixedStream(first, rest)))
+    return None
+
+
+def _in_memory(first: bytes, rest: IO[bytes]) -> IO[bytes]:
+    """A zip archive lists its files at its end, which a pipe cannot seek."""
+    return io.BytesIO(b"".join([first, *iter(lambda: _read(rest, BLOCK_BYTES), b"")]))
+
+
+def _unzipped(stream: IO[bytes]) -> IO[bytes] | None:
+    try:
+        archive = zipfile.ZipFile(stream)
+        member = table_in(archive)
+        return None if member is None else archive.open(member)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError) as error:
+        raise InputError(
+            f"This zip archive or workbook cannot be opened ({error}). It may be damaged or cut "
+            "short. Save it again, or unzip it and give its table."
+        ) from None
 
 
 class _PrefixedStream(io.RawIOBase):
@@ -83,11 +127,16 @@ class _PrefixedStream(io.RawIOBase):
         return len(data)
 
 
-def _read(stream: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
+def _read(stream: IO[bytes], size: int) -> bytes:
     try:
         return stream.read(size)
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"The file is damaged or cut short ({error}). Save it again.") from None
+
+
+def head_text(head: bytes) -> str:
+    """The start of a file as text, well enough to recognise a format by."""
+    return webencodings.decode(head[:4096], webencodings.UTF8, errors="replace")[0]
 
 
 def text_blocks(chunks: Iterator[bytes], encoding: str | None) -> Iterator[tuple[int, bytes]]:
