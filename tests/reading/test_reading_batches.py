@@ -12,7 +12,7 @@ import pytest
 from sapwood.base.notices import InputError
 from sapwood.data.encode import encode, encode_as
 from sapwood.reading.batches import read_batches
-from sapwood.reading.formats import parquet as parquet_format
+from sapwood.reading.formats import arrow_table
 from sapwood.reading.formats import source
 from tests.reading.saved import as_file, codes, load, workbook
 
@@ -129,7 +129,7 @@ def test_a_long_file_streams_and_says_each_thing_once(block, monkeypatch):
 
 def test_a_sample_is_the_rows_with_the_smallest_seeded_keys(monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 12_000)
-    monkeypatch.setattr(parquet_format, "BLOCK_CELLS", 1400)
+    monkeypatch.setattr(arrow_table, "BLOCK_CELLS", 1400)
     table = pl.DataFrame({"n": range(6000)}).with_columns(half=pl.col("n") / 2)
     stored = io.BytesIO()
     table.write_parquet(stored)

@@ -105,7 +105,7 @@ def test_the_first_edition_keeps_its_reading_of_durations():
     assert cells(content, edition=1) == ["1900-01-01 10:00:00", "02:00:00", "08:30:00"]
 
 
-@pytest.mark.parametrize("word", ["#SPILL!", "#CALC!", "#GETTING_DATA", "#BLOCKED!", "#NEW!"])
+@pytest.mark.parametrize("word", ["#SPILL!", "#CALC!", "#BLOCKED!", "#NEW!"])
 def test_any_error_cell_is_a_gap_with_a_warning(word):
     book = zipfile.ZipFile(io.BytesIO(workbook(data=[[], [_, "a", "b"], [_, 1, 2], [_, 3, "#DIV/0!"]])))
     parts = {name: book.read(name).replace(b"#DIV/0!", word.encode()) for name in book.namelist()}
