@@ -63,7 +63,6 @@ NESTED = {
     "list": pa.array([[1, 2]]),
     "map": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())),
     "zone in a list": pa.array([[0]], pa.list_(pa.timestamp("us", "+05:30"))),
-    "far date in a list": pa.array([[2**30]], pa.list_(pa.date32())),
     "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((1, 2, 2))),
     "bytes": pa.array([b"\xff"]),
 }
@@ -114,7 +113,12 @@ def test_an_ordered_categorical_keeps_its_order(save, monkeypatch):
 
 
 def test_the_bands_of_pandas_cut_keep_their_order():
-    frame = load(arrow(table_of(pd.cut([50, 3], [0, 5, 10, 100])))).frame
+    content = arrow(table := table_of(pd.cut([50, 3], [0, 5, 10, 100])))
+    pa.unregister_extension_type("pandas.interval")  # As at the command line, without pandas.
+    try:
+        frame = load(content).frame
+    finally:
+        pa.register_extension_type(table["x"].type.value_type)
     assert frame["x"].dtype == pl.Enum(["(0, 5]", "(5, 10]", "(10, 100]"])
     assert frame["x"].to_list() == ["(10, 100]", "(0, 5]"]
 

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
+from sapwood.reading.column_names import match_column
 from sapwood.reading.formats.arrow_types import beyond_the_calendar, to_series
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.options import ReadOptions
@@ -31,7 +32,7 @@ def naming_damage(format_name: str) -> Iterator[None]:
     except (
         pa.ArrowException,
         pl.exceptions.PolarsError,
-        *(OSError, ValueError, LookupError, OverflowError),  # From notes that make no sense.
+        *(OSError, ValueError, TypeError, LookupError, OverflowError),  # From notes that make no sense.
     ) as error:
         cause = ascii(str(error).partition("\n")[0][:200])[1:-1]
         raise InputError(f"The file cannot be read as {format_name} ({cause}). Save it again.") from None
@@ -64,7 +65,9 @@ def arrow_table(
     dtypes = {field.name: dtype for field in schema if (dtype := _polars_enum(field)) is not None}
     # For new rows the model says which columns are categories.
     if options.edition >= 2 and not keep_text:
-        declared = {name: each for name, each in _categoricals(schema).items() if name not in dtypes}
+        asked = (*options.ordered, *options.categorical, *options.numeric, *options.drop)
+        settled = {*dtypes, *(match_column(name, names) for name in asked)}
+        declared = {name: each for name, each in _categoricals(schema).items() if name not in settled}
         dtypes |= _category_types(schema, declared, batches, unordered, notices)
     index = _pandas_notes(schema, "index_columns")  # A plain range is described there, not stored.
     return RawTable(
