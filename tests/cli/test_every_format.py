@@ -58,7 +58,20 @@ def test_each_format_gives_the_tree_and_the_predictions_of_csv(cli, from_csv, fo
 
 @pytest.mark.parametrize("form", WRITERS)
 def test_score_takes_each_format(cli, form):
-    truth, guess = ["ill", "well", "well", "ill", "well"] * 4, ["ill", "well", "ill", "well", "well"] * 4
+    truth, guess = (
+        ["ill", "well", "well", "ill", "well"] * 4,
+        ["ill", "well", "ill", "well", "well"] * 4,
+    )
     Path("table").write_bytes(WRITERS[form](pl.DataFrame({"truth": truth, "guess": guess})))
-    found = cli("score", "table", "--truth", "truth", "--predicted", "guess", "--metric", "accuracy", "--json")
-    assert found.json["metrics"]["accuracy"]["value"] == 0.6
+    found = cli(
+        "score",
+        "table",
+        "--truth",
+        "truth",
+        "--predicted",
+        "guess",
+        "--metric",
+        "accuracy",
+        "--json",
+    )
+    assert found.json["scores"]["accuracy"]["value"] == 0.6

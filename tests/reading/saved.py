@@ -111,7 +111,9 @@ def _ods_value(cell):
         return "boolean", "boolean-value", str(cell).lower()
     if isinstance(cell, date):
         return "date", "date-value", cell.isoformat()
-    return ("string", "string-value", cell) if isinstance(cell, str) else ("float", "value", str(cell))
+    return (
+        ("string", "string-value", cell) if isinstance(cell, str) else ("float", "value", str(cell))
+    )
 
 
 def ods(rows, merges=()):

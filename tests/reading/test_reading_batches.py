@@ -12,8 +12,7 @@ import pytest
 from sapwood.base.notices import InputError
 from sapwood.data.encode import encode, encode_as
 from sapwood.reading.batches import read_batches
-from sapwood.reading.formats import arrow_table
-from sapwood.reading.formats import source
+from sapwood.reading.formats import arrow_table, source
 from tests.reading.saved import as_file, codes, load, workbook
 
 HEADER = "pay;day;code;grade;ok;town\n"

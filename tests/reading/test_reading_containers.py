@@ -1,6 +1,5 @@
 """Zip archives, compression and JSON."""
 
-import gzip
 import json
 
 import polars as pl
@@ -36,7 +35,10 @@ def locked(content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (zipped({"train.csv": CSV, "test.txt": CSV, "README": ""}), "2 files.*'train.csv', 'test.txt'"),
+        (
+            zipped({"train.csv": CSV, "test.txt": CSV, "README": ""}),
+            "2 files.*'train.csv', 'test.txt'",
+        ),
         (zipped({"pay.csv": CSV, "job_description.csv": CSV}), "2 files"),
         (zipped({}), "holds no files"),
         (zipped({"a.csv": CSV})[:-9], "cut short"),

@@ -62,7 +62,9 @@ FILES = {
     "Zstandard": lambda: pa.compress(b"a,b\n1,2\n", "zstd", asbytes=True),
     "HTML": lambda: "\n<html xmlns:x='urn:excel'><table>é".encode("cp1252"),
     "web page": lambda: "<table><tr><td>1".encode("utf-16"),
-    "saved as XML": lambda: b'<?xml version="1.0"?>\n<W xmlns="urn:schemas-microsoft-com:office:spreadsheet">',
+    "saved as XML": lambda: (
+        b'<?xml version="1.0"?>\n<W xmlns="urn:schemas-microsoft-com:office:spreadsheet">'
+    ),
     "is XML": lambda: b'<?xml version="1.0"?>\n<rows/>',
     "git lfs pull": lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 9\n",
 }
@@ -86,7 +88,22 @@ def test_unknown_binary_data_gets_no_advice_on_encodings(seed):
 
 
 @pytest.mark.parametrize(
-    "name", ["ORC", "ORCID", "BMI", "PAR1", "PARENT", "X", "A", "RDX2", "CDF", "<5", "[mm]", "{id}", "BZh9"]
+    "name",
+    [
+        "ORC",
+        "ORCID",
+        "BMI",
+        "PAR1",
+        "PARENT",
+        "X",
+        "A",
+        "RDX2",
+        "CDF",
+        "<5",
+        "[mm]",
+        "{id}",
+        "BZh9",
+    ],
 )
 def test_a_header_like_a_signature_is_still_text(name):
     assert load(f"{name},b\n1,x\n2,y\n").frame.columns == [name, "b"]

@@ -87,7 +87,9 @@ def test_a_nested_column_must_be_dropped(save, kind):
 
 
 @each_format
-@pytest.mark.parametrize("values", [*(each for each, _ in KEPT.values()), *NESTED.values()], ids=[*KEPT, *NESTED])
+@pytest.mark.parametrize(
+    "values", [*(each for each, _ in KEPT.values()), *NESTED.values()], ids=[*KEPT, *NESTED]
+)
 def test_any_column_is_copied_beside_predictions(save, values, capfd):
     table = table_of(values)
     content = save(table.append_column("y", pa.array([1] * len(table))))
@@ -126,7 +128,10 @@ def test_the_bands_of_pandas_cut_keep_their_order():
 def test_an_order_that_the_file_lost_is_not_made_up():
     sizes = table_of(pd.Categorical(["high", "low", "mid"], SIZES, ordered=True))
     backwards = table_of(pd.Categorical(["low"], SIZES[::-1], ordered=True))
-    for content in parquet(sizes, use_dictionary=False), arrow(pa.concat_tables([sizes, backwards])):
+    for content in (
+        parquet(sizes, use_dictionary=False),
+        arrow(pa.concat_tables([sizes, backwards])),
+    ):
         table = load(content)
         assert (table.frame.dtypes, codes(table)) == ([pl.String], ["order-lost"])
         assert not load(content, ordered={"x": SIZES}).notices
@@ -143,11 +148,15 @@ def test_a_period_is_its_first_moment(frequency):
 
 def test_int96_timestamps_reach_the_year_9999():
     moments = [datetime(9999, 12, 31, 23, 59, 59), datetime(1, 1, 1), datetime(2024, 1, 2, 3)]
-    content = parquet(table_of(pa.array(moments)), use_deprecated_int96_timestamps=True, store_schema=False)
+    content = parquet(
+        table_of(pa.array(moments)), use_deprecated_int96_timestamps=True, store_schema=False
+    )
     assert load(content).frame["x"].to_list() == moments
 
 
-@pytest.mark.parametrize(("kind", "far"), [(pa.date32(), 2**31 - 1), (pa.timestamp("us"), 2**63 - 1)])
+@pytest.mark.parametrize(
+    ("kind", "far"), [(pa.date32(), 2**31 - 1), (pa.timestamp("us"), 2**63 - 1)]
+)
 def test_a_date_at_infinity_is_a_gap_with_a_warning(kind, far):
     table = load(parquet(table_of(pa.array([0, far, -far], kind))))
     assert table.frame["x"].is_null().to_list() == [False, True, True]

@@ -51,7 +51,14 @@ def test_merged_cells_are_filled_down_and_across(save):
 
 @each_kind
 def test_merges_for_layout_add_no_rows_or_columns(save):
-    rows = [["name", _, "n", "m"], ["a", _, 1, 4], [_], ["b", _, 2, 5], ["c", _, 3, 7], ["Source: us"]]
+    rows = [
+        ["name", _, "n", "m"],
+        ["a", _, 1, 4],
+        [_],
+        ["b", _, 2, 5],
+        ["c", _, 3, 7],
+        ["Source: us"],
+    ]
     wide = [(row, 0, row, 1) for row in (0, 3, 4)]
     table = load(save(rows, [*wide, (1, 0, 2, 1), (1, 2, 2, 2), (1, 3, 2, 3), (5, 0, 5, 3)]))
     assert table.frame.rows() == [("a", 1, 4), ("b", 2, 5), ("c", 3, 7)]
@@ -107,7 +114,9 @@ def test_the_first_edition_keeps_its_reading_of_durations():
 
 @pytest.mark.parametrize("word", ["#SPILL!", "#CALC!", "#BLOCKED!", "#NEW!"])
 def test_any_error_cell_is_a_gap_with_a_warning(word):
-    book = zipfile.ZipFile(io.BytesIO(workbook(data=[[], [_, "a", "b"], [_, 1, 2], [_, 3, "#DIV/0!"]])))
+    book = zipfile.ZipFile(
+        io.BytesIO(workbook(data=[[], [_, "a", "b"], [_, 1, 2], [_, 3, "#DIV/0!"]]))
+    )
     parts = {name: book.read(name).replace(b"#DIV/0!", word.encode()) for name in book.namelist()}
     table = load(zipped(parts))
     assert table.frame.rows() == [(1, 2), (3, None)]

@@ -7,12 +7,22 @@ from pathlib import PurePosixPath
 from sapwood.base.notices import InputError, listed
 
 # Workbooks and other documents are zip archives too.
-_DOCUMENT_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype", "Index/Document.iwa", "META-INF/manifest.xml"}
+_DOCUMENT_PARTS = {
+    "[Content_Types].xml",
+    "xl/workbook.xml",
+    "mimetype",
+    "Index/Document.iwa",
+    "META-INF/manifest.xml",
+}
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|Thumbs\.db$|desktop\.ini$)|/$")
-_NOTE_SUFFIX = re.compile(r"\.(md|rst|names?|info|pdf|docx?|odt|rtf|html?|xml|png|jpe?g|svg|r|rmd|py|ipynb|do|sps|sas|bib|cff|ya?ml)")
+_NOTE_SUFFIX = re.compile(
+    r"\.(md|rst|names?|info|pdf|docx?|odt|rtf|html?|xml|png|jpe?g|svg|r|rmd|py|ipynb|do|sps|sas|bib|cff|ya?ml)"
+)
 _NOTE = re.compile(r"read[ _-]?me|code[ _-]?book|data[ _-]?dictionary|^(licen[cs]e|datapackage)$")
 # A CSV with one of these names may well be a table.
-_PLAIN_NOTE = re.compile(r"licen[cs]e|citation|copying|changelog|description|metadata|^(index|info|notes?|about)$|names$")
+_PLAIN_NOTE = re.compile(
+    r"licen[cs]e|citation|copying|changelog|description|metadata|^(index|info|notes?|about)$|names$"
+)
 
 
 def table_in(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:

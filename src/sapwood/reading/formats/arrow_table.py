@@ -32,10 +32,18 @@ def naming_damage(format_name: str) -> Iterator[None]:
     except (
         pa.ArrowException,
         pl.exceptions.PolarsError,
-        *(OSError, ValueError, TypeError, LookupError, OverflowError),  # From notes that make no sense.
+        *(
+            OSError,
+            ValueError,
+            TypeError,
+            LookupError,
+            OverflowError,
+        ),  # From notes that make no sense.
     ) as error:
         cause = ascii(str(error).partition("\n")[0][:200])[1:-1]
-        raise InputError(f"The file cannot be read as {format_name} ({cause}). Save it again.") from None
+        raise InputError(
+            f"The file cannot be read as {format_name} ({cause}). Save it again."
+        ) from None
 
 
 def seekable(file: InputFile) -> pa.NativeFile:
@@ -67,7 +75,9 @@ def arrow_table(
     if options.edition >= 2 and not keep_text:
         asked = (*options.ordered, *options.categorical, *options.numeric, *options.drop)
         settled = {*dtypes, *(match_column(name, names) for name in asked)}
-        declared = {name: each for name, each in _categoricals(schema).items() if name not in settled}
+        declared = {
+            name: each for name, each in _categoricals(schema).items() if name not in settled
+        }
         dtypes |= _category_types(schema, declared, batches, unordered, notices)
     index = _pandas_notes(schema, "index_columns")  # A plain range is described there, not stored.
     return RawTable(
@@ -87,9 +97,13 @@ def _pandas_notes(schema: pa.Schema, key: str) -> list[Any]:
 
 def _polars_enum(field: pa.Field) -> pl.DataType | None:
     """polars keeps the levels of an `Enum` in a note that only it can read."""
-    if not any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
-        return None
-    return pl.Schema(pa.schema([field.with_name("levels")]))["levels"]
+    notes = {
+        key.decode(): value.decode()
+        for key, value in (field.metadata or {}).items()
+        if key.startswith(b"_PL_ENUM")
+    }
+    levels = pa.field("levels", pa.dictionary(pa.uint32(), pa.string()), metadata=notes)
+    return pl.Schema(pa.schema([levels]))["levels"] if notes else None
 
 
 def _categoricals(schema: pa.Schema) -> dict[str, bool]:
@@ -100,7 +114,11 @@ def _categoricals(schema: pa.Schema) -> dict[str, bool]:
             case {"pandas_type": "categorical", "field_name": str(name), "metadata": dict(notes)}:
                 found[name] = bool(notes.get("ordered"))
     found |= {each.name: each.type.ordered for each in schema if pa.types.is_dictionary(each.type)}
-    return {field.name: found[field.name] for field in schema if field.name in found and _has_levels(field)}
+    return {
+        field.name: found[field.name]
+        for field in schema
+        if field.name in found and _has_levels(field)
+    }
 
 
 def _has_levels(field: pa.Field) -> bool:
@@ -133,13 +151,21 @@ def _category_types(
                 numbers[name] = pl.concat([numbers.get(name, cells.clear()), cells]).unique()
     for name, found in orders.items():
         if name in numbers and numbers[name].dtype.is_numeric():
-            dtypes[name] = pl.Enum(_labels(numbers[name].sort()).drop_nulls().unique(maintain_order=True))
-        elif name not in (*unordered, *numbers) and (order := _common_order(list(found))) is not None:
+            dtypes[name] = pl.Enum(
+                _labels(numbers[name].sort()).drop_nulls().unique(maintain_order=True)
+            )
+        elif (
+            name not in (*unordered, *numbers) and (order := _common_order(list(found))) is not None
+        ):
             dtypes[name] = pl.Enum(order)
         else:
-            text = f"Column {name!r} is ordered, but the file does not keep the order of its levels. "
+            text = (
+                f"Column {name!r} is ordered, but the file does not keep the order of its levels. "
+            )
             remedy = Message("Give it with ", Option("ordered", {name: ["low", "high"]}), ".")
-            notices.append(Notice("order-lost", Message(text, "It was read as categories. ", remedy)))
+            notices.append(
+                Notice("order-lost", Message(text, "It was read as categories. ", remedy))
+            )
     return dtypes
 
 
@@ -175,13 +201,18 @@ def _blocks(
                 cells = to_series(values, field)
                 if field.name in dtypes:
                     cells = _labels(cells).cast(dtypes[field.name])
-                elif cells.dtype in (pl.Date, pl.Datetime) and (far := beyond_the_calendar(cells)).any():
+                elif (
+                    cells.dtype in (pl.Date, pl.Datetime)
+                    and (far := beyond_the_calendar(cells)).any()
+                ):
                     cells = cells.clone().scatter(far.arg_true(), None)
                     if field.name not in noted:
                         notices.append(_far_date_notice(field.name, row + far.arg_true()[0]))
                     noted.add(field.name)
                 columns.append(cells.alias(field.name))
-            yield CellBlock.numbered(pl.DataFrame(dict(zip(schema.names, columns, strict=True))), row)
+            yield CellBlock.numbered(
+                pl.DataFrame(dict(zip(schema.names, columns, strict=True))), row
+            )
             row += batch.num_rows
 
 

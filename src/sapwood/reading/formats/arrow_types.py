@@ -14,7 +14,7 @@ _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT",
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _MICROSECONDS = {"h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1_000, "us": 1}
 _OLD_UNITS = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
-_DAY_RANGE = [(day - date(1970, 1, 1)).days for day in (date.min, date.max)]
+_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _BRACKETS = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}
 
 
@@ -34,7 +34,8 @@ def to_series(values: pa.Array, field: pa.Field) -> pl.Series:
     if extension == "arrow.bool8":
         return pl.Series(values) != 0
     if extension == "arrow.uuid":
-        return pl.Series([cell and str(UUID(bytes=cell)) for cell in values.to_pylist()], dtype=str)
+        codes = [cell and str(UUID(bytes=cell)) for cell in values.to_pylist()]
+        return pl.Series(codes, dtype=pl.String)
     if types.is_timestamp(kind) and not _knows_zone(kind.tz):
         return pl.Series(values.cast(pa.timestamp(kind.unit, "UTC")))
     if types.is_date64(kind):
@@ -56,7 +57,7 @@ def beyond_the_calendar(cells: pl.Series) -> pl.Series:
     per_day = 1
     if isinstance(cells.dtype, pl.Datetime):
         per_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[cells.dtype.time_unit]
-    return ~(cells.to_physical() // per_day).is_between(*_DAY_RANGE).fill_null(True)
+    return ~(cells.to_physical() // per_day).is_between(_FIRST_DAY, _LAST_DAY).fill_null(True)
 
 
 def _extension(kind: pa.DataType, field: pa.Field) -> tuple[str, bytes]:
@@ -105,7 +106,7 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
     unit = _OLD_UNITS.get(unit, unit)
     if unit in ("Y", "Q", "M"):
         months = ordinals * {"Y": 12, "Q": 3, "M": 1}[unit] + _MONTHS.index(end or "DEC") - 11
-        return pl.select(pl.date(1970 + months // 12, months % 12 + 1, 1)).to_series()
+        return pl.select(pl.date(pl.lit(1970 + months // 12), pl.lit(months % 12 + 1), 1)).to_series()
     if unit == "W":
         return (7 * ordinals - 10 + _WEEKDAYS.index(end or "SUN")).cast(pl.Date)
     if unit == "B":  # Working days, of which the first was a Thursday.
@@ -119,6 +120,6 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
 
 def _interval_text(values: pa.StructArray, closed: str) -> pl.Series:
     """Spell intervals as pandas does, such as `(0, 18]`."""
-    opening, closing = _BRACKETS[closed]
+    opening, closing = list(_BRACKETS[closed])
     low, high = map(to_series, values.flatten(), values.type)
     return opening + low.cast(pl.String) + ", " + high.cast(pl.String) + closing

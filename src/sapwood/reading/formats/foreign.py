@@ -17,17 +17,46 @@ _R = 'In R, run write.csv({}, "table.csv", row.names = FALSE).'
 
 # How each file starts, what it is, and what to do. None may match the header of a CSV.
 _SIGNATURES = [
-    (rb"[XB]\n\0{0,3}[\2\3]\0|A\n[23]\n\d{6}\n\d{6}\n", "an R data file (RDS)", _R.format('readRDS("FILE")')),
+    (
+        rb"[XB]\n\0{0,3}[\2\3]\0|A\n[23]\n\d{6}\n\d{6}\n",
+        "an R data file (RDS)",
+        _R.format('readRDS("FILE")'),
+    ),
     (rb"RD[XAB][23]\n[XAB]\n", "an R workspace (RData)", _R.format('get(load("FILE")[1])')),
-    (rb"\x80[\2-\5][\x95c\]}(]", "a Python pickle", _PANDAS.format('read_pickle("FILE")') + " Do so only if you trust it, since a pickle can run code."),
-    (rb"SQLite format 3\0", "an SQLite database", 'Run sqlite3 -header -csv FILE "SELECT * FROM name" > table.csv.'),
+    (
+        rb"\x80[\2-\5][\x95c\]}(]",
+        "a Python pickle",
+        _PANDAS.format('read_pickle("FILE")')
+        + " Do so only if you trust it, since a pickle can run code.",
+    ),
+    (
+        rb"SQLite format 3\0",
+        "an SQLite database",
+        'Run sqlite3 -header -csv FILE "SELECT * FROM name" > table.csv.',
+    ),
     (rb".{8}DUCK.\0\0\0", "a DuckDB database", "Run duckdb FILE \"COPY name TO 'table.parquet'\"."),
-    (rb"MATLAB \d\.\d MAT-file", "a MATLAB file", 'In MATLAB, load it and run writetable(name, "table.csv").'),
-    (rb"\x89HDF\r\n", "an HDF5 file", _PANDAS.format('read_hdf("FILE")') + " If pandas did not write it, use h5py."),
-    (rb"CDF[\1\2\5]\0", "a NetCDF file", 'In Python, run xarray.open_dataset("FILE").to_dataframe().to_csv("table.csv").'),
+    (
+        rb"MATLAB \d\.\d MAT-file",
+        "a MATLAB file",
+        'In MATLAB, load it and run writetable(name, "table.csv").',
+    ),
+    (
+        rb"\x89HDF\r\n",
+        "an HDF5 file",
+        _PANDAS.format('read_hdf("FILE")') + " If pandas did not write it, use h5py.",
+    ),
+    (
+        rb"CDF[\1\2\5]\0",
+        "a NetCDF file",
+        'In Python, run xarray.open_dataset("FILE").to_dataframe().to_csv("table.csv").',
+    ),
     (rb"\x93NUMPY", "a NumPy array", _PANDAS.format('DataFrame(numpy.load("FILE"))')),
     (rb"ORC.{0,40}[\0\2-\x08]", "an ORC file", _PANDAS.format('read_orc("FILE")')),
-    (rb"Obj\x01.{1,4}avro\.", "an Avro file", 'In Python, run polars.read_avro("FILE").write_parquet("table.parquet").'),
+    (
+        rb"Obj\x01.{1,4}avro\.",
+        "an Avro file",
+        'In Python, run polars.read_avro("FILE").write_parquet("table.parquet").',
+    ),
     (rb"FEA1\0", "a Feather file of version 1", _PANDAS.format('read_feather("FILE")')),
     (rb"PARE.{0,40}[\0\2-\x08]", "an encrypted Parquet file", "Save it again without encryption."),
     (rb"PAR1.{0,40}[\0\2-\x08]", "a Parquet file that is empty or damaged", "Save it again."),
@@ -38,16 +67,37 @@ _SIGNATURES = [
     (rb"\{\\rtf1", "an RTF document", _COPY),
     (rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
     (rb"Rar!\x1a\x07", "a RAR archive", _UNPACK),
-    (rb".{257}ustar(\x0000|  \0)", "a tar archive", "Unpack it with tar -xf FILE, and give the table that it holds."),
+    (
+        rb".{257}ustar(\x0000|  \0)",
+        "a tar archive",
+        "Unpack it with tar -xf FILE, and give the table that it holds.",
+    ),
     (rb"\x28\xb5\x2f\xfd", "compressed with Zstandard", "Unpack it with zstd -d FILE."),
     (rb"\x04\x22\x4d\x18", "compressed with LZ4", "Unpack it with lz4 -d FILE."),
     (rb"\x1f\x9d", "compressed with Unix compress (.Z)", "Unpack it with gzip -d FILE."),
-    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,12}[\0\x80-\xff]|II\*\0|MM\0\*|RIFF.{4}WEBP|BM.{4}\0{4}|\0\0\0.ftyp(hei|avif)", "an image", "Get the table from the program that made it, as CSV, xlsx or Parquet."),
-    (rb"version https://git-lfs", "a Git LFS pointer, which only stands for the real file", "Fetch that with git lfs pull."),
+    (
+        rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,12}[\0\x80-\xff]|II\*\0|MM\0\*|RIFF.{4}WEBP|BM.{4}\0{4}|\0\0\0.ftyp(hei|avif)",
+        "an image",
+        "Get the table from the program that made it, as CSV, xlsx or Parquet.",
+    ),
+    (
+        rb"version https://git-lfs",
+        "a Git LFS pointer, which only stands for the real file",
+        "Fetch that with git lfs pull.",
+    ),
 ]
 _MARKUP = [
-    (r"<\?xml.*(urn:schemas-microsoft-com:office:spreadsheet|opendocument\.spreadsheet)", "a spreadsheet saved as XML", _RESAVE),
-    (r"(<\?xml[^>]*>\s*)?<(!doctype html|!--|(html|head|body|meta|style|table|div)[\s>])|MIME-Version: 1", "a web page (HTML), whatever its name says", f"If it shows the table: {_RESAVE} If not, download the raw file and not its page."),
+    (
+        r"<\?xml.*(urn:schemas-microsoft-com:office:spreadsheet|opendocument\.spreadsheet)",
+        "a spreadsheet saved as XML",
+        _RESAVE,
+    ),
+    (
+        r"(<\?xml[^>]*>\s*)?<(!doctype html|!--|(html|head|body|meta|style|table|div)[\s>])"
+        r"|MIME-Version: 1",
+        "a web page (HTML), whatever its name says",
+        f"If it shows the table: {_RESAVE} If not, download the raw file and not its page.",
+    ),
     (r"<\?xml|<!doctype", "XML", _PANDAS.format('read_xml("FILE")')),
 ]
 # Zip and OLE files list their parts, and these give away a document that is no workbook.
@@ -58,7 +108,10 @@ _PARTS = {
     "PowerPoint Document": ("a PowerPoint presentation", _COPY),
     "opendocument.text": ("an OpenDocument text", _COPY),
     "Index/Document.iwa": ("a document of Apple Numbers", _EXPORT),
-    "EncryptedPackage": ("a workbook that is locked by a password", "Save a copy without the password."),
+    "EncryptedPackage": (
+        "a workbook that is locked by a password",
+        "Save a copy without the password.",
+    ),
 }
 _RARE_CONTROLS = re.compile(rb"[\2-\x08\x0e-\x19]")
 _SAMPLE_BYTES = 4096
@@ -103,5 +156,9 @@ def _is_binary(sample: bytes) -> bool:
     is_narrow_text = (len(set(controls)) < 3 or 100 * len(controls) < len(sample)) and (
         4 * first_line.count(b"\0") <= len(first_line)
     )
-    wide = (sample.decode(f"utf-{form}", "replace") for form in ("16-le", "16-be", "32-le", "32-be"))
-    return not is_narrow_text and all(re.search("[\0\2-\x08\x0e-\x19\ufffd].", text, re.DOTALL) for text in wide)
+    wide = (
+        sample.decode(f"utf-{form}", "replace") for form in ("16-le", "16-be", "32-le", "32-be")
+    )
+    return not is_narrow_text and all(
+        re.search("[\0\2-\x08\x0e-\x19\ufffd].", text, re.DOTALL) for text in wide
+    )

@@ -106,7 +106,9 @@ def _columns(rows: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
             objects = [cell if isinstance(cell, dict) else {} for cell in cells]
             keys = dict.fromkeys(key for each in objects for key in each)
             check_width(len(columns) + len(keys))
-            pending += [(f"{name}.{key}", [each.get(key) for each in objects]) for key in reversed(keys)]
+            pending += [
+                (f"{name}.{key}", [each.get(key) for each in objects]) for key in reversed(keys)
+            ]
             cells = [None if isinstance(cell, dict) else cell for cell in cells]
             if cells.count(None) == len(cells):
                 continue

@@ -41,7 +41,10 @@ def filled_in(block: CellBlock, merges: Sequence[Merge], labels: Sequence[str]) 
         value = cells[row, left]
         span = slice(row, bottom - first + 1)
         # A column without a name only makes its neighbour wider.
-        for column in (left, *(at for at in range(left + 1, right + 1) if any(labels[at : at + 1]))):
+        for column in (
+            left,
+            *(at for at in range(left + 1, right + 1) if any(labels[at : at + 1])),
+        ):
             empty = row + np.flatnonzero(blank[span, column] & (n_filled[span] > 0))
             copies.setdefault(column, {}).update(dict.fromkeys(empty.tolist(), value))
     columns = cells.get_columns()
@@ -93,7 +96,9 @@ def _continues_header(
         for top, bottom, left, right in merges
         if top == above.line and bottom + 1 == row.line and above.cell(left)
     ]
-    grouped = {at for group in groups if sum(bool(row.cell(at)) for at in group) > 1 for at in group}
+    grouped = {
+        at for group in groups if sum(bool(row.cell(at)) for at in group) > 1 for at in group
+    }
     if not grouped:
         return False
     # Names may be years. Then the row is empty wherever the names above need no second part.

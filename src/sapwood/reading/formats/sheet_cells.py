@@ -38,13 +38,18 @@ def sheet_text(
             cells = [_ods_duration(cell) if type(cell) is str else cell for cell in cells]
         elif time in kinds and (day_numbers := day_numbers or parts.day_numbers(sheet.name)):
             stored = (row[position] for row in day_numbers)
-            cells = [_before_day_zero(*pair, parts.day_zero) for pair in zip(cells, stored, strict=True)]
+            cells = [
+                _before_day_zero(*pair, parts.day_zero) for pair in zip(cells, stored, strict=True)
+            ]
         if kinds & {time, timedelta, datetime}:
             cells = (_with_durations if edition >= 2 else _with_dates)(cells, parts.day_zero)
         numbers = _number_text(cells)
         if numbers.str.contains(AMBIGUOUS_MARK).any():
             with_points.add(str(position))
-        others = [cell if type(cell) is str else _SPELLINGS.get(type(cell), _nothing)(cell) for cell in cells]
+        others = [
+            cell if type(cell) is str else _SPELLINGS.get(type(cell), _nothing)(cell)
+            for cell in cells
+        ]
         texts.append(numbers.fill_null(pl.Series(others, dtype=pl.String)).alias(str(position)))
     if errors:
         notices.append(_error_notice(errors))

@@ -17,7 +17,16 @@ _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 class WorkbookParts:
-    ERRORS = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, ValueError, OverflowError, OSError, EOFError, NotImplementedError)
+    ERRORS = (
+        zipfile.BadZipFile,
+        zlib.error,
+        ElementTree.ParseError,
+        ValueError,
+        OverflowError,
+        OSError,
+        EOFError,
+        NotImplementedError,
+    )
 
     def __init__(self, content: bytes) -> None:
         self._content = content
@@ -43,7 +52,9 @@ class WorkbookParts:
             for part in set(self._names) - {"xl/styles.xml"}:
                 copy.writestr(part, archive.read(part))
         plain.seek(0)
-        sheet = CalamineWorkbook.from_filelike(plain).get_sheet_by_name(name, load_merged_cells=False)
+        sheet = CalamineWorkbook.from_filelike(plain).get_sheet_by_name(
+            name, load_merged_cells=False
+        )
         return sheet.to_python()
 
     def merges(self, sheet: CalamineSheet) -> list[Merge]:
