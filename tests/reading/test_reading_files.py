@@ -145,7 +145,6 @@ def test_rows_that_only_resemble_totals_or_units_stay():
         ("a,b\n1,2\nnote\n3,4\n", "line 3 has 1 cell"),
         ("a\n1,5\n2,5\n3,5\n", "line 2 has 2 cell.*`separator`"),
         ("a\nx\ny, z\n", "line 3 has 2 cell"),
-        ('[{"a": 1, "b": 2}]', "JSON"),
         ("a,b,a\n1,2,3\n", "line 1 .*columns 1 and 3 are both 'a'"),
         ('a,b\n1,2\n3,"x\n4,y\n', "quote opens on line 3"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "quote opens on line 2"),

@@ -16,6 +16,7 @@ from sapwood.data.encode import encode
 from sapwood.reading.batches import read_batches
 from sapwood.reading.formats import arrow_table
 from sapwood.report.table_writer import TableWriter
+from tests.reading.new_rows import read_new
 from tests.reading.saved import as_file, codes, load, written
 
 
@@ -112,6 +113,14 @@ def test_an_ordered_categorical_keeps_its_order(save, monkeypatch):
     assert load(content, edition=1).frame.dtypes == [pl.String, pl.Int64]
     batches = read_batches(as_file(content), encode(frame).schema)
     assert pl.concat(batch.frame for batch in batches).rows() == frame.rows()
+
+
+def test_a_stored_decimal_has_a_point_whatever_the_training_table_had():
+    content = parquet(table_of(KEPT["decimal"][0]))
+    assert read_new("x;y\n1,5;a\n1.200,5;b\n", content, {"drop": ["y"]}).frame["x"].to_list() == [
+        1.25,
+        2.125,
+    ]
 
 
 def test_the_bands_of_pandas_cut_keep_their_order():

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -78,12 +78,16 @@ def arrow_table(
         declared = {
             name: each for name, each in _categoricals(schema).items() if name not in settled
         }
-        dtypes |= _category_types(schema, declared, batches, unordered, notices)
+        dtypes |= _decimal_types(schema, settled) | _category_types(
+            schema, declared, batches, unordered, notices
+        )
+    decimals = {field.name for field in schema if pa.types.is_decimal(field.type)}
     index = _pandas_notes(schema, "index_columns")  # A plain range is described there, not stored.
     return RawTable(
         names=names,
         blocks=_blocks(format_name, schema, batches, dtypes, notices),
         notices=notices,
+        decimal_point_columns=decimals if options.edition >= 2 else set(),
         index_columns=[name for name in index if isinstance(name, str)],
     )
 
@@ -118,6 +122,14 @@ def _categoricals(schema: pa.Schema) -> dict[str, bool]:
         field.name: found[field.name]
         for field in schema
         if field.name in found and _has_levels(field)
+    }
+
+
+def _decimal_types(schema: pa.Schema, settled: Collection[str | None]) -> dict[str, pl.DataType]:
+    """Decimals with a fraction become floats. Whole ones may be long codes, and keep each digit."""
+    decimals = (field for field in schema if pa.types.is_decimal(field.type))
+    return {
+        each.name: pl.Float64() for each in decimals if each.type.scale and each.name not in settled
     }
 
 

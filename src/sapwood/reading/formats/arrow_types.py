@@ -106,7 +106,9 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
     unit = _OLD_UNITS.get(unit, unit)
     if unit in ("Y", "Q", "M"):
         months = ordinals * {"Y": 12, "Q": 3, "M": 1}[unit] + _MONTHS.index(end or "DEC") - 11
-        return pl.select(pl.date(pl.lit(1970 + months // 12), pl.lit(months % 12 + 1), 1)).to_series()
+        return pl.select(
+            pl.date(pl.lit(1970 + months // 12), pl.lit(months % 12 + 1), 1)
+        ).to_series()
     if unit == "W":
         return (7 * ordinals - 10 + _WEEKDAYS.index(end or "SUN")).cast(pl.Date)
     if unit == "B":  # Working days, of which the first was a Thursday.

@@ -8,6 +8,7 @@ import polars as pl
 
 from sapwood.reading.cell_text import clean_text, is_blank
 from sapwood.reading.header import Header, looks_like_data
+from sapwood.reading.non_data_rows import _TOTAL
 from sapwood.reading.raw_table import CellBlock, TextRow
 
 _MAX_HEADER_ROWS = 4
@@ -25,7 +26,7 @@ class Merge(NamedTuple):
 def filled_in(block: CellBlock, merges: Sequence[Merge], labels: Sequence[str]) -> CellBlock:
     """Copy each merged value to the empty cells that it covers.
 
-    A note that is alone on its row stays one cell, and a row with nothing of its own stays empty.
+    A note or a total's label stays one cell, and a row with nothing of its own stays empty.
     """
     cells, lines = block
     if not merges or not cells.height:
@@ -39,6 +40,8 @@ def filled_in(block: CellBlock, merges: Sequence[Merge], labels: Sequence[str]) 
         if not 0 <= row < cells.height or blank[row, left] or (n_filled[row] == 1 and left < right):
             continue
         value = cells[row, left]
+        if top == bottom and _TOTAL.fullmatch(value.strip(":： ")):
+            continue
         span = slice(row, bottom - first + 1)
         # A column without a name only makes its neighbour wider.
         for column in (

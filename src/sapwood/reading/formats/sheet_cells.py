@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -31,6 +32,9 @@ def sheet_text(
     cells: Sequence[Any]
     for position, cells in enumerate(zip(*rows, strict=True)):
         kinds = set(map(type, cells))
+        if kinds == {NoneType}:  # A stray cell far to the right brings thousands of these.
+            texts.append(pl.Series(str(position), dtype=pl.String).clear(len(cells)))
+            continue
         if CellError in kinds:
             found = ((at, cell.value) for at, cell in enumerate(cells) if type(cell) is CellError)
             errors += [(top + at, left + position, word) for at, word in found if word != "#N/A"]
