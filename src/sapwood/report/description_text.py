@@ -114,7 +114,7 @@ def _column_lines(
     name_width = max(length for name, *_ in rows if (length := cell_len(name)) <= room)
     is_beside = width - name_width - fixed >= _MIN_VALUES_WIDTH
     indent = name_width + fixed if is_beside else 2
-    lines = []
+    lines: list[Text] = []
     for column, (name, kind, gaps) in zip([None, *shown], rows, strict=True):
         values = _values(table, column, width - indent) if column else ["values"] * is_beside
         if cell_len(name) > name_width:

@@ -45,7 +45,7 @@ def describe_table(
         except InputError as error:
             errors.append(Notice("unusable-target", error.args[0]))
     # Text that stands in for an unread column would pass for an id, and so might a bad target.
-    unjudged = {*table.refusals, target} - {dataset.roles.target}
+    unjudged = {*table.refusals, target or _NO_TARGET} - {dataset.roles.target}
     frame = dataset.frame.drop(unjudged.intersection(dataset.frame.columns))
     dataset = replace(dataset, frame=frame, inferred_levels=())
     try:

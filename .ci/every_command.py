@@ -1,0 +1,66 @@
+"""Use every command, export, reader and dependency once, on the penguins table.
+
+It runs in one process and keeps to the default tree, so that it compiles little and ends soon.
+"""
+
+import io
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import polars as pl
+import typer
+from distributed import LocalCluster
+
+import sapwood
+from sapwood.cli.app import app
+from sapwood.cli.errors import run
+from sapwood.export import FORMATS
+from sapwood.export.sql import DIALECTS
+
+
+def call(*arguments: object, status: int = 0) -> str:
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)) as out:
+        assert run([*map(str, arguments)]) == status, arguments
+    return out.buffer.getvalue().decode()
+
+
+table, folder = Path(sys.argv[1]).absolute(), Path(sys.argv[2])
+folder.mkdir()
+os.chdir(folder)
+
+assert "Usage" in call("--help") and sapwood.__version__ in call("--version")
+for command in typer.main.get_command(app).commands:
+    assert f"sapwood {command}" in call(command, "--help")
+call("fit", table, "--target", "species", "--method", "none", status=2)
+
+quick = ("--target", "species", "--cv", "2", "--jobs", "1")
+call("fit", table, *quick, "--test", "0.2", "--out", "run")
+call("test", "run", "--refit-all")
+call("segments", "run")
+for name in FORMATS:
+    assert call("show", "run", "--format", name)
+for dialect in DIALECTS:
+    assert "CASE" in call("show", "run", "--format", "sql", "--dialect", dialect)
+call("predict", "run", table, "--explain", "--out", "scored.parquet")
+call("score", "scored.parquet", "--truth", "species", "--predicted", "prediction")
+call("gains", table, "--target", "species")
+call("compare", table, *quick, "--models", "cart,linear", "--search", "bayes", "--trials", "2")
+with LocalCluster(
+    1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+) as c:
+    call("fit", table, *quick, "--scheduler", c.scheduler_address, "--out", "on-a-cluster")
+
+frame = sapwood.read_table(table)
+frame.write_excel("t.xlsx")
+frame.write_parquet("t.parquet")
+Path("t.gbk").write_bytes(frame.write_csv().encode("gbk"))
+predictions = pl.read_parquet("scored.parquet")["prediction"]
+for path in Path().glob("t.*"):
+    options = ["--encoding", "gbk"] * (path.suffix == ".gbk")
+    assert "344 rows and 8 columns" in call("describe", path, "--target", "species", *options)
+    call("predict", "run", path, *options, "--out", "again.parquet")
+    assert pl.read_parquet("again.parquet")["prediction"].equals(predictions), path
+
+sapwood.load("run").plot().figure.savefig("tree.png")
