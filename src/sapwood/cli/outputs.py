@@ -1,5 +1,6 @@
 """Where output goes when `--out` does not say, and the report of a command with no run folder."""
 
+import re
 from pathlib import Path
 
 from sapwood.base.notices import InputError
@@ -13,7 +14,8 @@ _GENERATOR_TAG = b'<meta name="generator" content="Sapwood'
 
 def default_path(table: str, ending: str) -> Path:
     """A name in the current folder: `data/loans.csv.gz` and `-run` give `loans-run`."""
-    stem = "stdin" if table == "-" else Path(Path(table).name.removesuffix(".gz")).stem
+    unpacked = re.sub(r"(?<=.)\.(gz|bz2|xz|zip)$", "", Path(table).name)
+    stem = "stdin" if table == "-" else Path(unpacked).stem
     return Path(stem + ending)
 
 

@@ -82,6 +82,7 @@ def _parse(text: str, first_line: int) -> Any:
 def _as_record(value: Any, place: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{place} of the JSON is not an object with named values. ", _REMEDY)
+    check_width(len(value))
     return value
 
 
