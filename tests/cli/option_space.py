@@ -62,8 +62,11 @@ VALUES = {
     "--sample": [None, "32"],
     "--encoding": [None, "gbk", "cp1252"],
     "--sheet": [None, "data", "1"],
-    "--separator": [None, ";", "tab"],
+    "--separator": [None, ";", "tab", "whitespace"],
     "--header": [None, "2", "0"],
+    "--header-rows": [None, "1"],
+    "--century": [None, "1950"],
+    "--not-missing": [None, "NA"],
     "--decimal": [None, ".", ","],
     "--date-order": [None, "dmy", "mdy", "ymd"],
     "--missing": [None, "gone", "{x}=gone"],
@@ -134,7 +137,10 @@ def _of_targets(given):
 
 
 def _of_files(given):
-    return [{"TABLE": ["csv", "tsv.gz", "parquet", "-"], "--sheet": given("--sheet")}]
+    return [
+        {"TABLE": ["csv", "tsv.gz", "parquet", "-"], "--sheet": given("--sheet")},
+        {"--header": ["0"], "--header-rows": given("--header-rows")},
+    ]
 
 
 def _of_fit(given, but):

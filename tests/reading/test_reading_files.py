@@ -188,7 +188,7 @@ def test_a_path_that_is_no_file_is_bad_input(tmp_path):
 def test_the_options_that_messages_name_then_work():
     assert_frame_equal(load(CLEAN.encode("cp1252"), encoding="cp1252").frame, TABLE)
     assert load("a\n1,5\n2,5\n", separator=";").frame["a"].to_list() == [1.5, 2.5]
-    assert codes(load("a b\n1 2\n")) == ["one-column"]
+    assert codes(load("a b\nx y\n")) == ["one-column"]
     assert load("a b\n1  2\n", separator=" ").frame.rows() == [(1, 2)]
     assert codes(load(BODY)) == ["header-like-data"]
     assert load(BODY, header=0).frame.rows() == TABLE.rows()

@@ -116,12 +116,20 @@ class FileOptions(OptionGroup):
 
     encoding: Annotated[str | None, option(FILE, "NAME", "Such as gbk or cp1252. Default: UTF-8.")]
     sheet: Annotated[str | None, option(FILE, "NAME", "A workbook's sheet, or its number.")]
-    separator: Annotated[str | None, option(FILE, "MARK", "Such as ';' or tab.")]
+    separator: Annotated[str | None, option(FILE, "MARK", "Such as ';', tab or whitespace.")]
     header: Annotated[int | None, option(FILE, "LINE", "The line of the column names; 0 if none.")]
+    header_rows: Annotated[int | None, option(FILE, "N", "How many rows make the column names.")]
     decimal: Annotated[str | None, option(FILE, "MARK", "The decimal mark: '.' or ','.")]
     date_order: Annotated[str | None, option(FILE, "ORDER", "dmy, mdy or ymd.")]
+    century: Annotated[
+        list[str] | None,
+        option(FILE, "YEAR", "Two-digit years start here: 1900; COL=YEAR for one column."),
+    ]
     missing: Annotated[
         list[str] | None, option(FILE, "WORD", "A word for a gap; COL=WORD for one column.")
+    ]
+    not_missing: Annotated[
+        list[str] | None, option(FILE, "WORD", "Keep NA, null or ? as a category; or COL=WORD.")
     ]
 
 

@@ -42,7 +42,7 @@ def read_batches(
     Columns outside `needed` are not read: they may be absent or broken, and come back empty.
     """
     _, notations = read_notes(training_notes or {}, schema.names)
-    options = as_trained(options or ReadOptions(), training_notes or {})
+    options = as_trained(options or ReadOptions(), training_notes or {}, schema.names)
     reported: set[str] = set()
     n_rows = 0
     with open_table(source, options, keep_text=True) as table:

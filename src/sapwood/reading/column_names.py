@@ -36,8 +36,8 @@ def find_column(name: str, names: Sequence[str]) -> str:
     return found
 
 
-def missing_words(arguments: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
-    """Each column's words for a missing value, from arguments that are `WORD` or `COLUMN=WORD`."""
+def words_by_column(arguments: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
+    """Each column's words, from arguments that are `WORD` or `COLUMN=WORD`."""
     words: dict[str, list[str]] = {name: [] for name in names}
     for argument in arguments:
         name, equals, word = argument.partition("=")

@@ -17,6 +17,7 @@ HEAD_ROWS = 200  # How far down the header is looked for.
 class Header(NamedTuple):
     line: int  # The data starts below this line.
     labels: list[str]  # Empty where a column has no name.
+    rows: tuple[list[str], ...] = ()  # The cells of each of its rows, by which a repeat is known.
 
 
 def usual_width(rows: Sequence[TextRow]) -> tuple[int, int]:
@@ -41,8 +42,18 @@ def find_header(
     if cells is None:
         problem = f"There are no column names on {line_noun} {line}."
         raise InputError(problem, " Give ", Option("header"), " another.")
-    labels = clean_text(pl.Series(cells, dtype=pl.String)).str.replace_all(r"\s+", " ")
-    return Header(line, labels.to_list())
+    return Header(line, clean_labels(cells))
+
+
+def clean_labels(cells: Sequence[str]) -> list[str]:
+    return clean_text(pl.Series(cells, dtype=pl.String)).str.replace_all(r"\s+", " ").to_list()
+
+
+def no_header(rows: Sequence[TextRow]) -> Header:
+    """Numbered names for data that start at the first row that is no title."""
+    width = usual_width(rows)[0]
+    first = next((row for row in rows if len(row.cells) > 1), rows[0])
+    return Header(first.line - 1, [f"column_{position + 1}" for position in range(width)])
 
 
 def _guess_header(rows: Sequence[TextRow]) -> int:
@@ -103,7 +114,8 @@ def _header_notices(rows: Sequence[TextRow], index: int, line_noun: str) -> Iter
             f"{skipped[0].line} ({skipped[0].preview()}) was left out. If that is wrong, give the "
             f"{line_noun} of the names with "
         )
-        yield Notice("rows-above-header", Message(text, Option("header"), "."))
+        remedy = Message(Option("header"), ", and the number of their rows with ")
+        yield Notice("rows-above-header", Message(text, remedy, Option("header_rows"), "."))
     if _has_numbers_like(header, rows[index + 1 :]):
         message = Message(
             f"The header on {line_noun} {header.line} ({header.preview()}) looks like data. Use ",
@@ -154,6 +166,9 @@ def name_columns(
         },
         free_form=True,
         header_line=header.line,
+        header_cells={
+            name: [row[int(position)] for row in header.rows] for position, name in names.items()
+        },
         unnamed=set(unnamed.values()),
         duplicates={label: copies for label, copies in by_label.items() if len(copies) > 1},
     )

@@ -22,6 +22,7 @@ from sapwood.reading.cell_text import MISSING_MARKERS, as_text
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns.conversion import convert_as_requested, requested_types
 from sapwood.reading.columns.description import ColumnType, describe_column
+from sapwood.reading.columns.gap_words import gap_words
 from sapwood.reading.columns.inference import infer_values
 from sapwood.reading.columns.text_column import TableContext, TextColumn
 from sapwood.reading.formats.registry import open_table
@@ -63,6 +64,7 @@ class LoadedTable:
     index_columns: tuple[str, ...] = ()  # The columns of the frame that were pandas' index.
     layout: Layout
     column_notices: Mapping[str, Sequence[Notice]]  # Each column's own, before they were merged.
+    gap_words: Mapping[str, list[str]]  # Such as NA, for each column that had any.
     refusals: Mapping[str, str]  # After a tolerant reading, the error that each column gave.
 
     def find(self, name: str) -> str:
@@ -80,12 +82,15 @@ def read_table(
     *,
     separator: str | None = None,
     header: int | None = None,
+    header_rows: int | None = None,
     decimal: Literal[".", ","] | None = None,
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    century: int | str | Iterable[int | str] = (),
     categorical: str | Iterable[str] = (),
     numeric: str | Iterable[str] = (),
     ordered: Mapping[str, Sequence[object]] | None = None,
     missing: str | float | Iterable[str | float] = (),
+    not_missing: str | Iterable[str] = (),
     drop: str | Iterable[str] = (),
 ) -> pl.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file into a table with typed columns.
@@ -105,16 +110,22 @@ def read_table(
         A workbook's sheet, by name or by its position counted from 1. The default is the first
         visible sheet that holds a table.
     separator : str, default=None
-        The character between the cells of a text file, or `"tab"`. By default it is chosen among
-        the comma, semicolon, tab and vertical bar.
+        The character between the cells of a text file, `"tab"`, or `"whitespace"` for columns that
+        are lined up. By default it is chosen among these, the comma, semicolon and vertical bar.
     header : int, default=None
         The line of the column names, counted from 1. By default it is found from the first rows.
         With 0 there is no header, and the columns are called `column_1`, `column_2` and so on.
+    header_rows : int, default=None
+        How many rows make the column names, as two do in a survey's export. By default it is found
+        from the first rows, with a warning if they are several.
     decimal : {".", ","}, default=None
         The decimal mark, for columns whose own cells do not show it, as with `1,234`.
     date_order : {"dmy", "mdy", "ymd"}, default=None
         The order of day, month and year, for columns whose own cells do not show it, as with
         `03/02/2024`. `"ymd"` is for years of two digits, as in `24/01/31`.
+    century : int, str or list of these, default=()
+        The first of the hundred years in which years of two digits fall. `1900` applies to every
+        column, and `"visit=1950"` to the column `visit` only. The default suits each column.
     categorical : str or list of str, default=()
         Columns to read as categories, even if they hold numbers.
     numeric : str or list of str, default=()
@@ -125,6 +136,9 @@ def read_table(
     missing : str, number or list of these, default=()
         Further cells that mean a missing value, besides the empty cell, `NA`, `?`, `null` and the
         like. `"-999"` applies to every column, and `"age=0"` to the column `age` only.
+    not_missing : str or list of str, default=()
+        Words such as `NA` that are categories, and no missing value. `"NA"` applies to every column
+        of text, and `"region=NA"` to the column `region`, whatever else it holds.
     drop : str or list of str, default=()
         Columns to leave out. They are not typed, so their cells cause no warning or error.
 
@@ -161,12 +175,15 @@ def read_table(
         sheet=sheet,
         separator=separator,
         header=header,
+        header_rows=header_rows,
         decimal=decimal,
         date_order=date_order,
         categorical=_as_strings(categorical),
         numeric=_as_strings(numeric),
         ordered=ordered or {},
         missing=_as_strings(missing),
+        not_missing=_as_strings(not_missing),
+        century=_as_strings(century),
         drop=_as_strings(drop),
     )
     table = load_table(path, options)
@@ -253,13 +270,20 @@ def load_table(
             table.line_noun,
         ),
         column_notices={column.name: column.notices for column in columns if column.notices},
+        gap_words={
+            column.name: words
+            for column in columns
+            if (words := gap_words(column, frame[column.name]))
+        },
         refusals={name: refusals[name] for name in table.names if name in refusals},
         types=types,
         lines=block.lines.to_numpy(),
         line_noun=table.line_noun,
         rows_read=rows_read,
         names=tuple(table.names),
-        training_notes=write_notes({column.name: column.notation for column in columns}, options),
+        training_notes=write_notes(
+            {column.name: column.notation for column in columns}, options, table.header_cells
+        ),
         index_columns=tuple(
             name
             for name in frame.columns

@@ -1,4 +1,4 @@
-"""Rows that are not data: empty rows, units, totals, notes and repeated headers."""
+"""Rows that are not data: empty rows, units, totals, notes, titles and repeated headers."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from sapwood.reading.raw_table import CellBlock, RawTable, TextRow, concat_block
 
 _CONTEXT_ROWS = 200  # How many neighbours a first or last row is compared with.
 _MAX_FOOTER_ROWS = 6
+_MAX_TITLE_ROWS = 4
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?totals?( \w+)?|sum|average|mean|totale|totaal|summe|gesamt\w*"
     r"|итого|всего|[合总總小共]\s*[计計]|平均值?|합계",
@@ -23,25 +24,34 @@ _Suspect = tuple[str, str, TextRow]
 
 
 def data_rows(table: RawTable, *, keep_all: bool) -> Iterator[CellBlock]:
-    """Yield a table's blocks, noting rows that are not data. Only `keep_all` leaves those in."""
+    """Yield a table's blocks, noting rows that are not data.
+
+    `keep_all` leaves those in, except for a title and the header under it.
+    """
     if not table.free_form:
         yield from table.blocks
         return
-    outcome = "It was kept" if keep_all else "It was left out"
     for block, blank, is_first, is_last in _with_context(table.blocks):
         filled = block.filter(~blank)
+        between = list(_between_blocks(filled, table))
+        titled = _lines_with_title(between)
         suspects = [
             *(_units_row(filled) if is_first else ()),
-            *_repeated_headers(filled, table.written_names),
+            *between,
             *(_footer_rows(filled) if is_last else ()),
         ]
         for code, description, row in suspects:
+            outcome = "It was kept" if keep_all and row.line not in titled else "It was left out"
             message = (
                 f"{table.line_noun.capitalize()} {row.line} ({row.preview()}) looks like "
                 f"{description}, not data. {outcome}. Delete it from the file, or fill it in like "
                 "the other rows."
             )
             table.notices.append(Notice(code, message))
+        if keep_all and titled:
+            is_kept = ~block.lines.is_in(titled)
+            block, blank = block.filter(is_kept), blank.filter(is_kept)
+            filled = block.filter(~blank)
         if not keep_all:
             lines = [row.line for _, _, row in suspects]
             yield filled.filter(~filled.lines.is_in(lines)) if suspects else filled
@@ -101,17 +111,56 @@ def _units_row(block: CellBlock) -> Iterator[_Suspect]:
         yield "units-row", "a row of units", rows[0]
 
 
-def _repeated_headers(block: CellBlock, written_names: dict[str, str]) -> Iterator[_Suspect]:
+def _between_blocks(block: CellBlock, table: RawTable) -> Iterator[_Suspect]:
+    """Titles and repeated headers, in the order of their lines."""
+    headers = {row.line: row for row in _repeated_headers(block, table)}
+    titles = set(table.title_lines)
+    # A workbook, or its export, gives a title as many cells as any row.
+    for line in headers if any(table.header_cells.values()) else ():
+        above = block.filter(block.lines < line).slice(-_MAX_TITLE_ROWS).text_rows()
+        while above and len(above[-1].filled) == 1 and above[-1].line not in headers:
+            row = above.pop()
+            is_set_apart = not above or above[-1].line < row.line - 1
+            if is_set_apart or len(row.cells) > 2 or not looks_like_data(row, above):
+                titles.add(row.line)
+    if titles or headers:
+        for row in block.filter(block.lines.is_in([*titles, *headers])).text_rows():
+            if row.line in titles:
+                yield "title-row", "a title", row
+            else:
+                yield "repeated-header", "the header again", row
+
+
+def _lines_with_title(suspects: list[_Suspect]) -> list[int]:
+    """The lines of titles, and of the headers right under them."""
+    lines: list[int] = []
+    for code, _, row in suspects:
+        if code == "title-row" or (lines and row.line <= lines[-1] + 2):
+            lines.append(row.line)
+    return lines
+
+
+def _repeated_headers(block: CellBlock, table: RawTable) -> Iterator[TextRow]:
     # With one column, or with numbers for names, a row equal to the header may well be data.
     names = block.cells.columns
     if len(names) < 2 or pl.Float64 in block.cells.dtypes or any(map(is_number_like, names)):
         return
-    for name in names:
-        block = block.filter((block.cells[name] == written_names.get(name, name)).fill_null(False))
-        if not len(block.lines):
-            return
-    for row in block.text_rows():
-        yield "repeated-header", "the header again", row
+    written = [table.written_names.get(name, name) for name in names]
+    levels = list(zip(*(table.header_cells.get(name, ()) for name in written), strict=True))
+    tops: set[int] = set()
+    for depth, labels in enumerate(levels or [tuple(written)]):
+        found = block
+        # The columns with a label go first, since they leave few rows to look at.
+        for name, label in sorted(zip(names, labels, strict=True), key=lambda pair: not pair[1]):
+            cells = found.cells[name].cast(pl.String)
+            if levels:
+                cells = cells.str.strip_chars().fill_null("")
+            if not len((found := found.filter((cells == label).fill_null(False))).lines):
+                return
+        # A lower row, such as a survey's tick boxes, counts only under the first.
+        rows = [row for row in found.text_rows() if not depth or row.line - depth in tops]
+        tops = tops or {row.line for row in rows}
+        yield from rows
 
 
 def _footer_rows(block: CellBlock) -> Iterator[_Suspect]:

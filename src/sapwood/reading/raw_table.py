@@ -66,6 +66,8 @@ class RawTable:
     # `header.name_columns` sets the rest, for formats in which a person lays the table out.
     free_form: bool = False  # Whether totals, notes and empty rows may stand among the data.
     header_line: int = 0
+    header_cells: dict[str, list[str]] = field(default_factory=dict)  # In each row, by column.
+    title_lines: set[int] = field(default_factory=set)  # Of titles among the rows. It may grow.
     unnamed: set[str] = field(default_factory=set)  # The names made up for columns without one.
     # For each name that the header repeats, its column numbers and the names that they were given.
     duplicates: dict[str, dict[int, str]] = field(default_factory=dict)

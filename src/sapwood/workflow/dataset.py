@@ -19,6 +19,7 @@ from sapwood.data.schema import Task
 from sapwood.export.wording import counted
 from sapwood.metrics.inputs import MOST_NUMBERED_CLASSES
 from sapwood.reading.column_names import find_column
+from sapwood.reading.columns.gap_words import keep_remedy
 from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
 from sapwood.workflow.paths import require_input, source_name
@@ -106,7 +107,7 @@ def make_dataset(
         )
     has_target = table.frame[target].is_not_null().to_numpy()
     frame, lines = table.frame.filter(has_target), table.lines[has_target]
-    _check_target(frame[target])
+    _check_target(frame[target], _gap_words_remedy(table, target))
     task = roles.task or _infer_task(frame[target])
     convert = _as_numbers if task == "regression" else _as_classes
     frame = frame.with_columns(convert(frame[target]))
@@ -138,13 +139,22 @@ def dropped_rows_notice(code: str, column: str, table: LoadedTable, gaps: Flags)
         f"{table.line_noun} {lines[0]}), and {'was' if len(lines) == 1 else 'were'} dropped. "
         "Fill it in to use them."
     )
-    return [Notice(code, message)]
+    return [Notice(code, Message(message, _gap_words_remedy(table, column)))]
 
 
-def _check_target(y: pl.Series) -> None:
+def _gap_words_remedy(table: LoadedTable, column: str) -> str:
+    if not (words := table.gap_words.get(column)):
+        return ""
+    cause = f" {listed(words)} was read as a gap. If it is a class or category, keep it with "
+    return Message(cause, keep_remedy(column, words), ".")
+
+
+def _check_target(y: pl.Series, about_gaps: str) -> None:
     subject = f"The target {y.name!r}"
     if not len(y):
-        raise InputError(f"{subject} has no values. Fill it in, or choose another ", _TARGET, ".")
+        raise InputError(
+            f"{subject} has no values. Fill it in, or choose another ", _TARGET, ".", about_gaps
+        )
     if y.dtype.is_temporal():
         raise InputError(
             f"{subject} holds dates. Add a column of days from some start, and predict that."
@@ -153,7 +163,9 @@ def _check_target(y: pl.Series) -> None:
         cause = (
             f"{subject} has only one class or value, {y[0]!r}, so there is nothing to tell apart."
         )
-        raise InputError(cause, " Add rows with another outcome, or choose another ", _TARGET, ".")
+        raise InputError(
+            cause, " Add rows with another outcome, or choose another ", _TARGET, ".", about_gaps
+        )
 
 
 def _infer_task(y: pl.Series) -> Task:

@@ -67,7 +67,9 @@ def _mark_from_context(column: TextColumn, ambiguous: pl.Series) -> str:
     remedy = Message(" Say which is the decimal mark with ", _EITHER_MARK, ".")
     in_table, separator = column.context.decimal_marks, column.context.table.separator
     earlier, thousands = column.notation.get("decimal"), column.notation.get("thousands")
-    if written == "." and separator == "," and "," not in in_table:
+    if written == "," and "," not in (*in_table, earlier) and _is_dollars(column, ambiguous):
+        mark, sure = ".", True
+    elif written == "." and separator == "," and "," not in in_table:
         mark, sure = ".", thousands != "."
     elif earlier and (earlier in in_table or not in_table):
         mark, sure = earlier, written in (earlier, thousands)
@@ -84,6 +86,12 @@ def _mark_from_context(column: TextColumn, ambiguous: pl.Series) -> str:
         reading = "decimals" if mark == written else "thousands"
         column.note("ambiguous-number", f"{problem} It was read as {reading}.", remedy)
     return mark
+
+
+def _is_dollars(column: TextColumn, ambiguous: pl.Series) -> bool:
+    """Whether the amounts lead with a currency that is written with a decimal point."""
+    cells = column.tokens.filter(ambiguous)
+    return cells.str.contains(r"^[-+( ]*(US|HK|NT|NZ|[ACS])?[$£¥₹]").any()
 
 
 def choose_date_order(column: TextColumn, dates: pl.DataFrame) -> str:

@@ -10,9 +10,9 @@ from sapwood.data.schema import Column
 from sapwood.reading.cell_text import clean_text
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns import clock, parsing
-from sapwood.reading.columns.conventions import choose_date_order
+from sapwood.reading.columns.centuries import read_dates
 from sapwood.reading.columns.dates import DATETIME, parse_datetimes, parse_day_numbers
-from sapwood.reading.columns.levels import match_levels, read_categories
+from sapwood.reading.columns.levels import match_levels, part_twin_codes, read_categories
 from sapwood.reading.columns.numbers import integers_if_possible
 from sapwood.reading.columns.text_column import TextColumn
 from sapwood.reading.options import ReadOptions
@@ -64,8 +64,11 @@ def convert_as_trained(column: TextColumn, trained: Column) -> pl.Series:
         levels = [str(level) for level in trained.levels]
         # A model fitted in Python may have `NA` or `?` as a category.
         column.missing_markers -= set(levels)
+        matched = match_levels(column, levels)
+        if trained.kind == "category" and all(isinstance(each, str) for each in trained.levels):
+            matched = part_twin_codes(column, matched)
         # An unseen category stays as it is, for `encode_as` to name.
-        return column.to_rows(match_levels(column, levels).fill_null(column.labels))
+        return column.to_rows(matched.fill_null(column.labels))
     remedy = Message(_CONFIRM, Option("missing", ["WORD"]), ".")
     if trained.kind in ("number", "long"):
         _accept_times(column)
@@ -122,8 +125,8 @@ def _to_datetimes(column: TextColumn, remedy: str) -> pl.Series:
         return column.stored.cast(DATETIME)
     if (values := parsing.read_iso_dates(column)) is not None:
         return values.cast(DATETIME)
-    dates = parse_datetimes(column.tokens)
-    values = dates[choose_date_order(column, dates)].fill_null(parse_day_numbers(column.tokens))
+    dates = read_dates(column, parse_datetimes(column.tokens), is_training=False)
+    values = dates.fill_null(parse_day_numbers(column.tokens))
     return parsing.to_rows_with_notice(column, values, "dates", remedy)
 
 
@@ -132,6 +135,8 @@ def _to_ordered(column: TextColumn, order: Sequence[object]) -> pl.Series:
     levels = clean_text(pl.Series([str(level) for level in order], dtype=pl.String)).to_list()
     if len(set(levels)) < len(levels):
         raise InputError(column.option("ordered"), " names a level twice. Name each once.")
+    if column.context.options.edition >= 2:
+        column.missing_markers -= set(levels) - {""}
     example = Option("ordered", {column.name: ["low", "high"]})
     remedy = Message(" List every level from lowest to highest, as in ", example)
     if not levels:

@@ -5,6 +5,7 @@ import polars as pl
 from sapwood.data.schema import DAY
 
 DATETIME = pl.Datetime("us")
+USUAL_CENTURY = 1969  # Years of two digits start here in C, Python and R.
 
 _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -48,11 +49,12 @@ def parse_iso(cells: pl.Series) -> pl.Series | None:
     return None
 
 
-def parse_datetimes(text: pl.Series) -> pl.DataFrame:
+def parse_datetimes(text: pl.Series, century: int = USUAL_CENTURY) -> pl.DataFrame:
     """For each cell, its datetime under each order (columns `dmy`, `mdy` and `ymd`), or null.
 
     A cell that shows its order, such as 2024-01-31 or 31 Jan 2024, is the same under all three.
-    The column `dotted` marks cells like 31.01.2024, and `short_year` those like 31/01/24.
+    The column `dotted` marks cells like 31.01.2024, and `short_year` those like 31/01/24, whose
+    years fall in the hundred that start with `century`.
     """
     text = text.str.to_lowercase()
     if text.str.contains(_YEAR_AND_MONTH).all():
@@ -75,7 +77,8 @@ def parse_datetimes(text: pl.Series) -> pl.DataFrame:
         year = pl.when(ymd).then(first).otherwise(last)
         month = pl.when(mdy).then(first).otherwise(middle)
         day = pl.when(ymd).then(last).when(mdy).then(middle).otherwise(first)
-        return pl.when(~is_code).then(_midnight(year, month, day) + _time_of_day()).cast(DATETIME)
+        midnight = _midnight(year, month, day, century)
+        return pl.when(~is_code).then(midnight + _time_of_day()).cast(DATETIME)
 
     return parts.select(
         **{order: datetime(order) for order in ("dmy", "mdy", "ymd")},
@@ -84,14 +87,14 @@ def parse_datetimes(text: pl.Series) -> pl.DataFrame:
     )
 
 
-def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr, century: int) -> pl.Expr:
     """Microseconds from 1970 to the start of the day; null for a date that does not exist."""
     number = year.cast(pl.Int32, strict=False)
     full_year = (
         pl.when((year.str.len_bytes() == 4) & (number > 0))
         .then(year)
         .when(year.str.len_bytes() == 2)
-        .then((number + pl.when(number < 69).then(2000).otherwise(1900)).cast(pl.String))
+        .then((century + (number - century) % 100).cast(pl.String))
     )
     month = month.replace({name: str(number) for name, number in _MONTHS.items()})
     iso = full_year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)

@@ -6,11 +6,13 @@ import polars as pl
 
 from sapwood.base.notices import Message, Option
 from sapwood.reading.columns import clock, parsing
-from sapwood.reading.columns.conventions import choose_date_order
+from sapwood.reading.columns.centuries import read_dates
 from sapwood.reading.columns.dates import dates_if_possible, parse_datetimes
+from sapwood.reading.columns.gap_words import note_code_among_gaps
 from sapwood.reading.columns.levels import note_case_variants, read_categories
 from sapwood.reading.columns.numbers import SYMBOL_UNIT, has_leading_zeros, integers_if_possible
 from sapwood.reading.columns.text_column import TextColumn
+from sapwood.reading.columns.twin_numbers import are_twin_codes
 
 _PROBE_TOKENS = 500
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|timestamp)(?![a-z])|日期")
@@ -34,9 +36,14 @@ def infer_values(column: TextColumn) -> pl.Series:
 
 
 def _infer_from_text(column: TextColumn) -> pl.Series:
+    if column.own_words and column.labels.is_in(column.own_words).any():
+        column.type_reason = "as asked"
+        return read_categories(column)
     if (values := parsing.read_bare_numbers(column)) is not None:
         if _holds_codes(column, column.cells, values):
             return read_categories(column, as_codes=True)
+        if are_twin_codes(column, values):
+            return read_categories(column)
         return _finish_numbers(column, values)
     if (values := parsing.read_iso_dates(column)) is not None:
         return dates_if_possible(values)
@@ -47,7 +54,9 @@ def _infer_from_text(column: TextColumn) -> pl.Series:
             if (values := attempt(column)) is not None:
                 return values
     note_case_variants(column)
-    return read_categories(column)
+    values = read_categories(column)
+    note_code_among_gaps(column, values)
+    return values
 
 
 def _probe(column: TextColumn, pattern: str) -> bool:
@@ -123,15 +132,7 @@ def _try_dates(column: TextColumn) -> pl.Series | None:
     parsed = dates["ymd"] if year_first else dates["dmy"].fill_null(dates["mdy"])
     if not parsed.count() or not _mostly_parsed(column, parsed, "dates", "Mend them to get dates."):
         return None
-    values = dates[choose_date_order(column, dates)]
-    if (short := dates["short_year"].fill_null(False) & values.is_not_null()).any():
-        column.note(
-            "two-digit-year",
-            f"has {column.cite_first(short)}, read as {values.filter(short)[0]:%Y-%m-%d}. Years of "
-            "two digits fall in 1969 to 2068, and stand last unless you give ",
-            Option("date_order", "ymd"),
-            ". Write them in full if that is wrong.",
-        )
+    values = read_dates(column, dates, is_training=True)
     values = parsing.to_rows_with_notice(column, values, "dates", _unparsed_remedy(column))
     return dates_if_possible(values)
 

@@ -1,11 +1,19 @@
 """Numbers as people write them: grouped, signed in many ways, and with a unit beside them."""
 
+import re
+
 import polars as pl
 
 # 1,234 and 1.234 are each a number under both decimal marks.
 AMBIGUOUS_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 INFINITY = r"(?i)^[+-]?(inf|infinity|∞)$"
+SPELLINGS_OF_A_CODE = r"^[0-9]+([.,][0-9]+)?([eE][0-9]+)?$"  # Codes have no sign.
 
+_CODE_NAME = re.compile(
+    r"(?i)(?<![a-z])(version|ver|release|code|icd|dx|diag|diagnosis|section|clause)s?(?![a-z])"
+    r"|(?-i:[a-z](Version|Code))|版本|编码|代码"
+)
+_MOST_CODES = 200
 _CURRENCY = r"(?:US|HK|NT|NZ|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|元|円"
 SYMBOL_UNIT = rf"^(?:%|{_CURRENCY})$"
 _NUMBER = (
@@ -58,13 +66,20 @@ def has_leading_zeros(cells: pl.Series) -> bool:
     return zeros.any() and cells.filter(zeros).str.contains(r"^0[0-9]+$").any()
 
 
+def has_code_name(name: str) -> bool:
+    return _CODE_NAME.search(name) is not None
+
+
 def are_floats(cells: pl.Series) -> bool:
-    """Whether every cell is a bare number, and an early one can only be a fraction."""
+    """Whether every cell is a bare number, an early one can only be a fraction, and none a code."""
     head = cells.head(200)
     fraction = head.str.contains(r"^-?[0-9]+\.[0-9]*[1-9]") & ~head.str.contains(AMBIGUOUS_MARK)
     if not fraction.any() or has_leading_zeros(cells):
         return False
-    return cells.cast(pl.Float64, strict=False).count() == cells.count()
+    values = cells.cast(pl.Float64, strict=False)
+    # Codes such as 1.1 and 1.10 need their text, and a sorted file may hold the second one late.
+    n_texts = cells.n_unique()
+    return values.count() == cells.count() and _MOST_CODES < n_texts == values.n_unique()
 
 
 def integers_if_possible(values: pl.Series) -> pl.Series:

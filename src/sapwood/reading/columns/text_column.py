@@ -12,7 +12,7 @@ from sapwood.reading.cell_text import (
     clean_text,
     shortened,
 )
-from sapwood.reading.column_names import missing_words
+from sapwood.reading.column_names import words_by_column
 from sapwood.reading.columns.dates import DATETIME, order_evidence, parse_datetimes
 from sapwood.reading.columns.numbers import mark_evidence, parse_numbers
 from sapwood.reading.options import ReadOptions
@@ -27,7 +27,14 @@ class TableContext:
 
     def __init__(self, table: RawTable, block: CellBlock, options: ReadOptions) -> None:
         self.table, self.block, self.options = table, block, options
-        self.missing_words = missing_words(options.missing, table.names)
+        self.missing_words = words_by_column(options.missing, table.names)
+        self.kept_words = words_by_column(options.not_missing, table.names)
+        # A column's own century comes last, and so outranks the one for all.
+        centuries = sorted(options.century, key=lambda argument: "=" in argument)
+        self.centuries = {
+            name: [year for year in years if year.isdecimal()]
+            for name, years in words_by_column(centuries, table.names).items()
+        }
 
     @cached_property
     def decimal_marks(self) -> dict[str, int]:
@@ -60,8 +67,12 @@ class TextColumn:
     def __init__(self, context: TableContext, name: str, notation: Notation | None = None) -> None:
         self.context, self.name = context, name
         self.stored = _standard_dtype(context.block.cells[name])  # Text, or the format's own type.
-        self.missing_markers = MISSING_MARKERS
-        self.missing_words = context.missing_words[name]  # The user's, besides those markers.
+        kept = set(context.kept_words[name]) - {""}
+        # The words that the user kept in this column by name. They make it one of categories.
+        self.own_words = kept - {word.strip() for word in context.options.not_missing}
+        self.missing_markers = MISSING_MARKERS - kept
+        # The user's words for a gap, besides those markers.
+        self.missing_words = [w for w in context.missing_words[name] if w not in self.own_words]
         self.notation = {} if notation is None else notation  # Filled in as it is discovered.
         self.type_reason = ""  # Why it has its type, where the cells alone suggest another.
         self.notices: list[Notice] = []

@@ -6,9 +6,10 @@ splits the rest, and knows the line of whatever is wrong.
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,14 +17,25 @@ import polars as pl
 from sapwood.base.notices import InputError, Message, Notice, Option
 from sapwood.reading.cell_text import is_number_like, shortened
 from sapwood.reading.column_names import folded, usable_name
-from sapwood.reading.columns.numbers import are_floats
+from sapwood.reading.columns.numbers import are_floats, has_code_name
+from sapwood.reading.formats import dialects
 from sapwood.reading.formats.source import InputFile, count_bytes, text_blocks
-from sapwood.reading.header import HEAD_ROWS, Header, find_header, name_columns, usual_width
-from sapwood.reading.options import ReadOptions
+from sapwood.reading.header import (
+    HEAD_ROWS,
+    Header,
+    clean_labels,
+    looks_like_data,
+    name_columns,
+    usual_width,
+)
+from sapwood.reading.header_rows import read_header
+from sapwood.reading.options import WHITESPACE, ReadOptions
 from sapwood.reading.raw_table import CellBlock, RawTable, TextRow
 from sapwood.reading.size_limits import check_width, with_width_checked
 
 _SEPARATORS = ",;\t|"
+_INNER_BLANK = re.compile(r"\S[ \t]+\S")
+_MOST_TITLE_LINES = 3
 _ROWS_TO_TRUST_FLOATS = 1_000
 
 
@@ -32,7 +44,8 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
-    chunks = with_width_checked(file.chunks, options.separator or _SEPARATORS)
+    asked = " \t" if options.separator == WHITESPACE else options.separator
+    chunks = with_width_checked(file.chunks, asked or _SEPARATORS)
     blocks = text_blocks(chunks, options.encoding)
     n_head = HEAD_ROWS + (options.header or 0)
     first_blocks = []
@@ -41,16 +54,22 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         if line + count_bytes(block, "\n") > n_head:
             break
     text = b"".join(first_blocks)
-    head = [line.decode() + "\n" for line in text.split(b"\n", n_head)[:-1]]
+    head = _lines(text, n_head)
     _refuse_other_content(head)
     # Excel lets a first line such as `sep=;` declare the separator.
     declared = re.fullmatch(r'"?sep=([,;\t| :])"?[,;\t]*\n', head[0], re.I) if head else None
     if declared:
         head[0], text = "\n", text[text.index(b"\n") :]
-    separator = options.separator or (declared[1] if declared else _choose_separator(head))
-    rows = _head_rows(head, separator)
     notices: list[Notice] = []
-    header = find_header(rows, options.header, "line", notices)
+    given = options.separator or (declared[1] if declared else None)
+    dialect = _choose_dialect(head, text, given, options, notices)
+    text, separator = dialect.respelled(text), dialect.mark
+    blocks = ((line, dialect.respelled(block)) for line, block in blocks)
+    head = _lines(text, n_head)
+    rows = _head_rows(head, separator)
+    if options.edition >= 2 and options.header != 0:
+        rows = _with_header_mended(rows, head, dialect)
+    header = read_header(rows, options, "line", notices)
     check_width(len(header.labels))
     if len(header.labels) == 1 and not options.separator:
         notices.extend(_one_column_notice(rows))
@@ -62,9 +81,80 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         for position, label in enumerate(header.labels)
         if label and not keep_text and folded(usable_name(label)) not in categorical
     }
-    table = name_columns(header, _Splitter(separator, header, floats, notices).split(body), notices)
-    table.line_noun, table.separator = "line", separator
+    floats -= {position for position in floats if has_code_name(header.labels[position])}
+    splitter = _Splitter(separator, header, floats, notices)
+    table = name_columns(header, splitter.split(body), notices)
+    table.line_noun, table.separator, table.title_lines = "line", separator, splitter.title_lines
     return table
+
+
+class _Dialect(NamedTuple):
+    separator: str
+    has_single_quotes: bool
+
+    @property
+    def mark(self) -> str:
+        """The separator of the respelled text."""
+        return "\t" if self.separator == WHITESPACE else self.separator
+
+    def respelled(self, text: bytes) -> bytes:
+        if self.has_single_quotes:
+            text = dialects.with_double_quotes(text, self.separator)
+        return dialects.with_tabs(text) if self.separator == WHITESPACE else text
+
+    def rows(self, head: Sequence[str]) -> list[TextRow]:
+        return _head_rows(_lines(self.respelled("".join(head).encode()), len(head)), self.mark)
+
+
+def _lines(text: bytes, count: int) -> list[str]:
+    return [line.decode() + "\n" for line in text.split(b"\n", count)[:-1]]
+
+
+def _choose_dialect(
+    head: list[str], text: bytes, separator: str | None, options: ReadOptions, notices: list[Notice]
+) -> _Dialect:
+    def dialect(mark: str) -> _Dialect:
+        return _Dialect(mark, options.edition >= 2 and dialects.has_single_quotes(text, mark))
+
+    if separator:
+        return dialect(separator)
+    marked = _choose_separator(head, dialect)
+    is_one_name = bool(head) and folded(head[0]) in map(folded, options.known_header)
+    if options.edition < 2 or is_one_name or not any(map(_INNER_BLANK.search, head[-3:])):
+        return marked
+    spaced = dialect(WHITESPACE)
+    rows = spaced.rows(head)
+    if not dialects.is_lined_up(head, marked.rows(head), rows):
+        return marked
+    width = usual_width(rows)[0]
+    n_figures = dialects.count_figures([row for row in rows if len(row.cells) == width])
+    if n_figures < min(width, 3) and not dialects.is_aligned(head):
+        message = Message(
+            f"The lines were split at their spaces, into {width} columns. Confirm it with ",
+            Message(Option("separator", WHITESPACE), ", or use ", Option("separator", "tab")),
+            " if each line is one phrase.",
+        )
+        notices.append(Notice("split-at-spaces", message))
+    return spaced
+
+
+def _with_header_mended(rows: list[TextRow], head: list[str], dialect: _Dialect) -> list[TextRow]:
+    """Make room for R's row names, which have no name, and split names that follow a `#`."""
+    width = usual_width(rows[1:])[0]
+    at = next((at for at, row in enumerate(rows) if len(row.cells) == width), 0)
+    if not at or width < 2:
+        return rows
+    above, below = rows[at - 1], [row for row in rows[at:] if len(row.cells) == width]
+    is_spaced, cells = dialect.separator == WHITESPACE, above.cells
+    if is_spaced and cells[0].startswith("# ") and len(words := cells[0].split()[1:]) == width:
+        cells = words if any(map(is_number_like, below[0].cells)) else cells
+    elif len(cells) == width - 1 > 1 and any(row.cell(width - 1) for row in below):
+        names = [row.cell(0) for row in below]
+        are_quoted = all(head[row.line - 1].startswith('"') for row in (above, *below))
+        are_counted = names == [str(number + 1) for number in range(len(names))]
+        is_r = are_quoted or (is_spaced and (are_counted or looks_like_data(below[0], below[1:])))
+        cells = ["", *cells] if is_r and len(set(names)) == len(names) else cells
+    return [*rows[: at - 1], TextRow(above.line, cells), *rows[at:]]
 
 
 def _refuse_other_content(head: Sequence[str]) -> None:
@@ -83,7 +173,7 @@ def _one_column_notice(rows: Sequence[TextRow]) -> list[Notice]:
         if all(mark in row.cell(0) for row in rows):
             message = Message(
                 f"The table has one column, and every line holds {mark!r}. If that separates the ",
-                Message("cells, use ", Option("separator", mark)),
+                Message("cells, use ", Option("separator", WHITESPACE if mark == " " else mark)),
                 ", and remove any quotes around whole lines.",
             )
             return [Notice("one-column", message)]
@@ -117,11 +207,11 @@ def _head_rows(head: Sequence[str], separator: str) -> list[TextRow]:
     return [row for row in rows if row.filled]
 
 
-def _choose_separator(head: Sequence[str]) -> str:
+def _choose_separator(head: Sequence[str], dialect: Callable[[str], _Dialect]) -> _Dialect:
     """The mark that gives the most rows of one width, and then the most numbers and dates."""
 
-    def score(separator: str) -> tuple[int, float, int]:
-        rows = _head_rows(head, separator)
+    def score(candidate: _Dialect) -> tuple[int, float, int]:
+        rows = candidate.rows(head)
         width, n_regular = usual_width(rows)
         if not n_regular or (2 * n_regular < len(rows) and len(rows[0].cells) == 1):
             return 0, 0.0, 0
@@ -132,7 +222,7 @@ def _choose_separator(head: Sequence[str]) -> str:
         return max(1, n_regular - misfits), sum(map(is_number_like, cells)) / len(cells), width
 
     marks = [mark for mark in _SEPARATORS if mark == "," or any(mark in line for line in head)]
-    return max(marks, key=score) if len(marks) > 1 else ","
+    return max(map(dialect, marks), key=score) if len(marks) > 1 else dialect(",")
 
 
 class _Splitter:
@@ -149,6 +239,10 @@ class _Splitter:
         # Rows may omit the unnamed columns at the end, which a trailing separator makes.
         self.min_width = max((at + 1 for at, label in enumerate(header.labels) if label), default=1)
         self.footnotes: list[TextRow] = []
+        self.first_labels = [*filter(None, header.rows[0] if header.rows else header.labels)]
+        self.title_lines: set[int] = set()
+        self.last_blank_line = -1
+        self.is_set_apart = False  # Whether a blank line stands above the footnotes.
 
     def split(self, blocks: Iterator[tuple[int, bytes]]) -> Iterator[CellBlock]:
         unclosed, opened_on = b"", 0
@@ -162,6 +256,8 @@ class _Splitter:
             yield block
         if unclosed:
             raise _open_quote_error(opened_on)
+        if not all(map(_is_note, self.footnotes)):
+            raise self._ragged_error(self.footnotes[0])
         if self.footnotes:
             first = self.footnotes[0]
             message = (
@@ -241,24 +337,47 @@ class _Splitter:
 
     def _to_block(self, rows: Sequence[TextRow]) -> CellBlock:
         """The rows of data, padded or cut to the header's width."""
-        rows = [row for row in rows if self._is_data(row)]
+        kept: list[TextRow] = []
+        for row in rows:
+            if self.footnotes and self._starts_block(row):
+                self.title_lines.update(title.line for title in self.footnotes)
+                kept += self.footnotes
+                self.footnotes = []
+            if self._is_data(row):
+                kept.append(row)
+        rows = kept
         padding = [""] * self.width
         cells = [[*row.cells, *padding][: self.width] for row in rows]
         frame = pl.DataFrame(cells, schema=dict.fromkeys(self.names, pl.String), orient="row")
         lines = pl.Series([row.line for row in rows], dtype=pl.Int64)
         return CellBlock(frame.select(pl.all().replace("", None)), lines)
 
+    def _starts_block(self, row: TextRow) -> bool:
+        """Whether the lines held above a row were a title, and not a row that was cut short."""
+        if len(row.cells) < self.min_width - 1 or len(row.filled) < 2:
+            return False
+        is_comment = all(map(_is_note, self.footnotes)) and (
+            self.is_set_apart or self.footnotes[0].cell(0).startswith(("#", "|"))
+        )
+        is_header = clean_labels(row.filled) == self.first_labels
+        return is_comment or (is_header and all(map(_could_be_title, self.footnotes)))
+
     def _is_data(self, row: TextRow) -> bool:
-        """Whether a row is data. A lone cell is a footnote, unless more data follows it."""
+        """Whether a row is data. A lone cell is a footnote or a title, or else ragged."""
         size = len(row.cells)
         if size == self.width and size > 1 and not self.footnotes:
             return True
         if not row.filled:
+            self.last_blank_line = row.line
             # In a table of one column, a blank line is a missing value.
             return self.width == 1
-        if size == 1 < self.min_width and not is_number_like(row.filled[0]):
-            self.footnotes.append(row)
-            return False
+        # A title that holds the separator has several cells, and one such as 2024 is a number.
+        if size < self.min_width or any(cell.strip() for cell in row.cells[self.width :]):
+            if not self.footnotes:
+                self.is_set_apart = self.last_blank_line == row.line - 1
+            if _is_note(row) or (len(self.footnotes) < _MOST_TITLE_LINES and self.width > 1):
+                self.footnotes.append(row)
+                return False
         if self.footnotes:
             raise self._ragged_error(self.footnotes[0])
         if size < self.min_width or any(cell.strip() for cell in row.cells[self.width :]):
@@ -278,6 +397,15 @@ class _Splitter:
             f"{self.width}, so {fault}. If the file was split wrongly, use ",
             Message(Option("separator"), " or ", Option("header"), "."),
         )
+
+
+def _is_note(row: TextRow) -> bool:
+    return len(row.cells) == 1 and not is_number_like(row.filled[0])
+
+
+def _could_be_title(row: TextRow) -> bool:
+    """Whether a row has no number but a year."""
+    return all(re.fullmatch("[12][0-9]{3}", cell) for cell in filter(is_number_like, row.filled))
 
 
 def _is_well_quoted(text: bytes, separator: str) -> bool:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from sapwood.reading.cell_text import clean_text, is_blank
-from sapwood.reading.header import Header, looks_like_data
+from sapwood.reading.cell_text import is_blank
+from sapwood.reading.header import Header, clean_labels, looks_like_data
 from sapwood.reading.non_data_rows import _TOTAL
 from sapwood.reading.raw_table import CellBlock, TextRow
 
@@ -70,8 +70,8 @@ def merged_header(rows: Sequence[TextRow], merges: Sequence[Merge]) -> Header | 
         return None
     levels = [_spread(row, merges) for row in rows[start : end + 1]]
     names = [" ".join(dict.fromkeys(filter(None, parts))) for parts in zip(*levels, strict=True)]
-    labels = clean_text(pl.Series(names, dtype=pl.String)).str.replace_all(r"\s+", " ")
-    return Header(rows[end].line, labels.to_list())
+    written = tuple(clean_labels(row.cells) for row in rows[start : end + 1])
+    return Header(rows[end].line, clean_labels(names), written)
 
 
 def _spread(row: TextRow, merges: Sequence[Merge]) -> list[str]:

@@ -20,7 +20,8 @@ from sapwood.reading.formats.merged_cells import filled_in, merged_header
 from sapwood.reading.formats.sheet_cells import sheet_text
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.formats.workbook_parts import WorkbookParts
-from sapwood.reading.header import HEAD_ROWS, find_header, name_columns
+from sapwood.reading.header import HEAD_ROWS, name_columns
+from sapwood.reading.header_rows import read_header
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import RawTable
 from sapwood.reading.size_limits import check_width
@@ -46,8 +47,9 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         remedy = Message("Choose another with ", Option("sheet"), ".")
         raise InputError(f"Sheet {name!r} is empty: it has no rows. ", remedy)
     head = block.filter(~blank).slice(0, HEAD_ROWS + (options.header or 0)).text_rows()
-    header = merged_header(head, merges) if options.header is None else None
-    header = header or find_header(head, options.header, "row", notices)
+    is_free = options.header is None and options.header_rows is None
+    header = merged_header(head, merges) if is_free else None
+    header = header or read_header(head, options, "row", notices)
     body = filled_in(block.filter(block.lines > header.line), merges, header.labels)
     return name_columns(header, iter([body]), notices, decimal_point_columns)
 

@@ -13,7 +13,7 @@ import polars as pl
 from sapwood.data.schema import Column
 from sapwood.export.wording import exact, rounded
 from sapwood.reading.cell_text import MISSING_MARKERS, ascii_forms
-from sapwood.reading.column_names import missing_words
+from sapwood.reading.column_names import words_by_column
 from sapwood.reading.columns.clock import MINUTES_FIRST
 from sapwood.reading.columns.levels import fold_case_and_zeros
 from sapwood.reading.columns.numbers import mark_evidence, parse_numbers
@@ -31,7 +31,7 @@ class Fields:
     def __init__(self, tree: Tree, training_notes: Mapping[str, Any]) -> None:
         self.tree, names = tree, tree.schema.names
         missing, self.notations = read_notes(training_notes, names)
-        self.gap_words = missing_words(missing, names)
+        self.gap_words = words_by_column(missing, names)
         self.marks = {each["decimal"] for each in self.notations.values() if "decimal" in each}
         self.usual_mark = "," if self.marks == {","} else "."
         # A category such as "1,5" sways the reader too.
@@ -44,7 +44,9 @@ class Fields:
         column = self.tree.schema.columns[feature]
         field = {"feature": feature, "name": column.name, "unit": "", "hint": "", "options": []}
         words = self.gap_words[column.name]
-        reading: dict[str, Any] = {"kind": column.kind, "gapWords": [*_GAP_MARKERS, *words]}
+        # A word such as NA that is one of the levels is no gap.
+        gap_words = [word for word in (*_GAP_MARKERS, *words) if word not in column.levels]
+        reading: dict[str, Any] = {"kind": column.kind, "gapWords": gap_words}
         if column.kind in ("number", "long"):
             notation = self.notations[column.name]
             mark = notation.get("decimal", self.usual_mark)

@@ -47,6 +47,9 @@ class StoredReadOptions(_Copy, frozen=True):
     sample: int | None
     seed: int
     edition: int = 1
+    header_rows: int | None = None
+    not_missing: tuple[str, ...] = ()
+    century: tuple[str, ...] = ()
 
     def restore(self) -> ReadOptions:
         return ReadOptions(**asdict(self))
