@@ -143,7 +143,7 @@ def text_blocks(chunks: Iterator[bytes], encoding: str | None) -> Iterator[tuple
     """Yield blocks of whole lines, as (number of the first line, UTF-8 text with line feeds)."""
     label = encoding or "utf-8"
     try:
-        "".encode(label)  # Unlike a lookup, this refuses codecs that are not for text.
+        "a".encode(label, "replace")  # Unlike a lookup, this refuses codecs not meant for files.
     except (LookupError, ValueError):
         remedy = Message("Give ", Option("encoding"), " a name such as gbk or cp1252.")
         raise InputError(f"There is no encoding {label!r}. ", remedy) from None
