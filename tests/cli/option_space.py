@@ -80,6 +80,7 @@ VALUES = {
 }  # fmt: skip
 _TABLES_OUT = [None, "-", "o.csv", "o.tsv", "o.csv.gz", "o.parquet"]
 OWN_VALUES = {
+    ("describe", "--target"): ["{y}", None],
     ("predict", "--out"): _TABLES_OUT,
     ("segments", "--out"): _TABLES_OUT,
     ("score", "--out"): [None, "out", "o.html"],
@@ -119,7 +120,9 @@ def space_of(command, kind=None):
             {key: [v for v in rule[key] if v in factors[key]] for key in rule} for rule in rules
         ]
 
-    rules = [*_of_targets(given), *_of_files(given), *_OWN_RULES[command](given, but)]
+    # `describe` lists a target that will not do among its errors, and goes on.
+    of_targets = [] if command == "describe" else _of_targets(given)
+    rules = [*of_targets, *_of_files(given), *_OWN_RULES[command](given, but)]
     return Space(factors, own(rules), own(_slow(given, but)))
 
 
@@ -167,6 +170,10 @@ def _of_fit(given, but):
     ]
 
 
+def _of_describe(given, but):
+    return [{"--task": given("--task"), "--target": [None]}]
+
+
 def _of_compare(given, but):
     return [{"kind": [NUMBERS], "--models": [",".join(CLASS_MODELS)]}]
 
@@ -211,6 +218,7 @@ def _of_show(given, but):
 
 
 _OWN_RULES = dict.fromkeys(COMMANDS, _of_runs) | {
+    "describe": _of_describe,
     "fit": _of_fit,
     "compare": _of_compare,
     "score": _of_score,
