@@ -5,10 +5,12 @@ import zipfile
 from datetime import date, datetime, time, timedelta
 
 import pytest
+import xlsxwriter
 
+from sapwood import InputError
 from sapwood.reading.formats.registry import open_table
 from sapwood.reading.options import ReadOptions
-from tests.reading.saved import as_file, codes, load, ods, workbook, xls, xlsx, zipped
+from tests.reading.saved import as_file, codes, load, ods, workbook, written, xls, xlsx, zipped
 
 each_kind = pytest.mark.parametrize("save", [xlsx, xls, ods])
 _ = None
@@ -122,3 +124,13 @@ def test_any_error_cell_is_a_gap_with_a_warning(word):
     assert table.frame.rows() == [(1, 2), (3, None)]
     assert codes(table) == ["error-cells"]
     assert f"'{word}' on row 4, column C" in table.notices[0].message
+
+
+def test_a_stray_cell_in_the_far_corner_is_named():
+    def write(file):
+        with xlsxwriter.Workbook(file) as book:
+            (sheet := book.add_worksheet()).write("A1", "a")
+            sheet.write("XFD1048576", "b")
+
+    with pytest.raises(InputError, match="stray cell"):
+        load(written(write))

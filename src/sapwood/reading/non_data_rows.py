@@ -174,7 +174,7 @@ def _footer_rows(block: CellBlock) -> Iterator[_Suspect]:
         position, label = words[0]
         if (block.cells.to_series(position).cast(pl.String).str.strip_chars() == label).sum() > 1:
             return  # A category that happens to be called Total or Average.
-        if _TOTAL.fullmatch(label.rstrip(":： ")) and (
+        if is_total_label(label) and (
             len(words) == 1
             or _has_column_sum(block, row)
             or position in number_columns(rows, len(row.cells))
@@ -184,6 +184,10 @@ def _footer_rows(block: CellBlock) -> Iterator[_Suspect]:
             yield "footnote", "a note", row
         else:
             return
+
+
+def is_total_label(cell: str) -> bool:
+    return _TOTAL.fullmatch(cell.strip().rstrip(":： ")) is not None
 
 
 def _has_column_sum(block: CellBlock, row: TextRow) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from sapwood.reading.cell_text import is_blank
 from sapwood.reading.header import Header, clean_labels, looks_like_data
-from sapwood.reading.non_data_rows import _TOTAL
+from sapwood.reading.non_data_rows import is_total_label
 from sapwood.reading.raw_table import CellBlock, TextRow
 
 _MAX_HEADER_ROWS = 4
@@ -40,7 +40,7 @@ def filled_in(block: CellBlock, merges: Sequence[Merge], labels: Sequence[str]) 
         if not 0 <= row < cells.height or blank[row, left] or (n_filled[row] == 1 and left < right):
             continue
         value = cells[row, left]
-        if top == bottom and _TOTAL.fullmatch(value.strip(":： ")):
+        if top == bottom and is_total_label(value):
             continue
         span = slice(row, bottom - first + 1)
         # A column without a name only makes its neighbour wider.

@@ -71,6 +71,11 @@ def _naming_damage(content: bytes) -> Iterator[None]:
             raise
         refuse_other_documents(content)
         cause = str(error).partition("\n")[0]
+        if cause.startswith("Cell limit exceeded"):
+            raise InputError(
+                f"The sheet is too large ({cause}). Clear any stray cell far below or beside the "
+                "table, or save the table as CSV."
+            ) from None
         raise InputError(
             f"The file cannot be read as a workbook ({cause}). It may be damaged, or another kind "
             "of document. Save it as xlsx or CSV."
