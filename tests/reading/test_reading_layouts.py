@@ -115,6 +115,18 @@ def test_categories_alone_show_that_there_is_no_header():
     assert load(cars).frame.shape == (4, 4)
 
 
+def test_first_rows_with_gaps_are_data_too():
+    rows = "a,,n,,\n" + "a,x,n,p,q\nb,y,m,p,r\nb,x,n,s,r\n" * 2
+    assert load(rows).frame.shape == (7, 5)
+
+
+@pytest.mark.parametrize("mark", [",", " ", "，", "\u3000", "\t"])
+def test_the_watermelon_table_is_read_however_it_was_typed(mark):
+    text = "编号,色泽,密度,含糖率,好瓜\n1,青绿,0.697,0.46,是\n2,乌黑,0.774,0.376,否\n"
+    table = load(text.replace(",", mark))
+    assert (table.frame.row(0), codes(table)) == ((1, "青绿", 0.697, 0.46, "是"), [])
+
+
 @pytest.mark.parametrize("names", ["land,2019,2020,2021", "0,1,2,3", "land,400.5,401,401.5"])
 def test_numbers_in_order_stay_names(names):
     body = "".join(f"{n * 7},{n}.5,{9 - n},{n % 3}\n" for n in range(8))
@@ -238,6 +250,14 @@ def test_columns_lined_up_with_blanks_are_split(text, names, first):
 )
 def test_one_column_of_phrases_stays_whole(text):
     assert load(text).frame.columns == [text.partition("\n")[0]]
+
+
+def test_one_new_line_without_a_header_is_split_as_in_training():
+    assert read_new("1.5 2 a\n0.5 7 b\n2.5 1 a\n3.5 1 b\n", "2.5 3 b\n").frame.row(0) == (
+        2.5,
+        3,
+        "b",
+    )
 
 
 def test_a_doubtful_split_at_spaces_is_never_silent():

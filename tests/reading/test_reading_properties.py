@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sapwood.base.notices import InputError
 from sapwood.data.encode import encode, encode_as
 from sapwood.reading.batches import read_batches
-from sapwood.reading.formats import delimited
+from sapwood.reading.formats import splitter as splitting
 from sapwood.reading.header import Header
 from tests.reading.saved import as_file, load
 
@@ -72,7 +72,7 @@ def test_a_random_table_comes_back(rows, separator, line_end, quoting, encoding)
 @given(st.lists(st.sampled_from(['"', '""', ",", ",", "\n", "a", "a,b,c\n", '"a\n,"', ",,\n"])))
 def test_polars_splits_a_block_as_the_csv_module_does(pieces):
     def split():
-        splitter = delimited._Splitter(",", Header(0, ["a", "b", "c"]), set(), [])
+        splitter = splitting.Splitter(",", Header(0, ["a", "b", "c"]), set(), [])
         try:
             ((cells, lines),) = splitter.split(iter([(1, "".join([*pieces, "\n"]).encode())]))
         except InputError as error:
@@ -81,7 +81,7 @@ def test_polars_splits_a_block_as_the_csv_module_does(pieces):
         return [(line, row) for line, row in rows if any(row)]
 
     fast = split()
-    with mock.patch.object(delimited._Splitter, "_split_with_polars", return_value=None):
+    with mock.patch.object(splitting.Splitter, "_split_with_polars", return_value=None):
         assert fast == split()
 
 
@@ -90,7 +90,7 @@ def test_the_check_of_quotes_accepts_just_the_grammar_of_csv():
     for size in range(8):
         for marks in itertools.product('"a;\n', repeat=size):
             text = "".join(marks) + "\n"
-            assert delimited._is_well_quoted(text.encode(), ";") == bool(grammar.fullmatch(text))
+            assert splitting._is_well_quoted(text.encode(), ";") == bool(grammar.fullmatch(text))
 
 
 def read_both_ways(content, **options):

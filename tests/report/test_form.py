@@ -40,6 +40,10 @@ MOMENTS = [
 ODD = {
     **dict.fromkeys(("dose", "count"), NUMBERS),
     **dict.fromkeys(("day", "seen"), MOMENTS),
+    "took": [
+        *("8:30", "08:30:15", "8:30:15 PM", "12:05am", "13:00 pm", "34:00:00", "8:60", "8:", "9pm"),
+        *("30600", "1.5", "1,5", "1:23.4", "-0:30", "1 day, 2:00:00", "-999"),
+    ],
     "code": [
         f"{LONG + 1}",
         f"+{LONG}",
@@ -97,6 +101,7 @@ def fitted(request, tmp_path_factory):
         "count": lambda n: str(n * 7) if n % 50 else "-999",
         "day": lambda n: f"{start + timedelta(days=n // 2):%Y-%m-%d}",
         "seen": lambda n: f"{start + timedelta(minutes=617 * n):%Y-%m-%dT%H:%M}+01:00",
+        "took": lambda n: f"{n // 12}:{n % 12 * 5:02}",
         "code": lambda n: str(LONG + n - 180),
         "shop": lambda n: shops[n],
     }

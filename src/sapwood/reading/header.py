@@ -18,6 +18,7 @@ class Header(NamedTuple):
     line: int  # The data starts below this line.
     labels: list[str]  # Empty where a column has no name.
     rows: tuple[list[str], ...] = ()  # The cells of each of its rows, by which a repeat is known.
+    is_written: bool = True  # Whether the file has a header, and not just titles or nothing.
 
 
 def usual_width(rows: Sequence[TextRow]) -> tuple[int, int]:
@@ -53,7 +54,8 @@ def no_header(rows: Sequence[TextRow]) -> Header:
     """Numbered names for data that start at the first row that is no title."""
     width = usual_width(rows)[0]
     first = next((row for row in rows if len(row.cells) > 1), rows[0])
-    return Header(first.line - 1, [f"column_{position + 1}" for position in range(width)])
+    labels = [f"column_{position + 1}" for position in range(width)]
+    return Header(first.line - 1, labels, is_written=False)
 
 
 def _guess_header(rows: Sequence[TextRow]) -> int:
@@ -105,17 +107,23 @@ def _has_numbers_like(row: TextRow, below: Sequence[TextRow]) -> bool:
     return bool(positions) and all(is_number_like(row.cell(at)) for at in positions)
 
 
-def _header_notices(rows: Sequence[TextRow], index: int, line_noun: str) -> Iterator[Notice]:
+def skipped_rows_notices(rows: Sequence[TextRow], index: int, line_noun: str) -> Iterator[Notice]:
+    """Note what stands above the table, which starts at `index`."""
     header = rows[index]
     # A title fills one cell, and needs no notice.
     if skipped := [row for row in rows[:index] if len(row.filled) > 1]:
         text = (
-            f"The column names were taken from {line_noun} {header.line}, and {line_noun} "
+            f"The table was taken to start on {line_noun} {header.line}, and {line_noun} "
             f"{skipped[0].line} ({skipped[0].preview()}) was left out. If that is wrong, give the "
             f"{line_noun} of the names with "
         )
         remedy = Message(Option("header"), ", and the number of their rows with ")
         yield Notice("rows-above-header", Message(text, remedy, Option("header_rows"), "."))
+
+
+def _header_notices(rows: Sequence[TextRow], index: int, line_noun: str) -> Iterator[Notice]:
+    header = rows[index]
+    yield from skipped_rows_notices(rows, index, line_noun)
     if _has_numbers_like(header, rows[index + 1 :]):
         message = Message(
             f"The header on {line_noun} {header.line} ({header.preview()}) looks like data. Use ",
@@ -165,7 +173,7 @@ def name_columns(
             name for position, name in names.items() if position in decimal_point_columns
         },
         free_form=True,
-        header_line=header.line,
+        header_line=header.line if header.is_written else 0,
         header_cells={
             name: [row[int(position)] for row in header.rows] for position, name in names.items()
         },

@@ -16,6 +16,7 @@ from sapwood.reading.header import (
     no_header,
     number_columns,
     present_cells,
+    skipped_rows_notices,
 )
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import TextRow
@@ -51,11 +52,15 @@ def read_header(rows: Rows, options: ReadOptions, line_noun: str, notices: list[
         notices += doubts if count == 1 else []
         return _joined(rows[start : start + count])
     readings = [(_joined(rows[at : at + 1]), doubts)]
-    if stop - start > 1:
-        joined = _joined(rows[start:stop])
-        readings.insert(0, (joined, [_several_rows_notice(rows[start:stop], line_noun)]))
-    elif may_move and _is_first_of_its_kind(rows[at], rows[at + 1 :]):
-        readings.insert(0, (no_header(rows[at:]), [_no_header_notice(rows[at], line_noun)]))
+    first = _first_row_of_data(rows, at) if may_move else None
+    if first is not None and first <= start:
+        above = skipped_rows_notices(rows, first, line_noun)
+        notice = _no_header_notice(rows[first], line_noun)
+        readings.insert(0, (no_header(rows[first:]), [*above, notice]))
+    elif stop - start > 1:
+        above = skipped_rows_notices(rows, start if may_move else 0, line_noun)
+        notice = _several_rows_notice(rows[start:stop], line_noun)
+        readings.insert(0, (_joined(rows[start:stop]), [*above, notice]))
     if known := options.known_header:
         if as_trained := _header_as_trained(rows, at, may_move, known):
             return as_trained
@@ -179,6 +184,14 @@ def _is_data(rows: Rows) -> bool:
     return bool(rows) and looks_like_data(rows[0], rows[1:])
 
 
+def _first_row_of_data(rows: Rows, at: int) -> int | None:
+    """Where data start in a file without a header. Rows with gaps may have passed for titles."""
+    width = len(rows[at].cells)
+    full = (index for index in range(at + 1) if len(rows[index].cells) == width)
+    first = next(index for index in full if index == at or len(rows[index].filled) > 1)
+    return first if _is_first_of_its_kind(rows[first], rows[first + 1 :]) else None
+
+
 def _is_first_of_its_kind(row: TextRow, below: Rows) -> bool:
     """Whether a row that would be the header is plainly one more row of data."""
     below = [other for other in below if other.filled != row.filled]
@@ -192,7 +205,7 @@ def _is_first_of_its_kind(row: TextRow, below: Rows) -> bool:
     numbers = number_columns(below, min(len(row.cells), _MOST_JUDGED))
     if not numbers:
         return len(usual) >= 2 and len(usual) >= 4 * (len(words) - len(usual))
-    if set(numbers).intersection(words) or len(words) == len(cells):
+    if set(numbers) & set(words) - set(usual) or len(words) == len(cells):
         return False
     if len(usual) > len(odd):
         return True

@@ -22,6 +22,7 @@ _MIN_VALUES_WIDTH = 28  # With less room beside the name, the values go under it
 _MAX_LEVEL, _MAX_DIGITS = 30, 12
 _FORMAT_NAMES = {"delimited": "text"}
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_SEPARATOR_NAMES["whitespace"] = "spaces or tabs"
 
 
 def description_screen(

@@ -63,6 +63,7 @@ def with_tabs(text: bytes) -> bytes:
             return [b" ".join(line.split())]
         return _WORD.findall(line.replace(b'\\"', b'""')) if b'"' in line else line.split()
 
+    text = text.replace("\u3000".encode(), b" ")  # The space of Chinese and Japanese keyboards.
     return b"\n".join(b"\t".join(cells(line)) for line in text.split(b"\n"))
 
 
@@ -86,7 +87,7 @@ def is_lined_up(head: Sequence[str], marked: Sequence[TextRow], spaced: Sequence
             return width >= marked_width + 3 and n_figures >= width - marked_width + 1
         is_ragged = any(len(row.cells) > width for row in marked) or width >= marked_width
         return is_ragged and n_regular >= n_marked and n_figures > 0 and rows[-1] is spaced[-1]
-    if all(_GROUPED_DIGITS.fullmatch(line.strip()) for line in lines[1:]):
+    if could_be_thousands(lines) and (len(spaced[0].cells) != width or n_regular < 6):
         return False
     # The name over a column of phrases, such as `12 kg`, seldom has as many words as they do.
     first = spaced[0]
@@ -96,6 +97,11 @@ def is_lined_up(head: Sequence[str], marked: Sequence[TextRow], spaced: Sequence
     if is_short and lacks_names and n_figures < min(width, 3) and not is_aligned(lines):
         return False
     return n_figures > 0 or (width > 2 and n_regular > 4) or is_aligned(lines)
+
+
+def could_be_thousands(lines: Sequence[str]) -> bool:
+    """Whether each line below the first may be one number, as `12 500` is."""
+    return all(_GROUPED_DIGITS.fullmatch(line.strip()) for line in lines[1:])
 
 
 def count_figures(rows: Sequence[TextRow]) -> int:
