@@ -55,6 +55,7 @@ KEPT = {
     "duration": (pa.array([timedelta(hours=34), -timedelta(seconds=1.5)]), [122_400, -1.5]),
     "time": (pa.array([time(8, 30), time(0, 0, 1, 500_000)]), [30_600, 1.5]),
     "interval": (pd.arrays.IntervalArray.from_tuples([(0, 1.5), None]), ["(0.0, 1.5]", None]),
+    "endless duration": (pa.array([2**62, 1], pa.duration("ms")), [None, 0.001]),
     "null": (pa.nulls(2), [None, None]),
     "uuid": (pa.array([UUID(int=1).bytes], pa.uuid()), [str(UUID(int=1))]),
     "bool8": (pa.array([1, 0], pa.bool8()), [True, False]),
@@ -121,6 +122,11 @@ def test_a_stored_decimal_has_a_point_whatever_the_training_table_had():
         1.25,
         2.125,
     ]
+
+
+def test_a_time_is_written_out_with_its_fraction():
+    batch = read_new("x\n1\n2\n", parquet(table_of(KEPT["time"][0])))
+    assert batch.text["x"].to_list() == ["08:30:00", "00:00:01.500"]
 
 
 def test_the_bands_of_pandas_cut_keep_their_order():

@@ -73,6 +73,10 @@ def shortened(text: str, max_length: int = 40) -> str:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Time:
+        return cells.dt.to_string("%T%.f")  # A cast would drop fractions of a second.
+    if cells.dtype == pl.Duration("ms"):  # Only these can be too long for Python.
+        cells = cells.dt.total_microseconds().cast(pl.Duration("us"))
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
         text = [None if cell is None else str(cell) for cell in cells.to_list()]
         return pl.Series(cells.name, text, dtype=pl.String)
