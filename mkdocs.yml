@@ -31,6 +31,7 @@ nav:
       - metrics.md
       - coming-from-scikit-learn.md
       - table-formats.md
+      - labelled-files.md
       - stored-tables.md
       - run-folder.md
       - model-file.md

@@ -16,7 +16,7 @@ _MODELS_HELP = (
 def compare(
     table: o.Table,
     *,
-    target: o.Target,
+    target: o.TargetOrLast = None,
     models: Annotated[str, o.option(None, "A,B", _MODELS_HELP)] = _USUAL_MODELS,
     search: Annotated[
         Literal["grid", "random", "bayes"] | None,
@@ -57,7 +57,7 @@ def compare(
         result = compare_table(
             table,
             ReadOptions(**columns, **file, seed=seed),
-            Roles(target=target, task=task, group=group, time=time, keep=keep or ()),
+            Roles(target=target or "", task=task, group=group, time=time, keep=keep or ()),
             CVOptions(cv=fold_count(cv), seed=seed, n_jobs=jobs or -1, scheduler=scheduler),
             names=models.replace(",", " ").split(),
             search=search,

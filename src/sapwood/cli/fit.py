@@ -22,7 +22,7 @@ def fit(
     context: typer.Context,
     table: o.Table,
     *,
-    target: o.Target,
+    target: o.TargetOrLast = None,
     out: Annotated[str | None, o.option(None, "RUN", "The run folder. Default: TABLE-run.")] = None,
     task: o.Task = None,
     as_json: o.AsJson = False,
@@ -64,7 +64,7 @@ def fit(
         saved = fit_run(
             table,
             ReadOptions(**columns, **file),
-            Roles(target=target, task=task, group=group, time=time, keep=keep or ()),
+            Roles(target=target or "", task=task, group=group, time=time, keep=keep or ()),
             CVOptions(cv=fold_count(cv), seed=seed, n_jobs=jobs or -1, scheduler=scheduler),
             recipe=Recipe(method, params, positive, metric),
             test_size=sealed_size(test),

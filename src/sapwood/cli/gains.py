@@ -10,7 +10,7 @@ from sapwood.reading.options import ReadOptions
 def gains(
     table: o.Table,
     *,
-    target: o.Target,
+    target: o.TargetOrLast = None,
     steps: Annotated[
         bool, o.switch("--steps", "Print the arithmetic, as on a blackboard.")
     ] = False,
@@ -28,15 +28,18 @@ def gains(
     from sapwood.cli import console
     from sapwood.cli.progress import working
     from sapwood.report.gains_text import steps_text, table_text
+    from sapwood.report.run_text import default_target_words
     from sapwood.report.summaries import gains_summary, to_json
     from sapwood.workflow.dataset import Roles
     from sapwood.workflow.gains import table_gains
 
-    roles = Roles(target=target, task=task, keep=keep or ())
+    roles = Roles(target=target or "", task=task, keep=keep or ())
     with working("Weighing the columns"):
         result = table_gains(table, ReadOptions(**columns, **file), roles, criterion, not binary)
     if as_json:
         return console.emit(to_json(gains_summary(SPELLER.warnings(result))))
     width = console.screen_size().width
     console.emit(steps_text(result.gains) if steps else table_text(result.gains, width))
+    if result.table.is_default_target:
+        console.remark(default_target_words(result.table))
     console.warn(result.warnings)

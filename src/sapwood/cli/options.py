@@ -29,6 +29,9 @@ Table = Annotated[
 ]
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A folder that fit wrote.")]
 Target = Annotated[str, option(None, "COL", "The column to predict.")]
+TargetOrLast = Annotated[
+    str | None, option(None, "COL", "The column to predict. Only an ARFF file has a default.")
+]
 AsJson = Annotated[bool, switch("--json", "Print the summary as JSON, and nothing else.")]
 Task = Annotated[
     Literal["classification", "regression"] | None,

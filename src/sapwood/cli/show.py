@@ -42,7 +42,7 @@ def show(
 ) -> None:
     """Print the tree, or export it as rules, SQL, Python or a picture."""
     from sapwood.cli import console
-    from sapwood.workflow.run.model import open_model, positive_of
+    from sapwood.workflow.run.model import coded_columns_words, open_model, positive_of
 
     for name in options:
         if format not in formats_taking(name):
@@ -54,5 +54,7 @@ def show(
     if format == "text" and sys.stdout.isatty():
         options["width"] = console.screen_size().width
     console.emit(export(model.tree, format, **options))
+    if format in ("sql", "python") and (coded := coded_columns_words(model)):
+        console.remark(coded)
     if caveat:
         console.remark(caveat)

@@ -38,6 +38,7 @@ from sapwood.estimators.allowed import (
 )
 from sapwood.learn.pruning import prune_on_rows, prune_unimportant
 from sapwood.results.views import views
+from sapwood.tree.declared_order import categories_of, orders_in, rows_with_orders
 from sapwood.tree.file import StoredModel, save_model
 from sapwood.tree.fitted import Tree
 from sapwood.tree.json_values import dtype_name, storable
@@ -103,8 +104,9 @@ class TreeEstimator(BaseEstimator):
     def _encode_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """The input, checked, with the weights as given."""
         data = encode(X, self.categorical_features, thread_count(self.n_jobs))
-        target = self._encode_target(self._one_column(y, len(data)))
-        return Rows(data, target, encode_weights(sample_weight, len(data)))
+        target = self._encode_target(y := self._one_column(y, len(data)))
+        rows = Rows(data, target, encode_weights(sample_weight, len(data)))
+        return rows_with_orders(rows, orders_in(X, data.schema), categories_of(y))
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         check_parameters(self, self._allowed)

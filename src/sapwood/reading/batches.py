@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.notices import InputError, Notice, listed
-from sapwood.data.schema import Schema
+from sapwood.data.schema import Column, Schema
 from sapwood.reading.cell_text import as_text
-from sapwood.reading.column_names import match_column
+from sapwood.reading.column_names import folded, match_column
 from sapwood.reading.columns.conversion import convert_as_trained
 from sapwood.reading.columns.text_column import TableContext, TextColumn
+from sapwood.reading.columns.value_labels import as_model_writes, declared_text, decode_as_trained
+from sapwood.reading.declaration import learned_declaration
 from sapwood.reading.formats.registry import open_table
 from sapwood.reading.formats.source import Source
 from sapwood.reading.non_data_rows import data_rows
@@ -36,13 +38,17 @@ def read_batches(
     training_notes: Mapping[str, Any] | None = None,
     options: ReadOptions | None = None,
     needed: Collection[str] | None = None,
+    target: Column | None = None,
 ) -> Iterator[Batch]:
     """Yield every row of a file, in order.
 
-    Columns outside `needed` are not read: they may be absent or broken, and come back empty.
+    Columns outside `needed` are not read: they may be absent or broken, and come back empty. The
+    `target`, with the classes as its levels, says how to write out a labelled column of that name.
     """
     _, notations = read_notes(training_notes or {}, schema.names)
     options = as_trained(options or ReadOptions(), training_notes or {}, schema.names)
+    learned = {name: learned_declaration(training_notes, name) for name in schema.names}
+    known = {folded(each.name): each.levels for each in (*schema.columns, target) if each}
     reported: set[str] = set()
     n_rows = 0
     with open_table(source, options, keep_text=True) as table:
@@ -60,12 +66,19 @@ def read_batches(
                     columns.append(pl.Series(trained.name, dtype=pl.Float64).clear(size))
                     continue
                 column = TextColumn(context, in_file[trained.name], notations[trained.name])
+                decode_as_trained(column, trained, learned[trained.name])
                 columns.append(convert_as_trained(column, trained).alias(trained.name))
                 notices |= {f"{notice.code} {column.name}": notice for notice in column.notices}
+            cells = block.cells
+            if table.declared:
+                cells = pl.DataFrame(
+                    [as_model_writes(each, context, known.get(folded(each.name))) for each in cells]
+                )
+            as_written = declared_text if table.declared else as_text
             yield Batch(
                 frame=pl.DataFrame(columns),
-                text=pl.DataFrame([*map(as_text, block.cells)]).rename(table.written_names),
-                cells=block.cells.rename(table.written_names),
+                text=pl.DataFrame([*map(as_written, cells)]).rename(table.written_names),
+                cells=cells.rename(table.written_names),
                 lines=block.lines.to_numpy(),
                 notices=tuple(notice for key, notice in notices.items() if key not in reported),
             )

@@ -20,11 +20,13 @@ from sapwood.base.types import PathLike
 from sapwood.data.limits import MAX_ROWS
 from sapwood.reading.cell_text import MISSING_MARKERS, as_text
 from sapwood.reading.column_names import find_column
-from sapwood.reading.columns.conversion import convert_as_requested, requested_types
+from sapwood.reading.columns.conversion import RequestedType, convert_as_requested, requested_types
+from sapwood.reading.columns.declared import read_declared
 from sapwood.reading.columns.description import ColumnType, describe_column
 from sapwood.reading.columns.gap_words import gap_words
 from sapwood.reading.columns.inference import infer_values
 from sapwood.reading.columns.text_column import TableContext, TextColumn
+from sapwood.reading.declaration import declarations_note
 from sapwood.reading.formats.registry import open_table
 from sapwood.reading.formats.source import Source, open_file
 from sapwood.reading.gap_codes import gap_code_notices
@@ -62,6 +64,7 @@ class LoadedTable:
     names: tuple[str, ...]  # Every column of the file, in the frame or not.
     training_notes: dict[str, Any]  # With these `read_batches` reads new files alike.
     index_columns: tuple[str, ...] = ()  # The columns of the frame that were pandas' index.
+    default_target: str | None = None  # Where the format has a rule for it.
     layout: Layout
     column_notices: Mapping[str, Sequence[Notice]]  # Each column's own, before they were merged.
     gap_words: Mapping[str, list[str]]  # Such as NA, for each column that had any.
@@ -241,7 +244,7 @@ def load_table(
     def read(name: str) -> tuple[pl.Series, ColumnType, TextColumn | None]:
         with refusing(name):
             column, kind = TextColumn(context, name), requested.get(name)
-            values = infer_values(column) if kind is None else convert_as_requested(column, kind)
+            values = _typed(column, kind)
             return values, describe_column(values, column), column
         text = as_text(block.cells[name]).str.strip_chars()
         text = text.set(text.is_in([*MISSING_MARKERS]).fill_null(False), None)
@@ -260,6 +263,8 @@ def load_table(
         *_empty_column_notices(frame),
         *unlabelled_total(frame, block.lines, table.line_noun),
     )
+    notations = {column.name: column.notation for column in columns}
+    notes = write_notes(notations, options, table.header_cells)
     return LoadedTable(
         frame=frame,
         notices=tuple(said_once(notices)),
@@ -281,15 +286,20 @@ def load_table(
         line_noun=table.line_noun,
         rows_read=rows_read,
         names=tuple(table.names),
-        training_notes=write_notes(
-            {column.name: column.notation for column in columns}, options, table.header_cells
-        ),
+        training_notes=notes | declarations_note(table.declared, names),
+        default_target=table.default_target,
         index_columns=tuple(
             name
             for name in frame.columns
             if name in table.index_columns or _PANDAS_INDEX.fullmatch(name)
         ),
     )
+
+
+def _typed(column: TextColumn, requested: RequestedType | None) -> pl.Series:
+    if (declared := column.context.table.declared.get(column.name)) is not None:
+        return read_declared(column, declared, requested)
+    return infer_values(column) if requested is None else convert_as_requested(column, requested)
 
 
 def _within_row_limit(

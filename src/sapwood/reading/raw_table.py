@@ -9,6 +9,7 @@ import polars as pl
 from sapwood.base.notices import InputError, Notice, Option
 from sapwood.reading.cell_text import shortened
 from sapwood.reading.column_names import usable_name
+from sapwood.reading.declaration import Declaration
 
 
 class TextRow(NamedTuple):
@@ -62,6 +63,9 @@ class RawTable:
     n_rows: int | None = None  # Where the file states it.
     written_names: dict[str, str] = field(default_factory=dict)  # Of the columns that were renamed.
     index_columns: list[str] = field(default_factory=list)  # Those that pandas stored as its index.
+    declared: dict[str, Declaration] = field(default_factory=dict)  # By column.
+    level_orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Only to show them.
+    default_target: str | None = None  # Where the format has a rule for it.
 
     # `header.name_columns` sets the rest, for formats in which a person lays the table out.
     free_form: bool = False  # Whether totals, notes and empty rows may stand among the data.
@@ -86,6 +90,7 @@ class RawTable:
         self.names = [*map(usable_name, self.names)]
         self.blocks = (CellBlock(cells.rename(new), lines) for cells, lines in self.blocks)
         self.decimal_point_columns = {*map(usable_name, self.decimal_point_columns)}
+        self.declared = {usable_name(name): each for name, each in self.declared.items()}
         self.duplicates = {usable_name(name): each for name, each in self.duplicates.items()}
 
     def refuse_duplicates(self, used: Collection[str]) -> None:

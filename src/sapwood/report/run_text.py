@@ -7,7 +7,7 @@ from itertools import accumulate
 from rich.cells import cell_len
 
 from sapwood.base.notices import Option
-from sapwood.export.wording import counted, exact, percent, printable
+from sapwood.export.wording import counted, exact, percent, printable, shortened
 from sapwood.reading.columns.description import ColumnType
 from sapwood.report.goal_text import single_leaf_verdict, with_goal
 from sapwood.report.metric_words import metric_name
@@ -17,6 +17,7 @@ from sapwood.results.evaluation import Evaluation, Score
 from sapwood.results.fit import FitResult
 from sapwood.results.sealed import SealedScores
 from sapwood.results.tables import TableInfo, TableScores
+from sapwood.tree.fitted import Tree
 
 KINDS = {
     "number": ("number", "numbers"),
@@ -28,6 +29,7 @@ KINDS = {
 }
 LEVEL_COUNT = re.compile(r"^[\d,]+ level(s|\(s\))?(, )?")
 _AND_MORE = " and {:,} more (see the report)"
+_MAX_LABELS = 8
 _TREE_NAMES = {"id3": "An ID3", "c45": "A C4.5", "chaid": "A CHAID"}
 
 
@@ -145,7 +147,21 @@ def rows_words(table: TableInfo) -> str:
         words += f", of which {table.n_sampled:,} were sampled"
     if table.n_without_target:
         words += f"; {table.n_without_target:,} dropped for having no target"
-    return words + "."
+    return f"{words}. {default_target_words(table)}" if table.is_default_target else f"{words}."
+
+
+def default_target_words(table: TableInfo) -> str:
+    return f"The target is the file's class attribute, {printable(table.target)}, by default."
+
+
+def label_lines(table: TableInfo, tree: Tree) -> list[str]:
+    """What the file says that the target holds, and each column that the tree asks about."""
+    asked = dict.fromkeys(tree.schema.columns[f].name for f in tree.feature.tolist() if f >= 0)
+    labels = {each.name: each.label for each in table.predictors} | {
+        table.target: table.target_label
+    }
+    named = [name for name in (table.target, *asked) if labels[name]]
+    return [printable(f"{name}: {shortened(labels[name], 120)}") for name in named[:_MAX_LABELS]]
 
 
 def column_lines(table: TableInfo, width: int) -> list[str]:

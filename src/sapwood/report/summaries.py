@@ -120,6 +120,7 @@ def comparison_summary(result: TableComparison) -> Summary:
     return {
         "version": VERSION,
         "verdict": comparison_verdict(comparison),
+        "target": result.table.target,
         **_task(first),
         **_rows(result.table),
         "folds": first.method,
@@ -137,6 +138,7 @@ def comparison_summary(result: TableComparison) -> Summary:
 def gains_summary(result: TableGains) -> Summary:
     return {
         "version": VERSION,
+        "target": result.table.target,
         "task": task_of(result.gains.classes),
         **_rows(result.table),
         "gains": result.gains.records(),
@@ -215,6 +217,7 @@ def _rows(table: TableInfo) -> Summary:
 def _columns(table: TableInfo) -> Summary:
     columns = [
         {"name": each.name, "kind": each.kind, "detail": each.detail, "missing": each.missing}
+        | ({"label": each.label} if each.label else {})
         for each in table.predictors
     ]
     return {"columns": columns, "left_out": table.left_out}

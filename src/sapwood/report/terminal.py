@@ -95,6 +95,7 @@ def fit_screen(
     top.gap()
 
     bottom.gap()
+    bottom.say("Labels", *run_text.label_lines(result.table, result.tree))
     if sizes := size_text.size_rows(result, speller):
         bottom.block("Size", scores_text.table_lines(sizes))
         bottom.say("", size_text.size_note(result))

@@ -26,6 +26,8 @@ class TableInfo:
     predictors: tuple[ColumnType, ...]  # Levels are of the training rows, and gaps of all rows.
     left_out: dict[str, str]  # Column -> why.
     training_notes: dict[str, Any]  # How its cells were written, as the model file records it.
+    is_default_target: bool = False  # Whether the file's format chose the target.
+    target_label: str = ""  # What the file says that the target holds.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

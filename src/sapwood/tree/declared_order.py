@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sapwood.data.cells import as_level
+from sapwood.data.cells import as_level, frame_columns, is_pandas
+from sapwood.data.rows import Rows
 from sapwood.data.schema import Level, Schema
 from sapwood.tree.fitted import Tree
 
@@ -51,9 +52,14 @@ def categories_of(column: Any) -> list[object]:
     return list(dtype.categories) if is_declared else []  # type: ignore[union-attr]
 
 
+def orders_in(X: Any, schema: Schema) -> dict[str, list[object]]:
+    """Those of a pandas table's unordered categoricals. An Enum is ordered, and needs none."""
+    if not is_pandas(X) or not schema.is_category.any():
+        return {}
+    return dict(zip(schema.names, map(categories_of, frame_columns(X)[1]), strict=True))
+
+
 def schema_with_orders(schema: Schema, orders: Mapping[str, Sequence[object]]) -> Schema:
-    if not any(orders.values()):
-        return schema
     columns = tuple(
         replace(column, levels=with_order(column.levels, orders[column.name]))
         if column.kind == "category" and orders.get(column.name)
@@ -61,6 +67,18 @@ def schema_with_orders(schema: Schema, orders: Mapping[str, Sequence[object]]) -
         for column in schema.columns
     )
     return replace(schema, columns=columns)
+
+
+def rows_with_orders(
+    rows: Rows, orders: Mapping[str, Sequence[object]], class_order: Sequence[object]
+) -> Rows:
+    """The same rows, whose trees will show their categories and classes in these orders."""
+    data, target = rows.data, rows.target
+    if any(orders.values()):
+        data = replace(data, schema=schema_with_orders(data.schema, orders))
+    if class_order and target.classes:
+        target = replace(target, classes=with_order(target.classes, class_order))
+    return replace(rows, data=data, target=target)
 
 
 def branch_order(levels: Sequence[Level], rule: Iterable[tuple[Any, Any]], size: int) -> list[int]:

@@ -22,7 +22,7 @@ from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.own_models import own_model
 from sapwood.workflow.recipe import DEFAULT_MAX_LEAVES, METHODS, OR_AS_CLASSES, Recipe
 from sapwood.workflow.sklearn_models import SKLEARN_MODELS, sklearn_pipeline, sklearn_words
-from sapwood.workflow.training import fit_arguments, positive_label, training_set
+from sapwood.workflow.training import fit_arguments, training_set
 
 MODELS = ("tree", *SKLEARN_MODELS, *(method for method in METHODS if method != "cart"))
 _INNER_FOLDS = 3
@@ -101,7 +101,7 @@ def compare_table(
     named = _by_short_name(names)
     training = training_set(load_dataset(table, read_options, roles))
     monitor.stage("Preparing the models")
-    rows, label = training.rows, positive_label(training.rows.target, positive)
+    rows, label = training.rows, training.positive(positive)
     maker = _ModelMaker(
         task=rows.target.task,
         n_rows=len(rows),

@@ -20,6 +20,8 @@ from sapwood.export.wording import counted
 from sapwood.metrics.inputs import MOST_NUMBERED_CLASSES
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns.gap_words import keep_remedy
+from sapwood.reading.columns.value_labels import as_codes
+from sapwood.reading.declaration import learned_declaration
 from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
 from sapwood.workflow.paths import require_input, source_name
@@ -37,7 +39,7 @@ _AS_CLASSES, _AS_NUMBERS = Option("task", "classification"), Option("task", "reg
 class Roles:
     """What the user said about the columns. Names may be in any letter case."""
 
-    target: str
+    target: str  # If empty, the one that the file's format implies.
     task: Task | None = None  # None infers it.
     group: str | None = None
     time: str | None = None
@@ -57,6 +59,7 @@ class Dataset:
     n_without_target: int
     inferred_levels: tuple[str, ...]  # Ordered columns whose levels the user did not list.
     notices: tuple[Notice, ...]
+    is_default_target: bool = False
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -99,7 +102,10 @@ def load_dataset(table: str, options: ReadOptions, roles: Roles) -> Dataset:
 def make_dataset(
     table: LoadedTable, roles: Roles, options: ReadOptions, source: str, file_digest: str
 ) -> Dataset:
-    target = table.find(roles.target)
+    if not (named := roles.target or table.default_target):
+        choices = f" The table has {listed(table.names, 12)}."
+        raise InputError("Say which column to predict with ", _TARGET, ".", choices)
+    target = table.find(named)
     group, time = (None if name is None else table.find(name) for name in (roles.group, roles.time))
     if target in (group, time):
         raise InputError(
@@ -109,6 +115,9 @@ def make_dataset(
     frame, lines = table.frame.filter(has_target), table.lines[has_target]
     _check_target(frame[target], _gap_words_remedy(table, target))
     task = roles.task or _infer_task(frame[target])
+    declared = learned_declaration(table.training_notes, target)
+    if task == "regression" and declared.value_labels and not frame[target].dtype.is_numeric():
+        frame = frame.with_columns(as_codes(frame[target], declared))
     convert = _as_numbers if task == "regression" else _as_classes
     frame = frame.with_columns(convert(frame[target]))
     for option, name in ((_GROUP, group), (_TIME, time)):
@@ -125,6 +134,7 @@ def make_dataset(
         roles=Roles(target=target, task=task, group=group, time=time, keep=keep),
         frame=frame,
         lines=lines,
+        is_default_target=not roles.target,
         n_without_target=len(has_target) - len(frame),
         inferred_levels=tuple(find_column(name, table.names) for name in unlisted),
         notices=(*table.notices, *dropped, *guessed),

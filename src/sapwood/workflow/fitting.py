@@ -26,7 +26,7 @@ from sapwood.workflow.inspection import inspect_fit
 from sapwood.workflow.monitor import SILENT, Monitor
 from sapwood.workflow.recipe import Recipe
 from sapwood.workflow.sizes import goal_tuning_of, tuning_of
-from sapwood.workflow.training import fit_arguments, positive_label, training_set, true_values
+from sapwood.workflow.training import fit_arguments, training_set, true_values
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,7 +45,7 @@ def fit_dataset(
     monitor.stage("Fitting the tree")
     with on_cluster(options.scheduler):
         training = training_set(dataset)
-        rows, positive = training.rows, positive_label(training.rows.target, recipe.positive)
+        rows, positive = training.rows, training.positive(recipe.positive)
         unfitted = recipe.estimator(rows.target.task, positive, options.seed)
         truth = true_values(rows.target, positive)
         metrics = leading_metrics(truth, recipe.metric, bool(recipe.goals))
@@ -101,8 +101,8 @@ def fit_unscored(
     dataset: Dataset, predictors: list[str], recipe: Recipe, seed: int, n_jobs: int | None
 ) -> StoredModel:
     """Only the final fit, for when no row is held out."""
-    rows = training_set(dataset, predictors).rows
-    positive = positive_label(rows.target, recipe.positive)
+    training = training_set(dataset, predictors)
+    rows, positive = training.rows, training.positive(recipe.positive)
     estimator, _ = _fit(recipe.estimator(rows.target.task, positive, seed), rows, n_jobs)
     return _stored(estimator, positive)
 

@@ -66,7 +66,8 @@ class BatchPredictor:
         """Every row with its prediction. `typed` leaves a Parquet file's columns their types."""
         schema, progress = self._tree.schema, monitor.counter("Rows predicted")
         needed = [schema.columns[feature].name for feature in self._used]
-        for batch in read_batches(self._table, schema, self._conventions, options, needed):
+        target = Column(self._tree.target or "", "category", self._tree.classes or ())
+        for batch in read_batches(self._table, schema, self._conventions, options, needed, target):
             values, _ = encode_as(_encodable(batch.frame), schema)
             self._notices |= dict.fromkeys(batch.notices)
             for feature in self._used:

@@ -11,9 +11,12 @@ from sapwood.base.merging import said_once
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.evaluation.scoring import read_predictions, score_reading
 from sapwood.metrics.spelling import plain
+from sapwood.reading.columns.value_labels import as_codes, as_labels, class_meant
+from sapwood.reading.declaration import Declaration, learned_declaration
 from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
 from sapwood.results.tables import TableScores
+from sapwood.tree.declared_order import categories_of, with_order
 from sapwood.workflow.dataset import Roles, dense_ranks, dropped_rows_notice
 from sapwood.workflow.paths import require_input, source_name
 from sapwood.workflow.predicting import PROBABILITY
@@ -38,6 +41,11 @@ def score_table(
     table = load_table(source, replace(read_options, columns=named))
     truth = table.find(roles.target)
     frame, notices = _complete_rows(table, truth)
+    declared = learned_declaration(table.training_notes, truth)
+    if declared.value_labels:
+        guessed = None if predicted is None else table.find(predicted)
+        frame = _in_like_terms(frame, truth, guessed, declared, roles.task == "regression")
+        positive = class_meant(positive, frame[truth].unique(), declared)
     y_true = _unescaped(frame[truth])
     y_pred = None if predicted is None else _unescaped(frame[table.find(predicted)])
     if y_pred is not None and pl.String in (y_true.dtype, y_pred.dtype):
@@ -58,6 +66,10 @@ def score_table(
         positive = _class_named(columns[0], y_true)
     groups = None if roles.group is None else dense_ranks(frame[table.find(roles.group)])
     reading = read_predictions(y_true, y_pred, scores, positive, wanted, labels)
+    order = next(each.order for each in table.types if each.name == truth)
+    order = order or tuple(map(str, categories_of(table.frame[truth])))
+    if classes := reading.data.classes:
+        reading = reading._replace(data=replace(reading.data, classes=with_order(classes, order)))
     evaluation = score_reading(reading, wanted, groups, read_options.seed)
     return TableScores(
         evaluation=evaluation,
@@ -80,6 +92,20 @@ def _complete_rows(table: LoadedTable, truth: str) -> tuple[pl.DataFrame, list[N
     if not complete.any():
         raise InputError(f"No row has a value in each of {listed(frame.columns)}. Fill them in.")
     return frame.filter(complete), said_once(notices)
+
+
+def _in_like_terms(
+    frame: pl.DataFrame, truth: str, predicted: str | None, declared: Declaration, amounts: bool
+) -> pl.DataFrame:
+    """Beside a labelled truth, the predictions may be bare codes. Amounts are scored as codes."""
+    labelled = [
+        frame[name] for name in {truth, predicted} if name and not frame[name].dtype.is_numeric()
+    ]
+    if amounts:
+        return frame.with_columns(as_codes(each, declared) for each in labelled)
+    if predicted is None or [each.name for each in labelled] != [truth]:
+        return frame
+    return frame.with_columns(as_labels(frame[predicted], declared), labelled[0].cast(pl.String))
 
 
 def _unescaped(labels: pl.Series) -> pl.Series:

@@ -18,8 +18,11 @@ from sapwood.evaluation.ids import id_columns, possible_id_notice, possible_ids
 from sapwood.metrics.inputs import resolve_positive
 from sapwood.metrics.predictions import Predictions
 from sapwood.reading.columns.description import ColumnType, in_order
+from sapwood.reading.columns.value_labels import class_meant
+from sapwood.reading.declaration import learned_declaration
 from sapwood.reading.gap_codes import gap_code_notices
 from sapwood.results.tables import TableInfo
+from sapwood.tree.declared_order import categories_of, order_of, rows_with_orders
 from sapwood.workflow.dataset import Dataset
 from sapwood.workflow.row_numbers import row_number_verdict
 
@@ -33,6 +36,12 @@ class TrainingSet:
     table: TableInfo
     notices: tuple[Notice, ...]  # The dataset's too.
 
+    def positive(self, asked: str | None) -> Level | None:
+        """The class that `asked` names by its label or its code, or else the usual one."""
+        declared = learned_declaration(self.table.training_notes, self.table.target)
+        target = self.rows.target
+        return positive_label(target, class_meant(asked, target.classes or (), declared))
+
     def notices_with(self, of_evaluation: Iterable[Notice]) -> tuple[Notice, ...]:
         """An id that the evaluation finds among the predictors was kept or reported already."""
         return (*self.notices, *(each for each in of_evaluation if each.code not in _ID_CODES))
@@ -42,7 +51,9 @@ def training_set(dataset: Dataset, predictors: Collection[str] | None = None) ->
     """A refit gives the `predictors` of its model, so that they are not chosen anew."""
     data, info, notices = choose_predictors(dataset, predictors)
     rows = Rows(data, encoded_target(dataset), groups=dataset.groups, time=dataset.time)
-    return TrainingSet(rows, info, notices)
+    orders = {each.name: each.order for each in dataset.table.types}
+    class_order = orders[info.target] or categories_of(dataset.y)
+    return TrainingSet(rows_with_orders(rows, orders, class_order), info, notices)
 
 
 def encoded_target(dataset: Dataset) -> Target:
@@ -96,6 +107,8 @@ def choose_predictors(
         ),
         left_out=left_out | dict.fromkeys(ids, _LOOKS_LIKE_AN_ID),
         training_notes=table.training_notes,
+        is_default_target=dataset.is_default_target,
+        target_label=next(each.label for each in table.types if each.name == roles.target),
     )
     doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
     doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
@@ -109,6 +122,8 @@ def fit_arguments(rows: Rows) -> dict[str, Any]:
     target = rows.target
     if target.classes is None:
         y = pl.Series(target.name, target.values)
+    elif order := order_of(target.classes):
+        y = pl.Series(target.name, target.classes, pl.Enum(map(str, order))).gather(target.values)
     else:
         y = pl.Series(target.name, list(target.classes), strict=False).gather(target.values)
     per_row = {"sample_weight": rows.weights, "groups": rows.groups, "time": rows.time}

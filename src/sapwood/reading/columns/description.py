@@ -7,6 +7,7 @@ import polars as pl
 
 from sapwood.reading.columns.conventions import ORDER_NAMES
 from sapwood.reading.columns.text_column import TextColumn
+from sapwood.reading.declaration import Declaration
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,8 @@ class ColumnType:
     kind: str  # number, boolean, date, datetime, ordered or category
     detail: str  # Such as "decimal comma, in €".
     missing: int  # The number of missing values.
+    label: str = ""  # What the file says that the column holds.
+    order: tuple[str, ...] = ()  # The order in which to show its categories, if one is declared.
 
 
 def describe_column(values: pl.Series, column: TextColumn) -> ColumnType:
@@ -37,7 +40,8 @@ def describe_column(values: pl.Series, column: TextColumn) -> ColumnType:
         details.append("decimal comma" if notation.get("decimal") == "," else "")
         details.append(f"in {notation['unit']}" if notation.get("unit") else "")
     detail = ", ".join(filter(None, [*details, column.type_reason]))
-    return ColumnType(values.name, kind, detail, values.null_count())
+    label = column.context.table.declared.get(column.name, Declaration()).label
+    return ColumnType(values.name, kind, detail, values.null_count(), label, column.order)
 
 
 def in_order(levels: Sequence[str]) -> str:

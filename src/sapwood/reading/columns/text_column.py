@@ -75,6 +75,7 @@ class TextColumn:
         self.missing_words = [w for w in context.missing_words[name] if w not in self.own_words]
         self.notation = {} if notation is None else notation  # Filled in as it is discovered.
         self.type_reason = ""  # Why it has its type, where the cells alone suggest another.
+        self.order = context.table.level_orders.get(name, ())  # In which to show its categories.
         self.notices: list[Notice] = []
 
     @cached_property

@@ -71,6 +71,7 @@ def arrow_table(
         raise InputError(f"The file has several columns called {listed(repeated)}. Rename them.")
     notices: list[Notice] = []
     dtypes = {field.name: dtype for field in schema if (dtype := _polars_enum(field)) is not None}
+    level_orders = {}
     # For new rows the model says which columns are categories.
     if options.edition >= 2 and not keep_text:
         asked = (*options.ordered, *options.categorical, *options.numeric, *options.drop)
@@ -81,12 +82,14 @@ def arrow_table(
         dtypes |= _decimal_types(schema, settled) | _category_types(
             schema, declared, batches, unordered, notices
         )
+        level_orders = _level_orders(schema, declared, batches, unordered)
     decimals = {field.name for field in schema if pa.types.is_decimal(field.type)}
     index = _pandas_notes(schema, "index_columns")  # A plain range is described there, not stored.
     return RawTable(
         names=names,
         blocks=_blocks(format_name, schema, batches, dtypes, notices),
         notices=notices,
+        level_orders=level_orders,
         decimal_point_columns=decimals if options.edition >= 2 else set(),
         index_columns=[name for name in index if isinstance(name, str)],
     )
@@ -179,6 +182,21 @@ def _category_types(
                 Notice("order-lost", Message(text, "It was read as categories. ", remedy))
             )
     return dtypes
+
+
+def _level_orders(
+    schema: pa.Schema, is_ordered: dict[str, bool], batches: Batches, unordered: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """The order of unordered categoricals. Only pandas and R let a person choose one."""
+    if not {b"pandas", b"r"} & {*(schema.metadata or ())}:
+        return {}
+    wanted = {name: True for name, ordered in is_ordered.items() if not ordered}
+    as_if_ordered = _category_types(schema, wanted, batches, unordered, [])
+    return {
+        name: tuple(dtype.categories)
+        for name, dtype in as_if_ordered.items()
+        if isinstance(dtype, pl.Enum)
+    }
 
 
 def _common_order(orders: list[tuple[str, ...]]) -> tuple[str, ...] | None:

@@ -5,7 +5,16 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from sapwood.base.notices import InputError, Option
-from sapwood.reading.formats import arrow, delimited, foreign, json_records, parquet, workbook
+from sapwood.reading.formats import (
+    arff,
+    arrow,
+    delimited,
+    foreign,
+    json_records,
+    packages,
+    parquet,
+    workbook,
+)
 from sapwood.reading.formats.source import InputFile, Source, open_file
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import RawTable
@@ -29,7 +38,16 @@ class FileFormat(Protocol):
 
 
 # The first to recognise a file reads it. Delimited text takes anything, so it stays last.
-FORMATS: list[FileFormat] = [workbook, parquet, arrow, json_records, foreign, delimited]
+FORMATS: list[FileFormat] = [
+    packages,
+    arff,
+    workbook,
+    parquet,
+    arrow,
+    json_records,
+    foreign,
+    delimited,
+]
 
 
 @contextmanager

@@ -17,7 +17,10 @@ from sapwood.reading.column_names import words_by_column
 from sapwood.reading.columns.clock import MINUTES_FIRST
 from sapwood.reading.columns.levels import fold_case_and_zeros
 from sapwood.reading.columns.numbers import mark_evidence, parse_numbers
+from sapwood.reading.columns.value_labels import gap_labels
+from sapwood.reading.declaration import learned_declaration
 from sapwood.reading.training_notes import read_notes
+from sapwood.tree.declared_order import in_order
 from sapwood.tree.fitted import Tree
 
 _MAX_OPTIONS = 300  # In a drop-down list. More levels than this are typed.
@@ -32,6 +35,7 @@ class Fields:
         self.tree, names = tree, tree.schema.names
         missing, self.notations = read_notes(training_notes, names)
         self.gap_words = words_by_column(missing, names)
+        self.notes = training_notes
         self.marks = {each["decimal"] for each in self.notations.values() if "decimal" in each}
         self.usual_mark = "," if self.marks == {","} else "."
         # A category such as "1,5" sways the reader too.
@@ -43,7 +47,10 @@ class Fields:
         """`nodes` are the splits on the column."""
         column = self.tree.schema.columns[feature]
         field = {"feature": feature, "name": column.name, "unit": "", "hint": "", "options": []}
-        words = self.gap_words[column.name]
+        declared = learned_declaration(self.notes, column.name)
+        field["label"], words = declared.label, self.gap_words[column.name]
+        if column.kind != "category":
+            words = [*words, *declared.missing, *gap_labels(declared, words)]
         # A word such as NA that is one of the levels is no gap.
         gap_words = [word for word in (*_GAP_MARKERS, *words) if word not in column.levels]
         reading: dict[str, Any] = {"kind": column.kind, "gapWords": gap_words}
@@ -55,6 +62,7 @@ class Fields:
                 "mark": mark,
                 # Whether 1.234, or 1,234, can only be a fraction.
                 "isMarkSure": self.marks <= {mark} and (mark == "." or "decimal" in notation),
+                "gapRanges": declared.missing_ranges,
                 "gapNumbers": numbers.filter(numbers.is_finite()).to_list(),
             }
             field |= {"unit": notation["unit"], "hint": _range_words(column, mark)}
@@ -83,7 +91,7 @@ class Fields:
 
 
 def _options(column: Column, codes: Sequence[int]) -> list[tuple[int, str]]:
-    return [(code, exact(column.decode(code))) for code in codes]
+    return [(code, exact(column.decode(code))) for code in in_order(column.levels, codes)]
 
 
 def _range_words(column: Column, mark: str) -> str:

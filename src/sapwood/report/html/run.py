@@ -115,6 +115,8 @@ def _sealed_verdict(test: SealedScores) -> str:
 def _facts(result: FitResult) -> dict[str, str]:
     sealed = f", and {result.n_sealed:,} sealed as a test set" if result.n_sealed else ""
     target = run_text.target_words(result.evaluation, result.tree.target)
+    if label := result.table.target_label:
+        target += f" The file describes it as “{printable(label)}”."
     settings = {"method": result.method}
     if result.tuning is not None:
         settings |= {"size": result.tuning.size, **result.tuning.best_params}

@@ -167,7 +167,7 @@ Part = TypeVar("Part", bound=RunHistory)
 
 def tree_digest(tree: Tree) -> str:
     """Two fits that give the same tree are one model, whatever their options."""
-    return hashlib.sha256(model_bytes(StoredModel(tree, ""))).hexdigest()
+    return hashlib.sha256(model_bytes(StoredModel(tree, ""), with_order=False)).hexdigest()
 
 
 def read_record(folder: Path, part: type[Part]) -> Part | None:

@@ -9,7 +9,7 @@ const readField = (() => {
   const CLOCK = /^(\d{1,7}):([0-5]\d)(?::([0-5]\d))? ?(?:([ap])m)?$/i;
   const gapRefusal = (text) => ({ refusal: `${text} marks a gap in this table. Leave the field blank.` });
 
-  function number(text, { mark, isMarkSure, gapNumbers }) {
+  function number(text, { mark, isMarkSure, gapNumbers, gapRanges }) {
     const cell = Number(text.replace(mark, "."));
     if (!NUMBER.test(text) || text.includes(mark === "." ? "," : ".") || !isFinite(cell)) {
       const name = mark === "." ? "point" : "comma";
@@ -17,7 +17,8 @@ const readField = (() => {
     }
     if (MAYBE_THOUSANDS.test(text) && !isMarkSure)
       return { refusal: `${text} can be read in two ways. Type ${text.replace(mark, "")} or ${text}0.` };
-    return gapNumbers.includes(cell) ? gapRefusal(text) : { cell, words: text };
+    const isInGap = gapRanges.some(([low, high]) => (low ?? cell) <= cell && cell <= (high ?? cell));
+    return isInGap || gapNumbers.includes(cell) ? gapRefusal(text) : { cell, words: text };
   }
 
   function long(text, { gapNumbers }) {
