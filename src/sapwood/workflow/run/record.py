@@ -31,7 +31,7 @@ class _Copy(Struct, frozen=True):
         return cls(**{name: getattr(source, name) for name in cls.__struct_fields__})
 
 
-class StoredReadOptions(_Copy, frozen=True):
+class StoredReadOptions(_Copy, frozen=True, omit_defaults=True):
     encoding: str | None
     sheet: str | int | None
     separator: str | None
