@@ -73,7 +73,9 @@ def write_table(frame, row):
             for number, cells in enumerate(lines):
                 sheet.write_row(number, 0, cells)
         return path, names
-    mark = {"tab": "\t", ";": ";", None: "\t" if form == "tsv.gz" else ","}[row.get("--separator")]
+    marks = {"tab": "\t", ";": ";", "whitespace": " ", None: "\t" if form == "tsv.gz" else ","}
+    if (mark := marks[row.get("--separator")]) == " ":
+        lines = [["NA" if cell == "" else cell for cell in cells] for cells in lines]
     csv.writer(text := io.StringIO(), delimiter=mark).writerows(lines)
     content = text.getvalue().encode(row.get("--encoding") or "utf-8")
     path.write_bytes(gzip.compress(content) if form == "tsv.gz" else content)

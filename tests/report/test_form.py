@@ -40,10 +40,6 @@ MOMENTS = [
 ODD = {
     **dict.fromkeys(("dose", "count"), NUMBERS),
     **dict.fromkeys(("day", "seen"), MOMENTS),
-    "took": [
-        *("8:30", "08:30:15", "8:30:15 PM", "12:05am", "13:00 pm", "34:00:00", "8:60", "8:", "9pm"),
-        *("30600", "1.5", "1,5", "1:23.4", "-0:30", "1 day, 2:00:00", "-999"),
-    ],
     "code": [
         f"{LONG + 1}",
         f"+{LONG}",
@@ -101,7 +97,6 @@ def fitted(request, tmp_path_factory):
         "count": lambda n: str(n * 7) if n % 50 else "-999",
         "day": lambda n: f"{start + timedelta(days=n // 2):%Y-%m-%d}",
         "seen": lambda n: f"{start + timedelta(minutes=617 * n):%Y-%m-%dT%H:%M}+01:00",
-        "took": lambda n: f"{n // 12}:{n % 12 * 5:02}",
         "code": lambda n: str(LONG + n - 180),
         "shop": lambda n: shops[n],
     }
@@ -207,3 +202,18 @@ def test_keys_mean_the_same_in_every_locale(form, fitted):
     assert f"dose is 1{mark}5, which is ≤" in press("dose", f"1{mark}5")
     assert f"count: Type a number such as 1234{mark}5" in press("count", f"1{other}5")
     assert "Times are in UTC" in form.evaluate("() => document.querySelector('#try').innerText")
+
+
+def test_a_time_is_read_as_predict_reads_it_or_is_refused(tab, tmp_path):
+    rows = "".join(f"{n // 6}:{n % 6}0,{n > 70}\n" for n in range(140))
+    (table := tmp_path / "rows.csv").write_text("at,late\n" + rows)
+    sapwood("fit", table, "--target", "late", "--test", 0, *QUICK, "--out", tmp_path / "run")
+    taken = ["8:30", "08:30:15", "8:30:15 PM", "12:05am", "34:00:00", "30600"]
+    refused = ["13:00 pm", "8:60", "8:", "1,5"]
+    tab.goto((tmp_path / "run" / "report.html").as_uri())
+    outcomes = tab.evaluate(TRY_ROWS, [{"at": text} for text in taken + refused])
+
+    model, new = load_model(tmp_path / "run" / "model.json"), "\n".join(["at", *taken]).encode()
+    (batch,) = read_batches(io.BytesIO(new), model.tree.schema, model.notes["read"])
+    expected = [*map(str, batch.frame["at"]), *[None] * len(refused)]
+    assert [outcome["cells"]["at"] for outcome in outcomes] == expected

@@ -203,9 +203,9 @@ def _is_first_of_its_kind(row: TextRow, below: Rows) -> bool:
     usual = [at for at in words if cells[at] in values[at]]
     odd = [at for at in words if at not in usual and 3 * len(values[at]) <= len(below)]
     numbers = number_columns(below, min(len(row.cells), _MOST_JUDGED))
-    if not numbers:
+    if not numbers or len(words) == len(cells):
         return len(usual) >= 2 and len(usual) >= 4 * (len(words) - len(usual))
-    if set(numbers) & set(words) - set(usual) or len(words) == len(cells):
+    if set(numbers) & set(words) - set(usual):
         return False
     if len(usual) > len(odd):
         return True

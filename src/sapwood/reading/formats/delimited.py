@@ -68,10 +68,12 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         if label and not keep_text and folded(usable_name(label)) not in categorical
     }
     floats -= {position for position in floats if has_code_name(header.labels[position])}
+    is_spaced = dialect.separator == WHITESPACE
     splitter = Splitter(separator, header, floats, notices)
+    splitter.separator_name = "a space" if is_spaced else repr(dialect.separator)
     table = name_columns(header, splitter.split(body), notices)
     table.line_noun, table.title_lines = "line", splitter.title_lines
-    table.separator = WHITESPACE if dialect.separator == WHITESPACE else separator
+    table.separator = WHITESPACE if is_spaced else separator
     return table
 
 

@@ -8,6 +8,8 @@ from sapwood.reading.options import WHITESPACE
 from sapwood.reading.raw_table import TextRow
 
 _WORD = re.compile(rb'"(?:[^"\\\n]|\\.|"")*"(?!\S)|\S+')
+# The space of Chinese keyboards, and a no-break space that does not group digits.
+_OTHER_SPACE = re.compile("\u3000|\u00a0(?![0-9]{3})".encode())
 _FIGURE = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eEdD][-+]?\d+)?|[?.]|NA|NaN|nan")
 _GROUPED_DIGITS = re.compile(r"-?\d{1,3}( \d{3})+([.,]\d+)?")
 
@@ -63,7 +65,8 @@ def with_tabs(text: bytes) -> bytes:
             return [b" ".join(line.split())]
         return _WORD.findall(line.replace(b'\\"', b'""')) if b'"' in line else line.split()
 
-    text = text.replace("\u3000".encode(), b" ")  # The space of Chinese and Japanese keyboards.
+    if not text.isascii():
+        text = _OTHER_SPACE.sub(b" ", text)
     return b"\n".join(b"\t".join(cells(line)) for line in text.split(b"\n"))
 
 

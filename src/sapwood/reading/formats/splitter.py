@@ -55,6 +55,7 @@ class Splitter:
         self.min_width = max((at + 1 for at, label in enumerate(header.labels) if label), default=1)
         self.footnotes: list[TextRow] = []
         self.first_labels = [*filter(None, header.rows[0] if header.rows else header.labels)]
+        self.separator_name = repr(separator)  # As the file has it, if the text was respelled.
         self.title_lines: set[int] = set()
         self.last_blank_line = -1
         self.is_set_apart = False  # Whether a blank line stands above the footnotes.
@@ -205,7 +206,7 @@ class Splitter:
             f"column {size + 1} is absent. Add the cell, even if empty"
             if size < self.min_width
             else f"column {self.width + 1} has no name. Put quotes around any cell that holds "
-            f"{self.separator!r}"
+            f"{self.separator_name}"
         )
         return InputError(
             f"The rows are ragged: line {row.line} has {size} cell(s) and the header has "
