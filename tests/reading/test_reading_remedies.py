@@ -33,7 +33,12 @@ def messages(content, **arguments):
         ("性别,y\nA,1\na,2\n", "categorical=['性别']", "--categorical 性别"),
         (one_column(["0", "1", "3+"] * 4), "categorical=['x']", "--categorical x"),
         (one_column(["1.5 kg", "2.5 kg"]), "numeric=['x']", "--numeric x"),
-        (one_column(["1", "2", "WORD", "4"]), "missing=['WORD']", "--missing WORD"),
+        (one_column(["1", "2", "few", "4"]), "missing=['x=few']", "--missing x=few"),
+        (
+            "a,b\n1,2\n7,a lot\nfew,5\n4,3\n",
+            "missing=['a=few', 'b=a lot']",
+            "--missing a=few --missing 'b=a lot'",
+        ),
         (one_column(["1.5", "inf"]), "missing=['inf']", "--missing inf"),
         (one_column(["03/02/2024"]), "date_order='dmy'", "--date-order dmy"),
         (one_column(["03.02.2024"]), "date_order='mdy'", "--date-order mdy"),

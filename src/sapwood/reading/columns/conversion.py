@@ -69,7 +69,7 @@ def convert_as_trained(column: TextColumn, trained: Column) -> pl.Series:
             matched = part_twin_codes(column, matched)
         # An unseen category stays as it is, for `encode_as` to name.
         return column.to_rows(matched.fill_null(column.labels))
-    remedy = Message(_CONFIRM, Option("missing", ["WORD"]), ".")
+    remedy = Message(_CONFIRM, Option("missing"), ".")
     if trained.kind in ("number", "long"):
         _accept_times(column)
         noun, values = "numbers", _to_numbers(column, remedy)

@@ -138,7 +138,7 @@ def _try_dates(column: TextColumn) -> pl.Series | None:
 
 
 def _unparsed_remedy(column: TextColumn) -> Message:
-    missing, categorical = Option("missing", ["WORD"]), column.option("categorical")
+    missing, categorical = Option("missing"), column.option("categorical")
     return Message("Mend them, confirm each with ", missing, ", or use ", categorical, ".")
 
 

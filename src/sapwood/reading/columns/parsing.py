@@ -14,6 +14,7 @@ from sapwood.reading.columns.text_column import TextColumn
 
 BOOLEANS = {"true": True, "false": False}
 _PROBE_ROWS = 200
+_MOST_WORDS, _LONGEST_WORD = 5, 30
 
 
 def read_bare_numbers(column: TextColumn) -> pl.Series | None:
@@ -154,5 +155,15 @@ def to_rows_with_notice(column: TextColumn, values: pl.Series, noun: str, remedy
     """Give each row the value of its token, and note the tokens that have none."""
     if (mask := column.unparsed(values)).any():
         problem = column.describe_unparsed(mask, noun)
+        as_gaps = _as_gaps(column, column.labels.filter(mask))
+        remedy = Message(*(as_gaps if p == Option("missing") else p for p in Message(remedy).parts))
         column.note("unreadable-cells", f"{problem}. They were read as missing. ", remedy)
     return column.to_rows(values)
+
+
+def _as_gaps(column: TextColumn, words: pl.Series) -> Option:
+    """The option that makes these words gaps in this column, if it is short enough to spell out."""
+    if len(words) > _MOST_WORDS or any(len(word) > _LONGEST_WORD for word in words):
+        return Option("missing", ["WORD"])
+    prefix = "" if "=" in column.name else f"{column.name}="
+    return Option("missing", [prefix + word for word in words])
