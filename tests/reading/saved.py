@@ -3,6 +3,11 @@
 import bz2
 import gzip
 import io
+import tempfile
+from functools import partial
+from pathlib import Path
+import polars as pl
+import pyreadstat
 import lzma
 import zipfile
 from datetime import date, datetime, time, timedelta
@@ -162,7 +167,26 @@ def _rows(frame):
 
 
 # For each format, a function from a polars frame to the bytes of a file.
+def by_pyreadstat(kind, frame):
+    with tempfile.TemporaryDirectory() as folder:
+        getattr(pyreadstat, f"write_{kind}")(frame, path := Path(folder, "table"))
+        return path.read_bytes()
+
+
+def arff(frame):
+    def kind(cells):
+        if cells.dtype == pl.String:
+            return "{" + ",".join(cells.drop_nulls().unique().sort()) + "}"
+        return {pl.Date: "date yyyy-MM-dd", pl.Time: "date HH:mm"}.get(type(cells.dtype), "numeric")
+
+    header = "".join(f"@attribute {cells.name} {kind(cells)}\n" for cells in frame)
+    rows = frame.write_csv(include_header=False, null_value="?", time_format="%H:%M")
+    return f"@relation table\n{header}@data\n{rows}".encode()
+
+
 WRITERS = {
+    "arff": arff,
+    **{kind: partial(by_pyreadstat, kind) for kind in ("sav", "dta", "xport")},
     "csv": _csv,
     "tsv": lambda frame: frame.write_csv(separator="\t").encode(),
     "csv.gz": lambda frame: gzip.compress(_csv(frame)),
