@@ -168,3 +168,10 @@ def test_a_parquet_categorical_and_an_ordered_target_keep_their_orders(cli):
     weather().astype({"sky": skies}).to_parquet("t.parquet")
     steps = cli("gains", "t.parquet", "--target", "y", "--ordered", "y=no,yes,maybe", "--steps")
     assert in_order(steps.words, "no: 10, yes: 20, maybe: 10", *skies.categories)
+
+
+def test_describe_shows_labels_and_declared_orders(cli):
+    write_sav(survey(), "t.sav")
+    city = cli("describe", "t.sav", "--json").json["columns"][0]
+    assert city["label"] == "Where <you> live"
+    assert [level["value"] for level in city["levels"]] == ["west", "N/A", "east"]

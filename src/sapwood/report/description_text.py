@@ -153,7 +153,7 @@ def _values(table: TableDescription, column: ColumnSummary, width: int) -> list[
     paragraphs = ["; ".join(filter(None, [values, printable(detail), *remarks]))]
     if cell_len(paragraphs[0]) > width:
         paragraphs = [values, paragraphs[0].removeprefix(values).removeprefix("; ")]
-    label = getattr(described, "label", "")
+    label = described.label
     paragraphs += [f'"{abridged(printable(label), 200)}"'] if label else []
     return [line for words in paragraphs for line in wrapped(words, width)]
 

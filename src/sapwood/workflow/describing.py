@@ -31,6 +31,8 @@ def describe_table(
 ) -> TableDescription:
     require_input(source)
     table = load_table(source, options, tolerant=True)
+    if target is None and table.default_target in table.frame.columns:
+        target = table.default_target
     target = None if target is None else table.find(target)
     roles = Roles(target=_NO_TARGET, keep=[*map(table.find, keep)])
     unread = {each.name for each in table.types if each.kind == "unread"}
@@ -100,18 +102,20 @@ def _summary(values: pl.Series, described: ColumnType, table: LoadedTable) -> Co
         type=described,
         n_distinct=present.n_unique(),
         range=(present.min(), present.max()) if has_range and len(present) else None,  # type: ignore[arg-type]
-        levels=None if has_range else _levels(present),
+        levels=None if has_range else _levels(present, described.order),
         warnings=tuple(table.column_notices.get(values.name, ())),
         error=table.refusals.get(values.name),
     )
 
 
-def _levels(present: pl.Series) -> tuple[tuple[Level, int], ...]:
+def _levels(present: pl.Series, order: Sequence[str]) -> tuple[tuple[Level, int], ...]:
     levels, counts = present.unique(maintain_order=True), present.unique_counts()
+    rows = dict(zip(levels, counts, strict=True)) if order or present.dtype == pl.Enum else {}
     if isinstance(present.dtype, pl.Enum):
-        rows = dict(zip(levels, counts, strict=True))
         declared = present.dtype.categories[:MAX_LEVELS_LISTED]
         return tuple((level, rows.get(level, 0)) for level in declared)
+    if order and rows.keys() <= {*order}:
+        return tuple((level, rows[level]) for level in order if level in rows)[:MAX_LEVELS_LISTED]
     both = pl.DataFrame({"level": levels, "rows": counts})
     commonest = both.sort("rows", descending=True, maintain_order=True).head(MAX_LEVELS_LISTED)
     return tuple(commonest.iter_rows())

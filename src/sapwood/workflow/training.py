@@ -108,7 +108,7 @@ def choose_predictors(
         left_out=left_out | dict.fromkeys(ids, _LOOKS_LIKE_AN_ID),
         training_notes=table.training_notes,
         is_default_target=dataset.is_default_target,
-        target_label=next(each.label for each in table.types if each.name == roles.target),
+        target_label=learned_declaration(table.training_notes, roles.target).label,
     )
     doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
     doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
