@@ -182,3 +182,16 @@ def test_a_date_at_infinity_is_a_gap_with_a_warning(kind, far):
 def test_repeated_names_are_refused(save):
     with pytest.raises(InputError, match="several columns called 'a'"):
         load(save(pa.table([[1], [2]], names=["a", "a"])))
+
+
+@each_format
+def test_digits_stored_as_text_beside_numbers_are_codes(save):
+    text = {"zip": ["10001", None, "94110"], "power": ["88", "?", "95"], "pay": ["1.5", "2", "3"]}
+    content = save(pa.table(text | {"n": [1, 2, 4]}))
+    table = load(content)
+    assert table.frame.dtypes == [pl.String, pl.Int64, pl.Float64, pl.Int64]
+    assert codes(table) == ["digits-as-text"]
+    assert not load(content, numeric=["zip"]).notices
+    assert load(content, edition=1).frame["zip"].dtype == pl.Int64
+    # Where every column is text, nobody chose that type.
+    assert load(save(pa.table(text))).frame["zip"].dtype == pl.Int64

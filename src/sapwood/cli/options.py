@@ -24,7 +24,7 @@ def switch(flag: str, help: str) -> Any:
 Table = Annotated[
     str,
     typer.Argument(
-        metavar="TABLE", help="CSV, TSV (gzipped too), xlsx or Parquet; - for standard input."
+        metavar="TABLE", help="CSV, Excel, Parquet, SPSS and more; - for standard input."
     ),
 ]
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A folder that fit wrote.")]

@@ -96,7 +96,7 @@ def read_table(
     not_missing: str | Iterable[str] = (),
     drop: str | Iterable[str] = (),
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet file into a table with typed columns.
+    """Read a CSV, Excel, Parquet or other file into a table with typed columns.
 
     This is the reader that the command line uses. It recognises the format by the file's content,
     finds the header, and leaves out titles, totals and notes. Each column becomes numbers, dates,
@@ -105,7 +105,7 @@ def read_table(
     Parameters
     ----------
     path : str, path or binary file
-        The file, which may be gzipped. `"-"` reads standard input.
+        The file, which may be compressed or zipped. `"-"` reads standard input.
     encoding : str, default=None
         The encoding of a text file, such as `"gbk"` or `"cp1252"`. The default is UTF-8. A
         byte-order mark overrides either, and an encoding is never guessed.

@@ -42,7 +42,7 @@ def _infer_from_text(column: TextColumn) -> pl.Series:
     if (values := parsing.read_bare_numbers(column)) is not None:
         if _holds_codes(column, column.cells, values):
             return read_categories(column, as_codes=True)
-        if are_twin_codes(column, values):
+        if _were_stored_as_text(column, values) or are_twin_codes(column, values):
             return read_categories(column)
         return _finish_numbers(column, values)
     if (values := parsing.read_iso_dates(column)) is not None:
@@ -73,6 +73,24 @@ def _holds_codes(column: TextColumn, text: pl.Series, values: pl.Series) -> bool
     elif overflows and text.str.contains(r"^[0-9]{19,}$").any():
         column.type_reason = "codes of over 18 digits"
     return bool(column.type_reason)
+
+
+def _were_stored_as_text(column: TextColumn, values: pl.Series) -> bool:
+    """Whether digits are text by choice. A word such as `?` among them would have forced it."""
+    context = column.context
+    if context.options.edition < 2 or not context.stores_numbers or not values.count():
+        return False
+    cells = context.block.cells[column.name]
+    if cells.dtype != pl.String or not cells.str.contains(r"^[0-9]+$").all():
+        return False
+    column.type_reason = "digits stored as text"
+    column.note(
+        "digits-as-text",
+        "has digits that the file stores as text, so they were read as categories. If they are ",
+        Message("amounts, use ", column.option("numeric"), "; "),
+        Message(column.option("categorical"), " confirms."),
+    )
+    return True
 
 
 def _try_clock(column: TextColumn) -> pl.Series | None:

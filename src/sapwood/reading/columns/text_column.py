@@ -44,6 +44,12 @@ class TableContext:
         return ({".": 1} if has_floats else {}) | mark_evidence(parse_numbers(self._sample))
 
     @cached_property
+    def stores_numbers(self) -> bool:
+        """Whether the file stores some columns as numbers, so that text in another was a choice."""
+        is_typed = not self.table.free_form and not self.table.declared
+        return is_typed and any(dtype.is_numeric() for dtype in self.block.cells.dtypes)
+
+    @cached_property
     def date_orders(self) -> list[str]:
         """The orders of day and month that some cell of the table proves."""
         return list(order_evidence(parse_datetimes(self._sample)))
