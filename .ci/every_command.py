@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import polars as pl
+import pyreadstat
 import typer
 from distributed import LocalCluster
 
@@ -55,6 +56,11 @@ with LocalCluster(
 frame = sapwood.read_table(table)
 frame.write_excel("t.xlsx")
 frame.write_parquet("t.parquet")
+frame.write_ipc("t.arrow")
+frame.write_ndjson("t.jsonl")
+labelled = frame.with_columns(pl.col(pl.String).fill_null(""), pl.col(pl.Int64).cast(pl.Float64))
+pyreadstat.write_sav(labelled, "t.sav")
+pyreadstat.write_dta(labelled, "t.dta")
 Path("t.gbk").write_bytes(frame.write_csv().encode("gbk"))
 predictions = pl.read_parquet("scored.parquet")["prediction"]
 for path in Path().glob("t.*"):

@@ -4,14 +4,17 @@ import subprocess
 import sys
 from collections import Counter
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
 from rich.cells import cell_len
 
 from sapwood.cli import console
+from sapwood.report.terminal import wrapped
 from tests.cli.running import loans
 
 MESSY = """Clinic visits
@@ -129,6 +132,43 @@ def test_a_wide_table_fits_a_screen_that_shows_its_doubtful_column(cli):
     screen = cli("describe", "t.csv").out
     assert len(screen.splitlines()) < 50 and "\nc250 " in screen and "270 more" in screen
     assert len(re.findall(r"^c\d+ ", cli("describe", "t.csv", "--all").out, re.M)) == 300
+
+
+def test_a_remedy_is_not_broken_inside_its_quotes():
+    for width in range(30, 60):
+        lines = wrapped("If it is a real predictor, add --keep 'the  row no'.", width)
+        assert any("--keep 'the  row no'" in line for line in lines)
+
+
+def test_each_format_has_its_documented_name(cli):
+    frame = pl.DataFrame({"x": [0.5, 2.5, 1.5], "y": ["a", "b", "a"]})
+    writers = {
+        "delimited": frame.write_csv,
+        "workbook": frame.write_excel,
+        "parquet": frame.write_parquet,
+        "arrow": frame.write_ipc,
+        "json": frame.write_ndjson,
+        "stata": partial(pyreadstat.write_dta, frame),
+        "sas": partial(pyreadstat.write_xport, frame),
+    }
+    for name, write in writers.items():
+        write(f"{name}.table")
+        assert cli("describe", f"{name}.table", "--json").json["format"] == name
+
+
+def test_labels_declared_orders_and_a_default_target_are_shown(cli):
+    frame = pl.DataFrame({"q1": [2.0, 2.0, 1.0], "y": [0.5, 1.5, 0.25]})
+    labels = {"q1": {1: "never", 2: "always"}}
+    pyreadstat.write_sav(frame, "t.sav", column_labels=["Cooks", ""], variable_value_labels=labels)
+    assert columns_of(cli("describe", "t.sav", "--json"))["q1"]["label"] == "Cooks"
+    screen = cli("describe", "t.sav").words
+    assert "Format: SPSS" in screen and re.search(r'never \(1\).*always \(2\).*"Cooks"', screen)
+    Path("t.arff").write_text(
+        "@relation r\n@attribute x real\n@attribute y {b,a}\n@data\n7,a\n3,b\n"
+    )
+    summary = cli("describe", "t.arff", "--json").json
+    assert (summary["format"], summary["target"]) == ("arff", "y")
+    assert cli("describe", "t.arff", "--json", "--drop", "y").json["target"] is None
 
 
 def test_it_loads_no_learner(tmp_path):

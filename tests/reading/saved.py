@@ -3,17 +3,17 @@
 import bz2
 import gzip
 import io
-import tempfile
-from functools import partial
-from pathlib import Path
-import polars as pl
-import pyreadstat
 import lzma
+import tempfile
 import zipfile
 from datetime import date, datetime, time, timedelta
+from functools import partial
+from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
+import polars as pl
 import pyarrow.parquet
+import pyreadstat
 import xlsxwriter
 import xlwt
 

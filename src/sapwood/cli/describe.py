@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from sapwood.base.notices import InputError
 from sapwood.cli import options as o
 from sapwood.cli.flags import SPELLER
 from sapwood.reading.options import ReadOptions
@@ -31,8 +30,6 @@ def describe(
     from sapwood.workflow.describing import describe_table
     from sapwood.workflow.paths import source_name
 
-    if task is not None and target is None:
-        raise InputError("--task says what kind of target it is, so name one with --target.")
     with working(f"Reading {source_name(table)}"):
         result = describe_table(table, ReadOptions(**columns, **file), target, task, keep or ())
     if as_json:

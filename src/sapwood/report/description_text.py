@@ -20,7 +20,9 @@ _MOST_COLUMNS = 60  # Beyond this, a screen lists `_COLUMNS_OF_MANY` unless it i
 _COLUMNS_OF_MANY = 30
 _MIN_VALUES_WIDTH = 28  # With less room beside the name, the values go under it.
 _MAX_LEVEL, _MAX_DIGITS = 30, 12
-_FORMAT_NAMES = {"delimited": "text"}
+_FORMAT_NAMES = {"delimited": "text"} | {
+    name.lower(): name for name in ("ARFF", "Arrow", "JSON", "Parquet", "SAS", "SPSS", "Stata")
+}
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SEPARATOR_NAMES["whitespace"] = "spaces or tabs"
 

@@ -185,7 +185,7 @@ def _described_column(column: ColumnSummary, speller: Speller) -> Summary:
     low, high = (end.isoformat() if isinstance(end, date) else end for end in ends)
     return {
         "name": described.name,
-        "label": getattr(described, "label", "") or None,
+        "label": described.label or None,
         "kind": described.kind,
         "detail": described.detail,
         "missing": described.missing,

@@ -1,5 +1,6 @@
 """What each command prints: one screen of `Text`, which Rich never reads as markup."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -25,6 +26,8 @@ _MARGIN = 8
 _MIN_LEAVES_SHOWN = 24  # A small tree is shown whole, even if the screen must scroll.
 _LINES_PER_KIND = 2
 _SCORES_BESIDE_A_TREE = 5
+# A quoted value stays on one line with its flag, so that it can be pasted.
+_WORD = re.compile(r"--[a-z-]+ '[^' ]{0,30} [^']{0,60}'\S*|\S+")
 
 
 @dataclass(slots=True)
@@ -72,7 +75,7 @@ class Screen:
 def wrapped(words: str, width: int) -> list[str]:
     """Wrap by the cells that a terminal uses, which for Chinese are two a character."""
     lines: list[str] = []
-    for word in abridged_paragraph(words).split():
+    for word in _WORD.findall(abridged_paragraph(words)):
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
             lines[-1] += f" {word}"
         else:  # A path stays whole, so that it can be copied.

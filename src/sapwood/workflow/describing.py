@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from sapwood.base.merging import said_once
-from sapwood.base.notices import InputError, Notice
+from sapwood.base.notices import InputError, Notice, Option
 from sapwood.data.schema import Encoded, Level, Task
 from sapwood.evaluation.table_checks import MIN_ROWS_TO_CHECK, leak_notice
 from sapwood.reading.columns.description import ColumnType
@@ -31,9 +31,12 @@ def describe_table(
 ) -> TableDescription:
     require_input(source)
     table = load_table(source, options, tolerant=True)
-    if target is None and table.default_target in table.frame.columns:
+    if target is not None:
+        target = table.find(target)
+    elif table.default_target in table.frame.columns:
         target = table.default_target
-    target = None if target is None else table.find(target)
+    elif task is not None:
+        raise InputError(Option("task"), " is for a target. Name one with ", Option("target"), ".")
     roles = Roles(target=_NO_TARGET, keep=[*map(table.find, keep)])
     unread = {each.name for each in table.types if each.kind == "unread"}
     errors = said_once(

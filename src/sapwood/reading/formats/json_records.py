@@ -50,6 +50,7 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
     if not names:
         raise InputError("The JSON has no keys to name the columns. ", _REMEDY)
     return RawTable(
+        format="json",
         names=list(names),
         blocks=(_with_all_columns(block, names) for block in blocks),
         line_noun="row" if is_array else "line",
