@@ -162,6 +162,11 @@ def _csv(frame):
     return frame.write_csv().encode()
 
 
+def _lined_up(frame):
+    rows = [frame.columns, *frame.cast(pl.String).fill_null("NA").rows()]
+    return "".join(" ".join(cell.rjust(12) for cell in row) + "\n" for row in rows).encode()
+
+
 def _rows(frame):
     return [frame.columns, *frame.rows()]
 
@@ -189,6 +194,7 @@ WRITERS = {
     **{kind: partial(by_pyreadstat, kind) for kind in ("sav", "dta", "xport")},
     "csv": _csv,
     "tsv": lambda frame: frame.write_csv(separator="\t").encode(),
+    "dat": _lined_up,
     "csv.gz": lambda frame: gzip.compress(_csv(frame)),
     "csv.bz2": lambda frame: bz2.compress(_csv(frame)),
     "csv.xz": lambda frame: lzma.compress(_csv(frame)),
