@@ -51,8 +51,11 @@ def test_a_model_answers_alike_for_codes_labels_and_other_codes(cli):
     write_sav(rows := survey(), "t.sav")
     rows.write_csv("codes.csv")
     labelled(rows).write_csv("labels.csv")
-    swapped = rows.with_columns(pl.col("city").replace({1: 3, 3: 1}))
-    write_sav(swapped, "swapped.sav", LABELS | {"city": {3: "west", 2: "N/A", 1: "east"}})
+    swapped = rows.with_columns(
+        pl.col("city").replace({1: 3, 3: 1}), pl.col("agree").replace({1: 5, 5: 1})
+    )
+    moved = {"city": {3: "west", 2: "N/A", 1: "east"}, "agree": {5: "not at all", 1: "fully"}}
+    write_sav(swapped, "swapped.sav", LABELS | moved)
     write_sav(rows, "reworded.sav", LABELS | {"city": {1: "Westen", 2: "N/A", 3: "Osten"}})
 
     fit = cli.fit("--out", "run", "--test", "30", "--positive", "3", "--json", table="t.sav").json

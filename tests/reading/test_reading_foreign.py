@@ -36,6 +36,9 @@ def picture(kind):
 
 # Written by each format's own library where that is at hand, or else from its published header.
 FILES = {
+    "PROC CPORT": lambda: b"**COMPRESSED** " * 5,
+    "SAS catalog": lambda: bytes(12) + bytes.fromhex("c2ea8163b31411cf"),
+    "encrypted SPSS": lambda: b"\x1c" + bytes(7) + b"ENCRYPTEDSAV",
     "RDS.*readRDS": lambda: gzip.compress(b"X\n\0\0\0\3\0\4\3\1\0\3\5\0"),
     "RData.*load": lambda: gzip.compress(b"RDX3\nX\n\0\0\0\3"),
     "pickle.*trust": lambda: pickle.dumps(TABLE.to_pandas()),

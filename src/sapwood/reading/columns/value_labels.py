@@ -78,6 +78,8 @@ def decode_as_trained(column: TextColumn, trained: Column, learned: Declaration)
     levels = {str(level) for level in trained.levels}
     if column.stored.dtype.is_temporal() or column.stored.dtype == pl.Boolean:
         return
+    if not has_levels and _is_recoded(declared, learned):
+        column.stored, declared = as_labels(column.stored, declared), _UNDECLARED
     if not declared.value_labels and learned.value_labels:
         _labels_to_codes(column, learned)
     is_gap = among_gaps(column.stored, learned, gap_labels(learned, column.missing_words))
@@ -88,6 +90,13 @@ def decode_as_trained(column: TextColumn, trained: Column, learned: Declaration)
         use_labels(column, _trained_names(column, declared, learned, levels))
     elif declared.value_labels and not learned.value_labels:
         _use_labels_that_are_numbers(column, declared)
+
+
+def _is_recoded(declared: Declaration, learned: Declaration) -> bool:
+    """Whether a label has moved to another code."""
+    now, then = level_names(declared), level_names(learned)
+    known = {*then.values()}
+    return any(name in known and then.get(code) != name for code, name in now.items())
 
 
 def _labels_to_codes(column: TextColumn, learned: Declaration) -> None:

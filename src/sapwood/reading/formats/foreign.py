@@ -63,6 +63,17 @@ _SIGNATURES = [
     (rb"\0\x01\0\0Standard (Jet|ACE) DB", "a database of Microsoft Access", _EXPORT),
     (rb"[\3\4\x30-\x32\x83\x8b\xf5].[\1-\x0c][\1-\x1f].{3}\0.{4}\0\0", "a dBase file", _RESAVE),
     (rb"\x09[\0\2\4\x08][\4\6\x08\x10]\0", "a worksheet of Excel 4 or older", _RESAVE),
+    (
+        rb"\*\*COMPRESSED\*\* |LIB CONTROL ",
+        "a SAS file made by PROC CPORT",
+        "Restore it with PROC CIMPORT, and give the .sas7bdat file.",
+    ),
+    (
+        rb"\0{12}\xc2\xea\x81\x63",
+        "a SAS catalog, which holds formats and no rows",
+        "Give the .sas7bdat file.",
+    ),
+    (rb".{8}ENCRYPTEDSAV", "an encrypted SPSS file", "Save it again without a password."),
     (rb"%PDF-\d", "a PDF document", _COPY),
     (rb"\{\\rtf1", "an RTF document", _COPY),
     (rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
