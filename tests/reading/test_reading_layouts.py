@@ -66,6 +66,13 @@ def test_several_rows_make_the_names(content, names):
     assert not confirmed.notices
 
 
+def test_an_odd_second_row_of_a_table_of_words_is_never_silent():
+    answers = "Yes,Male\nNo,Female\n" * 4
+    assert load("a,b\nAnswer,Answer\n" + answers).frame.shape == (8, 2)
+    kept = load("a,b\nCooks,Sex\n" + answers)
+    assert (kept.frame.height, codes(kept)) == (9, ["header-rows"])
+
+
 def test_the_option_and_the_first_edition_keep_the_second_row():
     assert load(SURVEY, header_rows=1).frame.height == 10
     assert load(SURVEY, edition=1).frame.height == 10
@@ -145,9 +152,10 @@ BLOCK = "day,temp, state \n1,32,dry\n2,35,fire\n3,29,dry\n"
         f"{BLOCK}2012\n{BLOCK}",
         f"North,,\n{BLOCK},,\nSouth,,\n{BLOCK}",
         f"{BLOCK}\nSouth\n{BLOCK.partition(chr(10))[2]}",
+        workbook(data=cells_of(f"{BLOCK}\nSouth\n{BLOCK.partition(chr(10))[2]}")),
         workbook(data=cells_of(f"North\n{BLOCK}\nSouth\n{BLOCK}")),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 @pytest.mark.parametrize("block_bytes", [8, 1 << 20])
 def test_a_title_between_blocks_is_left_out_with_a_notice(content, block_bytes, monkeypatch):
@@ -209,6 +217,7 @@ def test_single_quotes_give_what_double_quotes_do(seed):
             ["size", "rooms", "price"],
             (108.5, 2, 218.5),
         ),
+        ("Our two best sizes\nx y z\n1.5 2 3\n2.5 7 1\n", ["x", "y", "z"], (1.5, 2, 3)),
         ("# x y\n1.5 2\n2.5 7\n", ["x", "y"], (1.5, 2)),
         ("x  town\n1  'New York'\n2  'Oslo'\n", ["x", "town"], (1, "New York")),
         (
@@ -229,7 +238,16 @@ def test_single_quotes_give_what_double_quotes_do(seed):
             (15.2, 14.8, 0.87, 1),
         ),
     ],
-    ids=["aligned", "comment", "single quotes", "R", "decimal commas", "auto-mpg", "seeds"],
+    ids=[
+        "aligned",
+        "title",
+        "comment",
+        "single quotes",
+        "R",
+        "decimal commas",
+        "auto-mpg",
+        "seeds",
+    ],
 )
 def test_columns_lined_up_with_blanks_are_split(text, names, first):
     table = load(text)

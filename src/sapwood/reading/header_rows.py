@@ -51,6 +51,7 @@ def read_header(rows: Rows, options: ReadOptions, line_noun: str, notices: list[
             raise InputError("The file has too few rows. Give ", Option("header_rows"), " fewer.")
         notices += doubts if count == 1 else []
         return _joined(rows[start : start + count])
+    doubts += _odd_first_row_notices(rows[at + 1 :], line_noun)
     readings = [(_joined(rows[at : at + 1]), doubts)]
     first = _first_row_of_data(rows, at) if may_move else None
     if first is not None and first <= start:
@@ -142,14 +143,43 @@ def _continues(header: Rows, row: TextRow, body: Rows) -> bool:
     figures = [at for at, cell in cells.items() if is_number_like(cell)]
     if usual or (figures and not _are_repeated_labels(row, figures, in_groups)):
         return False
-    # A word over numbers, or one unlike a column's few categories.
-    odd = [at for at in new if at in numbers or 3 * len(values[at]) <= values[at].total() > 5]
+    odd = [at for at in new if at in numbers or _are_few(values[at])]
     if in_groups:
         others = [at for at in range(width) if top.cell(at) and at not in cells]
         is_bare = any(all(other.cell(at) for other in body) for at in others)
         return in_groups <= cells.keys() and (bool(odd) or (is_bare and in_groups == cells.keys()))
     questions = [at for at in odd if _is_question(cells[at]) or _is_respelled(top, row, at)]
-    return len(questions) >= 2 or (len(odd) >= 3 and not numbers and len(cells) == len(top.filled))
+    if len(questions) >= 2:
+        return True
+    # One word such as `Answer` over several columns, or a new one over each. Units are left alone.
+    is_echo = len({cells[at] for at in odd}) < len(odd)
+    is_whole = len(odd) >= 3 and len(cells) == len(top.filled)
+    return (is_echo or is_whole) and numbers.isdisjoint(odd)
+
+
+def _are_few(categories: Counter[str]) -> bool:
+    """Whether a column repeats its cells so much that a new one is odd."""
+    return categories.total() >= max(6, 3 * len(categories))
+
+
+def _odd_first_row_notices(rows: Rows, line_noun: str) -> list[Notice]:
+    """Note a first row that stays as data, though nothing in it is like the rows below."""
+    if len(rows) < 2 or _is_data(rows):
+        return []
+    row, below = rows[0], rows[1:]
+    counts = [
+        Counter(cell for other in below if (cell := other.cell(at)) and not is_number_like(cell))
+        for at, _ in present_cells(row)[:_MOST_JUDGED]
+    ]
+    if not all(counts) or sum(map(_are_few, counts)) < 2:
+        return []
+    message = Message(
+        f"{line_noun.capitalize()} {row.line} ({row.preview()}) is unlike the rows below, but was "
+        "read as data. If it belongs to the header, use ",
+        Message(Option("header_rows", 2), ". If not, confirm it with ", Option("header_rows", 1)),
+        ".",
+    )
+    return [Notice("header-rows", message)]
 
 
 def _grouped_columns(header: Rows, body: Rows, width: int) -> set[int]:

@@ -114,9 +114,10 @@ def _units_row(block: CellBlock) -> Iterator[_Suspect]:
 def _between_blocks(block: CellBlock, table: RawTable) -> Iterator[_Suspect]:
     """Titles and repeated headers, in the order of their lines."""
     headers = {row.line: row for row in _repeated_headers(block, table)}
-    titles = set(table.title_lines)
+    is_current = any(table.header_cells.values())
+    titles = {*table.title_lines, *(_titles_below_gaps(block) if is_current else ())}
     # A workbook, or its export, gives a title as many cells as any row.
-    for line in headers if any(table.header_cells.values()) else ():
+    for line in headers if is_current else ():
         above = block.filter(block.lines < line).slice(-_MAX_TITLE_ROWS).text_rows()
         while above and len(above[-1].filled) == 1 and above[-1].line not in headers:
             row = above.pop()
@@ -129,6 +130,26 @@ def _between_blocks(block: CellBlock, table: RawTable) -> Iterator[_Suspect]:
                 yield "title-row", "a title", row
             else:
                 yield "repeated-header", "the header again", row
+
+
+def _titles_below_gaps(block: CellBlock) -> list[int]:
+    """The lines that follow an empty row, and hold one word that is no id and no category."""
+    lines, width = block.lines, block.cells.width
+    if width < 3 or len(lines) < 3 or lines[-1] - lines[0] < len(lines):
+        return []
+    first = block.cells.to_series(0).cast(pl.String)
+    below = block.filter((lines.diff().fill_null(1) > 1) & (lines < lines[-1]))
+    lone = below.filter(blank_rows(below.cells[:, 1:]))
+    if not len(lone.lines) or 3 * len(below.lines) > len(lines):
+        return []
+    others = first.filter(~lines.is_in(lone.lines.implode())).drop_nulls()
+    if 2 * others.n_unique() > len(others) and not all(map(is_number_like, others.head(20))):
+        return []
+    return [
+        row.line
+        for row in lone.text_rows()
+        if not is_number_like(row.cell(0)) and not (others == row.cells[0]).any()
+    ]
 
 
 def _lines_with_title(suspects: list[_Suspect]) -> list[int]:

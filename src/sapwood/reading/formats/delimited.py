@@ -17,6 +17,7 @@ from sapwood.reading.header import (
     HEAD_ROWS,
     looks_like_data,
     name_columns,
+    number_columns,
     usual_width,
 )
 from sapwood.reading.header_rows import read_header
@@ -78,13 +79,16 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
 
 
 def _with_header_mended(rows: list[TextRow], head: list[str], dialect: Dialect) -> list[TextRow]:
-    """Make room for R's row names, which have no name, and split names that follow a `#`."""
+    """Make room for R's row names, which have no name, split names after a `#`, and join titles."""
     width = usual_width(rows[1:])[0]
     at = next((at for at, row in enumerate(rows) if len(row.cells) == width), 0)
     if not at or width < 2:
         return rows
     above, below = rows[at - 1], [row for row in rows[at:] if len(row.cells) == width]
     is_spaced, cells = dialect.separator == WHITESPACE, above.cells
+    has_names = not looks_like_data(below[0], below[1:]) and bool(number_columns(below[1:], width))
+    if is_spaced and has_names:  # The lines above are titles, whose words are no cells.
+        return [*(TextRow(row.line, [" ".join(row.cells)]) for row in rows[:at]), *rows[at:]]
     if is_spaced and cells[0].startswith("# ") and len(words := cells[0].split()[1:]) == width:
         cells = words if any(map(is_number_like, below[0].cells)) else cells
     elif len(cells) == width - 1 > 1 and any(row.cell(width - 1) for row in below):
