@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
 
 from sapwood.cli.errors import run
@@ -217,3 +218,13 @@ def test_a_time_is_read_as_predict_reads_it_or_is_refused(tab, tmp_path):
     (batch,) = read_batches(io.BytesIO(new), model.tree.schema, model.notes["read"])
     expected = [*map(str, batch.frame["at"]), *[None] * len(refused)]
     assert [outcome["cells"]["at"] for outcome in outcomes] == expected
+
+
+def test_a_code_that_the_file_declares_missing_is_refused(tab, tmp_path):
+    rows = pl.DataFrame({"age": range(80), "old": [int(age > 40) for age in range(80)]})
+    gaps = {"age": [-1, {"lo": 900, "hi": math.inf}]}
+    pyreadstat.write_sav(rows, table := tmp_path / "rows.sav", missing_ranges=gaps)
+    sapwood("fit", table, "--target", "old", *QUICK, "--out", tmp_path / "run")
+    tab.goto((tmp_path / "run" / "report.html").as_uri())
+    outcomes = tab.evaluate(TRY_ROWS, [{"age": text} for text in ("899", "900", "999", "-1")])
+    assert [outcome["cells"]["age"] for outcome in outcomes] == ["899", None, None, None]
