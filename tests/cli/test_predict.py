@@ -10,8 +10,7 @@ import pytest
 
 import sapwood
 from sapwood.export import FORMATS
-from sapwood.reading.formats import parquet as parquet_format
-from sapwood.reading.formats import source
+from sapwood.reading.formats import arrow_table, source
 from tests.cli.running import contents, loans
 
 AWKWARD = ["<script>", "O'Brien", 'a"b', "=1+1", "back\\slash", "two\nlines", "收入", "[red]x"]
@@ -72,7 +71,7 @@ def test_explain_gives_each_row_s_conditions_and_evidence(cli, frame):
 
 
 def test_every_output_format_holds_the_same_rows(cli, frame, monkeypatch):
-    monkeypatch.setattr(parquet_format, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(arrow_table, "BLOCK_CELLS", 200)
     frame.write_parquet("t.parquet")
     expected = pl.read_csv(cli("predict", "run", "t.csv").out.encode())
     for name in ("p.csv", "p.tsv", "p.csv.gz", "deep/p.parquet"):
@@ -174,3 +173,19 @@ def test_the_shown_probability_is_of_the_class_that_fit_was_told_to_find(cli, me
     asked = ("show", "t-run", "--format", "sql", "--output", "probability")
     assert cli(*asked).out == cli(*asked, "--positive", "good").out
     assert cli(*asked).out != cli(*asked, "--positive", "bad").out
+
+
+@pytest.mark.parametrize(
+    ("dtype", "near", "far"),
+    [
+        (pl.List(pl.Date), [1, None], [1, 3_000_000]),
+        (pl.Array(pl.Datetime("us"), 1), [1], [2**63 - 1]),
+        (pl.Struct({"at": pl.List(pl.Date)}), {"at": []}, {"at": [2**31 - 1]}),
+    ],
+)
+def test_a_list_with_a_date_past_the_calendar_is_a_gap(cli, frame, dtype, near, far):
+    visits = pl.Series("visits", [None, near, far]).cast(dtype)
+    frame.head(3).with_columns(visits).write_parquet("new.parquet")
+    result = cli("predict", "run", "new.parquet")
+    assert result.rows["visits"].is_null().to_list() == [True, False, True]
+    assert "first on row 3" in " ".join(result.err.split())

@@ -57,6 +57,16 @@ def test_a_code_that_is_a_real_value_elsewhere_is_named_with_its_column():
     assert advice(age=np.r_[AGES, -1, -1], change=np.r_[CHANGES, -1, 2]) == ["age=-1"]
 
 
+def test_a_code_that_new_rows_may_hold_elsewhere_is_named_with_its_column():
+    assert advice(age=np.r_[AGES, 999, 999], pay=np.r_[AMOUNTS, 1, 2]) == ["age=999"]
+
+
+def test_codes_that_are_not_named_are_counted():
+    columns = {f"x{n}": np.r_[AGES, [-100 * n] * 2] for n in range(1, 11)}
+    (notice,) = gap_code_notices(pl.DataFrame(columns))
+    assert "-800 in column 'x8'; 2 more. If they mark gaps" in notice.message
+
+
 def test_the_advice_settles_the_doubt(tmp_path):
     pl.DataFrame({"x": np.r_[CHANGES, -200, -200]}).with_row_index().write_csv(tmp_path / "t.csv")
     with pytest.warns(SapwoodWarning, match=r"missing=\['-200'\]"):

@@ -9,7 +9,7 @@ import polars as pl
 import pyreadstat
 import pytest
 
-from sapwood import InputError
+from sapwood import InputError, SapwoodWarning, read_table
 from sapwood.reading.formats import packages, readstat_process
 from sapwood.reading.formats.package_dates import as_dates
 from tests.reading.saved import codes, load
@@ -212,3 +212,25 @@ def test_blocks_join_up_without_pandas(saved, monkeypatch, tmp_path, kind):
     table = load(content)
     assert table.frame.to_series().to_list() == [*range(12)]
     assert table.lines.tolist() == [*range(1, 13)]
+
+
+@pytest.mark.parametrize("width", [1, 9, 255, 256, 504, 600])
+def test_the_weight_of_spss_is_named_until_it_is_dropped(saved, width):
+    content = saved("sav", {"s": ["x" * width, "y"], "n": [1, 2], "wt": [0.5, 1.5]})
+    assert codes(load(content)) == []
+    # The weight has the last place. Each variable has one, and so has each continuation record.
+    record = struct.pack("<ii", 2, -1)
+    n_places = content.count(record) + (1 if width <= 255 else -(-width // 252)) + 2
+    weighted = content[:76] + struct.pack("<i", n_places) + content[80:]
+    (notice,) = load(weighted).notices
+    assert notice.code == "unused-weight"
+    assert "by 'wt'" in notice.message
+    assert codes(load(weighted, drop=["WT"])) == []
+
+
+def test_a_labelled_code_is_doubted_once(saved, tmp_path):
+    saved("sav", {"age": [*range(20, 50), 99, 99]}, variable_value_labels={"age": {99: "refused"}})
+    with pytest.warns(SapwoodWarning) as caught:
+        read_table(tmp_path / "t")
+    assert [str(each.message).split()[-1] for each in caught] == ["[labelled-number]"]
+    assert read_table(tmp_path / "t", numeric=["age"])["age"].max() == 99

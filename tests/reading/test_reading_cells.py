@@ -164,7 +164,7 @@ def test_options_override_the_types_and_the_types_are_stated():
     ]
     assert table.frame.schema["size"] == pl.Enum(["low", "mid", "high"])
     assert not table.notices
-    assert [astuple(kind) for kind in table.types] == [
+    assert [astuple(kind)[:4] for kind in table.types] == [
         ("zip", "category", "2 level(s), as asked", 0),
         ("code", "number", "as asked", 0),
         ("size", "ordered", "low < mid < high, as asked", 0),

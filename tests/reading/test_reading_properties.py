@@ -1,22 +1,23 @@
 """Random tables come back as they were saved, and random damage never crashes the reader."""
 
-import contextlib
 import csv
 import io
 import itertools
 import re
 from datetime import date
+from random import Random
 from unittest import mock
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sapwood.base.notices import InputError
-from sapwood.data.encode import encode, encode_as
-from sapwood.reading.batches import read_batches
 from sapwood.reading.formats import splitter as splitting
 from sapwood.reading.header import Header
-from tests.reading.saved import as_file, load
+from tests.reading.fuzz_inputs import random_case
+from tests.reading.fuzzing import read_every_way
+from tests.reading.saved import load
 
 seeded = settings(
     max_examples=60,
@@ -41,8 +42,6 @@ PIECES = [
     *("2024-01-31", "0000-01-01", "T10:00:00", "+99:99", "99999999999999999999", "sep=;"),
 ]
 CELLS = st.lists(st.sampled_from(PIECES), max_size=2).map("".join)
-TRAINING = load("a,b,c,d\n1.5,2024-01-31,x,true\n2,2024-02-01,007,false\n")
-SCHEMA = encode(TRAINING.frame).schema
 
 
 def saved(rows, **dialect):
@@ -93,16 +92,6 @@ def test_the_check_of_quotes_accepts_just_the_grammar_of_csv():
             assert splitting._is_well_quoted(text.encode(), ";") == bool(grammar.fullmatch(text))
 
 
-def read_both_ways(content, **options):
-    with contextlib.suppress(InputError):
-        table = load(content, **options)
-        assert len(table.lines) == table.frame.height > 0
-        assert encode(table.frame).shape == table.frame.shape
-    with contextlib.suppress(InputError):
-        for batch in read_batches(as_file(content), SCHEMA, TRAINING.training_notes):
-            assert len(encode_as(batch.frame, SCHEMA)[0]) == batch.text.height
-
-
 @seeded
 @given(
     st.lists(st.tuples(CELLS, CELLS, CELLS, CELLS), max_size=5),
@@ -116,10 +105,18 @@ def read_both_ways(content, **options):
     ),
 )
 def test_odd_cells_give_a_table_or_a_clear_error(rows, separator, options):
-    read_both_ways(saved([list("abcd"), *rows], delimiter=separator), **options)
+    read_every_way(saved([list("abcd"), *rows], delimiter=separator), options)
 
 
 @seeded
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join) | st.binary(max_size=30))
 def test_any_content_gives_a_table_or_a_clear_error(content):
-    read_both_ways(content)
+    read_every_way(content, {})
+
+
+@pytest.mark.parametrize("first_seed", range(0, 160, 40))
+def test_generated_files_of_every_format_give_a_table_or_a_clear_error(first_seed, capfd):
+    cases = [random_case(Random(seed)) for seed in range(first_seed, first_seed + 40)]
+    capfd.readouterr()  # Writers complain of tables that their format cannot hold.
+    assert {read_every_way(content, options) for _, content, options in cases} == {True, False}
+    assert not capfd.readouterr().err  # A library's panic would be printed there.

@@ -4,6 +4,7 @@ import io
 import zipfile
 from datetime import date, datetime, time, timedelta
 
+import pandas as pd
 import pytest
 import xlsxwriter
 
@@ -134,3 +135,33 @@ def test_a_stray_cell_in_the_far_corner_is_named():
 
     with pytest.raises(InputError, match="stray cell"):
         load(written(write))
+
+
+def test_an_ods_merge_that_spans_no_columns_is_filled_down():
+    content = ods([["ward", "n"], ["North", 1], [_, 2], ["South", 3]], [(1, 0, 2, -1)])
+    assert load(content).frame["ward"].to_list() == ["North", "North", "South"]
+
+
+@pytest.mark.parametrize("index", [["ward"], ["ward", "sex"]])
+@pytest.mark.parametrize("method", ["to_excel", "to_csv"])
+def test_the_row_that_names_the_index_of_pandas_is_no_data(method, index):
+    keys = pd.DataFrame({"ward": [*"NNNNSSSS"], "sex": [*"ffmmffmm"]})
+    names = pd.MultiIndex.from_product([["before", "after"], ["low", "high"]])
+    rows = [[n, n + 1, n + 2, n + 3] for n in range(8)]
+    frame = pd.DataFrame(rows, keys.set_index(index).index, names)
+    table = load(written(getattr(frame, method))).frame
+    assert table.columns == [*index, "before low", "before high", "after low", "after high"]
+    assert table["ward"].to_list() == [*"NNNNSSSS"]
+
+
+@pytest.mark.parametrize(
+    ("values", "is_doubted"),
+    [
+        ([date(1850, 3, 1), date(1870, 5, 2)], True),
+        ([date(1850, 3, 1), date(1950, 5, 2), date(1960, 5, 2)], True),
+        ([time(0), time(8, 30)], False),
+        ([time(0), timedelta(hours=34)], False),
+    ],
+)
+def test_early_dates_that_xls_loses_are_doubted(values, is_doubted):
+    assert ("early-dates" in codes(load(xls(column(*values))))) == is_doubted

@@ -1,28 +1,35 @@
 """Spotting numbers such as -999 that stand for a missing value. They are reported, not changed."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import Message, Notice, Option, listed
+from sapwood.reading.declaration import code_text, learned_declaration
 
 # 99, 999.9, 9998, 888 and the like, with either sign.
 _NINES = re.compile(r"-?(9+[6-9](\.9+)?|77+|88+)|-9\.9+")
 # These are codes only below zero: -1 to -9, -200, -1000, and the least of 16 and 32 bits.
 _NEGATIVE = re.compile(r"-([1-9]0*|3276[78]|214748364[78])")
 _MOST_CODES = 3  # A survey may have one each for "refused", "not known" and "not asked".
-_MOST_NAMED = 5
+_MOST_NAMED = 8
 
 
-def gap_code_notices(frame: pl.DataFrame) -> list[Notice]:
-    """One notice for all the codes, with the options that read them as gaps."""
+def gap_code_notices(frame: pl.DataFrame, notes: Mapping[str, Any] | None = None) -> list[Notice]:
+    """One notice for all the codes, with the options that read them as gaps.
+
+    A code that has a value label in the training `notes` was judged by it when it was read.
+    """
     numbers = [column for column in frame if column.dtype.is_numeric() and column.count()]
     holders: dict[float, list[str]] = {}
     for column in numbers:
         for code in _codes_in(column):
-            holders.setdefault(code, []).append(column.name)
+            if code_text(code) not in learned_declaration(notes, column.name).value_labels:
+                holders.setdefault(code, []).append(column.name)
     if not holders:
         return []
     causes, arguments = [], []
@@ -33,15 +40,28 @@ def gap_code_notices(frame: pl.DataFrame) -> list[Notice]:
             found |= {each.name for each in others if code < 0 and each.min() == code}
         names = [each.name for each in numbers if each.name in found]
         causes.append(f"{word} in column {listed(names)}")
-        is_real_elsewhere = any(each.name not in found for each in others)
+        is_real_elsewhere = any(each.name not in found for each in others) or (
+            # New rows may bring it to a column whose range holds it.
+            len(names) <= _MOST_NAMED
+            and any(_surrounds(each, code) for each in numbers if each.name not in found)
+        )
         arguments += (
             [f"{name}={word}" for name in names[:_MOST_NAMED]] if is_real_elsewhere else [word]
         )
+    if len(holders) > _MOST_NAMED:
+        causes.append(f"{len(holders) - _MOST_NAMED:,} more")
     text = (
-        f"The value {', and '.join(causes)} stands apart from the rest, as a code for a missing "
-        "value does, but was read as a number. If it marks a gap, add "
+        f"The value {causes[0]} stands apart from the rest, as a code for a missing value does, "
+        "but was read as a number. If it marks a gap, add "
+        if len(causes) == 1
+        else "Some values stand apart from the rest, as codes for missing values do, but were read "
+        f"as numbers: {'; '.join(causes)}. If they mark gaps, add "
     )
     return [Notice("gap-code", Message(text, Option("missing", arguments), "."))]
+
+
+def _surrounds(column: pl.Series, code: float) -> bool:
+    return bool((column < code).any() and (column > code).any())
 
 
 def _written(value: float) -> str:

@@ -135,6 +135,8 @@ def _continues(header: Rows, row: TextRow, body: Rows) -> bool:
     if any(_FILLER.fullmatch(cells[at]) for at in new):
         return True
     numbers = set(number_columns(body, width))
+    if len(header) > 1 and names_the_index(_joined(header).labels, row, body):
+        return True
     if len(header) > 1 and list(cells) == [0]:  # pandas gives its index's name a row.
         return bool(new) and not is_number_like(cells[0]) and len(row.cells) > 2 and bool(numbers)
     in_groups = _grouped_columns(header, body, width)
@@ -155,6 +157,17 @@ def _continues(header: Rows, row: TextRow, body: Rows) -> bool:
     is_echo = len({cells[at] for at in odd}) < len(odd)
     is_whole = len(odd) >= 3 and len(cells) == len(top.filled)
     return (is_echo or is_whole) and numbers.isdisjoint(odd)
+
+
+def names_the_index(labels: Sequence[str], row: TextRow, body: Rows) -> bool:
+    """Whether a row only names the first columns, which have no names, as pandas' index does."""
+    n_unnamed = next((at for at, label in enumerate(labels) if label), 0)
+    return 0 < n_unnamed == len(row.filled) and all(
+        (cell := row.cell(at))
+        and not is_number_like(cell)
+        and all(other.cell(at) != cell for other in body)
+        for at in range(n_unnamed)
+    )
 
 
 def _are_few(categories: Counter[str]) -> bool:

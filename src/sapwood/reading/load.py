@@ -190,7 +190,8 @@ def read_table(
         drop=_as_strings(drop),
     )
     table = load_table(path, options)
-    warn([*table.notices, *gap_code_notices(table.frame), *_index_notices(table.index_columns)])
+    codes = gap_code_notices(table.frame, table.training_notes)
+    warn([*table.notices, *codes, *_index_notices(table.index_columns)])
     return table.frame
 
 

@@ -19,7 +19,7 @@ from sapwood.base.notices import InputError
 from sapwood.reading.options import ReadOptions
 
 # How a column is written. Its keys, each optional, are decimal, thousands, unit, clock,
-# date_order and century.
+# date_order, century and overrules (the user chose the decimal mark against the table's own).
 Notation = dict[str, str]
 
 

@@ -57,7 +57,7 @@ def describe_table(
         data, info, notices = choose_predictors(dataset)
         left_out, notices = info.left_out, (*notices, *_leaks(data, dataset))
     except InputError as error:
-        notices = (*dataset.notices, *gap_code_notices(frame))
+        notices = (*dataset.notices, *gap_code_notices(frame, table.training_notes))
         read = set(table.frame.columns)
         left_out = {name: "dropped" for name in table.names if name not in read}
         errors += [] if errors else [Notice("no-predictors", error.args[0])]

@@ -112,7 +112,7 @@ def choose_predictors(
     )
     doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
     doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
-    codes = gap_code_notices(dataset.frame.drop(*left_out, *ids, strict=False))
+    codes = gap_code_notices(dataset.frame.drop(*left_out, *ids, strict=False), info.training_notes)
     notices = (*dataset.notices, *codes, *_id_notice(ids, index), *([doubt] if doubt else []))
     return data, info, notices
 

@@ -57,6 +57,6 @@ def _note_century(column: TextColumn, values: pl.Series, short: pl.Series, start
         "two-digit-year",
         f"has {column.cite_first(short)}, read as {values.filter(short)[0]:%Y-%m-%d}. Its years of "
         f"two digits were placed in {start} to {start + 99}. Confirm it with ",
-        Message(Option("century", start), ", or give another first year. They stand last unless "),
-        Message("you give ", Option("date_order", "ymd"), "."),
+        Message(Option("century", start), ", or give another first year. If the year comes first "),
+        Message("in these dates, use ", Option("date_order", "ymd"), "."),
     )

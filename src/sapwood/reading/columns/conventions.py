@@ -29,8 +29,12 @@ def choose_decimal_mark(column: TextColumn, numbers: pl.DataFrame) -> str:
         return "."
     elif column.name in column.context.table.decimal_point_columns:
         mark = "."
+    elif requested:
+        mark = requested
+        if set(column.context.decimal_marks) - {mark} or mark == column.context.table.separator:
+            column.notation["overrules"] = "table"  # Or new rows would follow the other columns.
     else:
-        mark = requested or _mark_from_context(column, ambiguous)
+        mark = _mark_from_context(column, ambiguous)
     column.notation["decimal"] = mark
     thousands = "." if mark == "," else ","
     parsed = column.tokens.filter(numbers[mark].is_not_null())
@@ -67,7 +71,9 @@ def _mark_from_context(column: TextColumn, ambiguous: pl.Series) -> str:
     remedy = Message(" Say which is the decimal mark with ", _EITHER_MARK, ".")
     in_table, separator = column.context.decimal_marks, column.context.table.separator
     earlier, thousands = column.notation.get("decimal"), column.notation.get("thousands")
-    if written == "," and "," not in (*in_table, earlier) and _is_dollars(column, ambiguous):
+    if earlier and "overrules" in column.notation:
+        mark, sure = earlier, written in (earlier, thousands)
+    elif written == "," and "," not in (*in_table, earlier) and _is_dollars(column, ambiguous):
         mark, sure = ".", True
     elif written == "." and separator == "," and "," not in in_table:
         mark, sure = ".", thousands != "."

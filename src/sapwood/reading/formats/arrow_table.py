@@ -231,11 +231,10 @@ def _blocks(
                 cells = to_series(values, field)
                 if field.name in dtypes:
                     cells = _labels(cells).cast(dtypes[field.name])
-                elif (
-                    cells.dtype in (pl.Date, pl.Datetime)
-                    and (far := beyond_the_calendar(cells)).any()
-                ):
-                    cells = cells.clone().scatter(far.arg_true(), None)
+                elif (cells.dtype.is_temporal() or cells.dtype.is_nested()) and (
+                    far := beyond_the_calendar(cells)
+                ).any():
+                    cells = pl.select(pl.when(~far).then(cells)).to_series()
                     if field.name not in noted:
                         notices.append(_far_date_notice(field.name, row + far.arg_true()[0]))
                     noted.add(field.name)

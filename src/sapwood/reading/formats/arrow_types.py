@@ -3,9 +3,11 @@
 import json
 import re
 from datetime import date
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from uuid import UUID
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyarrow import types
@@ -53,7 +55,17 @@ def to_series(values: pa.Array, field: pa.Field) -> pl.Series:
 
 
 def beyond_the_calendar(cells: pl.Series) -> pl.Series:
-    """Which dates are outside the years 1 to 9999, as a database's `infinity` is."""
+    """Which cells hold a date outside the years 1 to 9999, as a database's `infinity` is."""
+    none = pl.repeat(False, len(cells), eager=True)
+    if isinstance(cells.dtype, pl.Struct):
+        return reduce(or_, map(beyond_the_calendar, cells.struct.unnest()), none)
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        lists = cells.cast(pl.List(cells.dtype.inner)).to_arrow()
+        rows = pl.Series(np.repeat(np.arange(len(cells)), lists.value_lengths().fill_null(0)))
+        far = rows.filter(beyond_the_calendar(pl.Series(lists.flatten())))
+        return none.scatter(far, True) if len(far) else none
+    if cells.dtype not in (pl.Date, pl.Datetime):
+        return none
     per_day = 1
     if isinstance(cells.dtype, pl.Datetime):
         per_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[cells.dtype.time_unit]

@@ -27,7 +27,7 @@ from sapwood.reading.size_limits import check_width, with_width_checked
 
 
 def recognises(head: bytes) -> bool:
-    return True  # Text has no signature. `read` refuses what is plainly something else.
+    return True  # Text has no signature. `foreign` has refused what is plainly something else.
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
@@ -42,7 +42,7 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
             break
     text = b"".join(first_blocks)
     head = first_lines(text, n_head)
-    _refuse_other_content(head)
+    _refuse_wide_characters(head)
     # Excel lets a first line such as `sep=;` declare the separator.
     declared = re.fullmatch(r'"?sep=([,;\t| :])"?[,;\t]*\n', head[0], re.I) if head else None
     if declared:
@@ -100,15 +100,14 @@ def _with_header_mended(rows: list[TextRow], head: list[str], dialect: Dialect) 
     return [*rows[: at - 1], TextRow(above.line, cells), *rows[at:]]
 
 
-def _refuse_other_content(head: Sequence[str]) -> None:
+def _refuse_wide_characters(head: Sequence[str]) -> None:
+    """UTF-16 without a byte-order mark can pass for UTF-8."""
     if head and head[0].count("\0") > len(head[0]) // 4:
         raise InputError(
             "Line 1 is full of NUL bytes, so the file is not plain text. If it is UTF-16, use ",
             Option("encoding", "utf-16-le"),
             ". Otherwise save the table as CSV, xlsx or Parquet.",
         )
-    if re.match(r'\s*(\[\s*\{|\{\s*"|<(!doctype|html|table|\?xml))', "".join(head[:3]), re.I):
-        raise InputError("This is JSON, HTML or XML. Save the table as CSV, xlsx or Parquet.")
 
 
 def _one_column_notice(rows: Sequence[TextRow]) -> list[Notice]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from sapwood.reading.cell_text import is_blank
 from sapwood.reading.header import Header, clean_labels, looks_like_data
+from sapwood.reading.header_rows import names_the_index
 from sapwood.reading.non_data_rows import is_total_label
 from sapwood.reading.raw_table import CellBlock, TextRow
 
@@ -70,6 +71,9 @@ def merged_header(rows: Sequence[TextRow], merges: Sequence[Merge]) -> Header | 
         return None
     levels = [_spread(row, merges) for row in rows[start : end + 1]]
     names = [" ".join(dict.fromkeys(filter(None, parts))) for parts in zip(*levels, strict=True)]
+    if end + 2 < len(rows) and names_the_index(names, rows[end + 1], rows[end + 2 :]):
+        end += 1
+        names = [name or rows[end].cell(at) for at, name in enumerate(names)]
     written = tuple(clean_labels(row.cells) for row in rows[start : end + 1])
     return Header(rows[end].line, clean_labels(names), written)
 

@@ -19,6 +19,7 @@ import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.reading.cell_text import clean_text, shortened
+from sapwood.reading.column_names import match_column
 from sapwood.reading.declaration import Declaration, among_gaps, code_text
 from sapwood.reading.formats import readstat_process
 from sapwood.reading.formats.package_dates import as_dates
@@ -77,6 +78,8 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
     table.format = kind.program.lower()
     table.declared = {name: _declaration(name, metadata, kind) for name in names}
     table.blocks = _blocks(messages, metadata, kind, dict(table.declared), table.notices)
+    if kind.function == "read_sav" and not keep_text:
+        table.notices += _weight_notices(file.head, metadata, options)
     if not kind.names_encoding and not options.encoding and kind.program == "Stata":
         table.blocks = _doubting_encoding(table.blocks, table)
     return table
@@ -221,6 +224,31 @@ def _blocks(
         n_rows += len(columns[0])
     if n_rows < (metadata["number_rows"] or 0):
         raise _damaged(kind, f"it ends after {n_rows:,} of its {metadata['number_rows']:,} rows")
+
+
+def _weight_name(head: bytes, metadata: dict[str, Any]) -> str | None:
+    """The column of SPSS's WEIGHT BY. pyreadstat does not tell it, but the header has its place."""
+    place = int.from_bytes(head[76:80], "little" if head[64] else "big") - 1
+    for name in metadata["column_names"]:
+        if place == 0:
+            return str(name)
+        # Places are 8 bytes wide. Long text is cut into parts of 252 bytes, each in 32 places.
+        shown = re.fullmatch(r"A(\d+)", metadata["original_variable_types"][name] or "")
+        width = int(shown[1]) if shown else metadata["variable_storage_width"][name]
+        n_parts = (width - 1) // 252 if width > 255 else 0
+        place -= 32 * n_parts + math.ceil((width - 252 * n_parts) / 8)
+    return None
+
+
+def _weight_notices(head: bytes, metadata: dict[str, Any], options: ReadOptions) -> list[Notice]:
+    name = _weight_name(head, metadata)
+    if name is None or any(match_column(each, [name]) for each in options.drop):
+        return []
+    cause = (
+        f"SPSS weights this file's rows by {name!r}, but here each row counts once, so the figures "
+        "will differ from SPSS's. Keep the weight from being a predictor with "
+    )
+    return [Notice("unused-weight", Message(cause, Option("drop", [name]), "."))]
 
 
 def _impossible_date(name: str, row: int) -> Notice:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from python_calamine import CalamineSheet, CellError
 
-from sapwood.base.notices import Notice
+from sapwood.base.notices import Notice, listed
 from sapwood.reading.columns.numbers import AMBIGUOUS_MARK
 from sapwood.reading.formats.workbook_parts import WorkbookParts
 from sapwood.reading.raw_table import CellBlock
@@ -29,6 +29,7 @@ def sheet_text(
     day_numbers = None
     texts, with_points = [], set()
     errors: list[tuple[int, int, str]] = []
+    lost: list[int] = []
     cells: Sequence[Any]
     for position, cells in enumerate(zip(*rows, strict=True)):
         kinds = set(map(type, cells))
@@ -45,6 +46,8 @@ def sheet_text(
             cells = [
                 _before_day_zero(*pair, parts.day_zero) for pair in zip(cells, stored, strict=True)
             ]
+        elif time in kinds and _may_have_lost_days(cells):
+            lost.append(left + position)
         if kinds & {time, timedelta, datetime}:
             cells = (_with_durations if edition >= 2 else _with_dates)(cells, parts.day_zero)
         numbers = _number_text(cells)
@@ -57,6 +60,8 @@ def sheet_text(
         texts.append(numbers.fill_null(pl.Series(others, dtype=pl.String)).alias(str(position)))
     if errors:
         notices.append(_error_notice(errors))
+    if lost:
+        notices.append(_lost_days_notice(lost))
     return CellBlock.numbered(pl.DataFrame(texts), top + 1), with_points
 
 
@@ -81,6 +86,12 @@ def _before_day_zero(cell: Any, days: Any, day_zero: datetime) -> Any:
         return cell
     length = timedelta(milliseconds=round(days * 86_400_000))
     return length if days > -1 else day_zero + length
+
+
+def _may_have_lost_days(cells: Sequence[Any]) -> bool:
+    """Whether times of day are all that is left of early dates: all midnight, or among dates."""
+    clocks = {cell for cell in cells if type(cell) in (time, timedelta)}
+    return clocks == {time()} or any(isinstance(cell, date) and cell.year > 1904 for cell in cells)
 
 
 def _with_durations(cells: Sequence[Any], day_zero: datetime) -> Sequence[Any]:
@@ -139,6 +150,15 @@ def _error_notice(errors: list[tuple[int, int, str]]) -> Notice:
         f"{_letters(column)}. They were read as missing. Mend the formulas, or clear the cells."
     )
     return Notice("error-cells", message)
+
+
+def _lost_days_notice(columns: list[int]) -> Notice:
+    message = (
+        f"Column {listed([*map(_letters, columns)])} of the sheet has times of day that may be "
+        "dates before 1900, whose days cannot be read from this kind of workbook. If they are, "
+        "save it as xlsx or ods."
+    )
+    return Notice("early-dates", message)
 
 
 def _letters(column: int) -> str:

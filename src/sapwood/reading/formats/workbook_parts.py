@@ -73,7 +73,8 @@ class WorkbookParts:
             return []
 
         def count(element: ElementTree.Element, attribute: str) -> int:
-            return int(element.get(f"{_TABLE}number-{attribute}", 1))
+            # pandas writes that a cell of its index spans no columns.
+            return max(1, int(element.get(f"{_TABLE}number-{attribute}", 1)))
 
         ranges, row, is_wanted = [], 0, False
         for event, element in ElementTree.iterparse(io.BytesIO(markup), ("start", "end")):
