@@ -147,3 +147,10 @@ def test_a_damaged_file_is_read_or_refused(seed):
             assert load("".join(marks)).frame.height
         except InputError:
             continue
+
+
+def test_a_name_like_a_pattern_is_checked_and_stays_the_target():
+    header = "@relation r\n@attribute x real\n@attribute ^a.*$ {p,q}\n@data\n1,p\n"
+    assert load(header).default_target == "^a.*$_"
+    with pytest.raises(InputError, match="Line 6 has 'r'"):
+        load(header + "2,r\n")

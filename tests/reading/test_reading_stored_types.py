@@ -17,7 +17,7 @@ from sapwood.reading.batches import read_batches
 from sapwood.reading.formats import arrow_table
 from sapwood.report.table_writer import TableWriter
 from tests.reading.new_rows import read_new
-from tests.reading.saved import as_file, codes, load, written
+from tests.reading.saved import WRITERS, as_file, codes, load, written
 
 
 def parquet(table, **options):
@@ -195,3 +195,11 @@ def test_digits_stored_as_text_beside_numbers_are_codes(save):
     assert load(content, edition=1).frame["zip"].dtype == pl.Int64
     # Where every column is text, nobody chose that type.
     assert load(save(pa.table(text))).frame["zip"].dtype == pl.Int64
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "arrow", "jsonl"])
+def test_a_column_without_a_name_is_read_as_in_a_text_file(kind):
+    table = load(WRITERS[kind](pl.DataFrame({"a": [1, 2, 2], "": ["x", "y", "x"], "c": [3, 3, 4]})))
+    assert (table.frame.columns, codes(table)) == (["a", "column_2", "c"], ["unnamed-column"])
+    indexed = load(WRITERS[kind](pl.DataFrame({"": [0, 1, 2], "a": [1, 2, 2]})))
+    assert indexed.frame.columns == ["a"]

@@ -87,11 +87,32 @@ class RawTable:
                 f"is already called {min(taken)!r}. Rename one of them."
             )
         self.written_names = {usable: name for name, usable in new.items()}
-        self.names = [*map(usable_name, self.names)]
+        self._rename(new)
+
+    def name_the_unnamed(self, edition: int) -> None:
+        """Call a stored column that has no name by its place, as it is called in a text file."""
+        if "" not in self.names:
+            return
+        name = f"column_{self.names.index('') + (edition >= 2)}"  # The first edition counts from 0.
+        while name in self.names:
+            name += "_"
+        self._rename({"": name})
+        if edition >= 2:
+            self.unnamed.add(name)
+
+    def _rename(self, new: dict[str, str]) -> None:
+        def renamed(name: str) -> str:
+            return new.get(name, name)
+
+        self.names = [*map(renamed, self.names)]
         self.blocks = (CellBlock(cells.rename(new), lines) for cells, lines in self.blocks)
-        self.decimal_point_columns = {*map(usable_name, self.decimal_point_columns)}
-        self.declared = {usable_name(name): each for name, each in self.declared.items()}
-        self.duplicates = {usable_name(name): each for name, each in self.duplicates.items()}
+        self.decimal_point_columns = {*map(renamed, self.decimal_point_columns)}
+        self.index_columns = [*map(renamed, self.index_columns)]
+        self.declared = {renamed(name): each for name, each in self.declared.items()}
+        self.level_orders = {renamed(name): each for name, each in self.level_orders.items()}
+        self.duplicates = {renamed(name): each for name, each in self.duplicates.items()}
+        if self.default_target is not None:
+            self.default_target = renamed(self.default_target)
 
     def refuse_duplicates(self, used: Collection[str]) -> None:
         for name, copies in self.duplicates.items():

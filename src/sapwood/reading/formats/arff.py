@@ -138,7 +138,8 @@ def _blocks(lines: Lines, attributes: list[_Attribute], allow_weights: bool) -> 
             at = pl.Series(numbers, dtype=pl.Int64)
             columns = zip(*rows, strict=True) if rows else [()] * len(attributes)
             pairs = zip(attributes, columns, strict=True)
-            yield CellBlock(pl.DataFrame([_checked(each, cells, at) for each, cells in pairs]), at)
+            checked = {each.name: _checked(each, cells, at) for each, cells in pairs}
+            yield CellBlock(pl.DataFrame(checked), at)
             rows, numbers = [], []
         if line:
             values, weight = row_values(number, line, zeros)
@@ -153,7 +154,7 @@ def _blocks(lines: Lines, attributes: list[_Attribute], allow_weights: bool) -> 
 
 def _checked(attribute: _Attribute, values: Row, lines: pl.Series) -> pl.Series:
     """The cells, once each is known to be of the declared type. All but dates stay text."""
-    cells = parsed = pl.Series(attribute.name, values, dtype=pl.String)
+    cells = parsed = pl.Series(values, dtype=pl.String)
     if attribute.kind == "numeric":
         parsed, wanted = cells.cast(pl.Float64, strict=False), "a number"
     elif attribute.kind == "nominal":
@@ -180,7 +181,7 @@ def _dates(cells: pl.Series, java_format: str) -> pl.Series:
             moments[text] = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
         except (ValueError, OverflowError, re.error):
             continue
-    values = pl.Series(cells.name, map(moments.get, cells), dtype=pl.Datetime("us"))
+    values = pl.Series([*map(moments.get, cells)], dtype=pl.Datetime("us"))
     if not re.search("%[YymbBdj]", pattern):
         return values.dt.time().to_physical() / 1e9
     return values if re.search("%[HIM]", pattern) else values.dt.date()

@@ -62,4 +62,5 @@ def open_table(source: Source, options: ReadOptions, *, keep_text: bool) -> Iter
         table.format = table.format or file_format.__name__.rpartition(".")[2]
         check_width(len(table.names))
         table.rename_patterns()
+        table.name_the_unnamed(options.edition)
         yield table
