@@ -191,3 +191,9 @@ def test_an_override_that_cannot_hold_is_refused():
     with pytest.raises(InputError, match="no numbers"):
         load(text, numeric=["x"])
     assert load(one_column([10, 9]), ordered={"x": []}).frame.schema["x"] == pl.Enum(["9", "10"])
+
+
+def test_the_year_0_is_no_date():
+    table = load("day,n\n" + "2024-01-31,1\n" * 30 + "0000-01-01,2\n")
+    assert table.frame["day"][-2:].to_list() == [DAYS[0], None]
+    assert codes(table) == ["unreadable-cells"]

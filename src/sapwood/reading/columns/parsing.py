@@ -136,7 +136,10 @@ def mask_missing_numbers(column: TextColumn, values: pl.Series) -> pl.Series:
 
 def read_iso_dates(column: TextColumn) -> pl.Series | None:
     """The fast path for dates. It cannot apply the user's words for a missing value."""
-    return None if column.missing_words else parse_iso(column.cells)
+    if column.missing_words or (dates := parse_iso(column.cells)) is None:
+        return None
+    # polars knows a year 0, which databases write for a gap.
+    return None if column.context.options.edition >= 2 and (dates.dt.year() < 1).any() else dates
 
 
 def parse_booleans(column: TextColumn, words: dict[str, bool]) -> pl.Series:
