@@ -23,7 +23,7 @@ class Endless:
         return self.content.read(size) or pytest.fail("The reader went on past the limit.")
 
 
-@pytest.mark.parametrize("separator", [b",", b";", b"\t"])
+@pytest.mark.parametrize("separator", [b",", b";", b"\t", b"  "])
 @pytest.mark.parametrize("end", [b"\n", b"\r", b""])
 def test_a_wide_file_is_refused_from_its_start(separator, end):
     line = separator.join([b"ab"] * (MAX_COLUMNS + 1)) + end
@@ -78,3 +78,11 @@ def test_a_long_file_is_refused_before_its_rows_are_held(few_rows, monkeypatch, 
 def test_rows_of_several_lines_count_once(few_rows, tmp_path):
     (path := tmp_path / "table").write_bytes(b"a,b\n" + b'1,"x\ny"\n' * 5_000)
     assert len(sapwood.read_table(path)) == 5_000
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", "|", " "])
+def test_a_line_may_be_longer_than_the_longest_cell(separator):
+    rows = [[f"{'gene' * 250}{at}" for at in range(150)], ["1"] * 150, ["2"] * 150]
+    text = "".join(separator.join(row) + "\n" for row in rows)
+    table = sapwood.read_table(io.BytesIO(text.encode()))
+    assert (table.columns, table.row(1)) == (rows[0], (2,) * 150)

@@ -45,6 +45,8 @@ def with_width_checked(chunks: Iterator[bytes], separators: str) -> Iterator[byt
     line = next((line for line in b"".join(start).splitlines() if len(line) >= MAX_COLUMNS), b"")
     unquoted = re.sub(rb'"[^"]*"?', b"", line)
     counts = [unquoted.count(mark.encode()) for mark in separators]
+    if not any(counts):  # Only blanks can part the cells.
+        check_width(len(unquoted.split(maxsplit=MAX_COLUMNS)))
     # Any mark that is common may be the separator, with the others inside the cells.
     check_width(1 + min((count for count in counts if count > MAX_COLUMNS // 100), default=0))
     return chain(start, chunks)

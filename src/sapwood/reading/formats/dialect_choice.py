@@ -1,5 +1,6 @@
 """Choosing the separator and the quotes of delimited text, from its first lines."""
 
+import csv
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -37,7 +38,12 @@ class Dialect(NamedTuple):
         return dialects.with_tabs(text) if self.separator == WHITESPACE else text
 
     def rows(self, head: Sequence[str]) -> list[TextRow]:
-        return head_rows(first_lines(self.respelled("".join(head).encode()), len(head)), self.mark)
+        lines = first_lines(self.respelled("".join(head).encode()), len(head))
+        # Under the wrong mark, a wide table's line is one cell, and longer than `csv` allows.
+        longest = csv.field_size_limit()
+        is_cut = (len(line) > longest and self.mark not in line[:longest] for line in lines)
+        kept = ["…\n" if cut else line for line, cut in zip(lines, is_cut, strict=True)]
+        return head_rows(kept, self.mark)
 
 
 def first_lines(text: bytes, count: int) -> list[str]:
