@@ -289,3 +289,17 @@ def test_tabs_that_part_phrases_and_gaps_stay_separators():
     assert load(text).frame.rows() == [("Ann Lee", 31), ("Bo Wu", None), ("Cy Day", 40)]
     with pytest.raises(InputError, match="ragged"):
         load("a\tb\tc\n1\t2\t3\n4\t5\n6\t7\t8\n")
+
+
+def test_a_word_under_each_question_does_not_break_up_the_tick_boxes():
+    top = "Id,Cook?,Owns?,,Gender\nAntwort,Antwort,Oven,Wok,Antwort\n"
+    assert load(top + SURVEY_ROWS).frame.columns[2:4] == ["Owns? Oven", "Owns? Wok"]
+
+
+@pytest.mark.parametrize(("title", "mark"), [("Site {}, 2019", ","), ("Site {}", " ")])
+def test_each_block_may_have_a_title_of_several_cells(title, mark):
+    block = "x,y,k\n" + "".join(f"{n},{n % 7}.5,{'ab'[n % 2]}\n" for n in range(20))
+    text = "\n".join(title.format(site) + "\n" + block.replace(",", mark) for site in "AB")
+    table = load(text)
+    assert (table.frame.columns, table.frame["x"].to_list()) == (["x", "y", "k"], [*range(20)] * 2)
+    assert "title-row" in codes(table)

@@ -17,6 +17,7 @@ from sapwood.reading.header import (
     number_columns,
     present_cells,
     skipped_rows_notices,
+    usual_width,
 )
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import TextRow
@@ -34,7 +35,8 @@ Rows = Sequence[TextRow]
 def read_header(rows: Rows, options: ReadOptions, line_noun: str, notices: list[Notice]) -> Header:
     """The header among the first rows that are not blank."""
     doubts: list[Notice] = []
-    plain = find_header(rows, options.header, line_noun, doubts)
+    judged = without_repeated_names(rows) if options.edition >= 2 and not options.header else rows
+    plain = find_header(judged, options.header, line_noun, doubts)
     if options.header == 0:
         return no_header(rows) if options.edition >= 2 else plain
     if options.edition < 2 and not options.header_rows:
@@ -71,6 +73,16 @@ def read_header(rows: Rows, options: ReadOptions, line_noun: str, notices: list[
     header, doubts = readings[0]
     notices += doubts
     return header
+
+
+def without_repeated_names(rows: Rows) -> Rows:
+    """Leave out the header's copies over later blocks, which would make it look like data."""
+    numbers = number_columns(rows, min(usual_width(rows)[0], _MOST_JUDGED))
+    for at, row in enumerate(rows[: 2 * _MOST_ROWS_FOUND] if numbers else ()):
+        words = {place for place, cell in present_cells(row) if not is_number_like(cell)}
+        if len(words) > 1 and words >= set(numbers) and len(words) == len(row.cells):
+            rows = [*rows[: at + 1], *(each for each in rows[at + 1 :] if each.cells != row.cells)]
+    return rows
 
 
 def _count_known(header: Header, known: Mapping[str, object]) -> int:
@@ -290,7 +302,7 @@ def _joined(rows: Rows) -> Header:
     if has_wording and all(tops) and len(set(tops)) == len(tops):
         return Header(rows[-1].line, tops, levels)
     # Where groups repeat their labels, one that occurs once is a column of its own.
-    is_grid = all(levels[-1]) and max(lowest.values()) > 1
+    is_grid = all(levels[-1]) and any(lowest[cells[-1]] > 1 and not cells[0] for cells in parts)
     for left, cells in pairwise(parts):
         for level in range(len(rows) - 1):
             if cells[level] or not any(cells[level:]) or (is_grid and lowest[cells[-1]] == 1):

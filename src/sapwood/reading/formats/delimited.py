@@ -20,7 +20,7 @@ from sapwood.reading.header import (
     number_columns,
     usual_width,
 )
-from sapwood.reading.header_rows import read_header
+from sapwood.reading.header_rows import read_header, without_repeated_names
 from sapwood.reading.options import WHITESPACE, ReadOptions
 from sapwood.reading.raw_table import RawTable, TextRow
 from sapwood.reading.size_limits import check_width, with_width_checked
@@ -31,7 +31,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
-    asked = " \t" if options.separator == WHITESPACE else options.separator
+    asked = "\t" if options.separator == WHITESPACE else options.separator
     chunks = with_width_checked(file.chunks, asked or SEPARATORS)
     blocks = text_blocks(chunks, options.encoding)
     n_head = HEAD_ROWS + (options.header or 0)
@@ -85,6 +85,7 @@ def _with_header_mended(rows: list[TextRow], head: list[str], dialect: Dialect) 
     if not at or width < 2:
         return rows
     above, below = rows[at - 1], [row for row in rows[at:] if len(row.cells) == width]
+    below = list(without_repeated_names(below))
     is_spaced, cells = dialect.separator == WHITESPACE, above.cells
     has_names = not looks_like_data(below[0], below[1:]) and bool(number_columns(below[1:], width))
     if is_spaced and has_names:  # The lines above are titles, whose words are no cells.

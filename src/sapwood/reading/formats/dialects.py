@@ -108,8 +108,9 @@ def could_be_thousands(lines: Sequence[str]) -> bool:
 
 
 def count_figures(rows: Sequence[TextRow]) -> int:
-    """How many columns hold nothing but bare numbers, below the first row."""
-    columns = zip(*(row.cells for row in rows[1:]), strict=False)
+    """How many columns hold nothing but bare numbers, apart from the first row and its copies."""
+    below = [row.cells for row in rows[1:] if row.cells != rows[0].cells]
+    columns = zip(*(below or [row.cells for row in rows[1:]]), strict=False)
     return sum(all(map(_FIGURE.fullmatch, cells)) for cells in columns)
 
 
