@@ -23,6 +23,8 @@ def advice(**columns):
     [
         *((AGES, [code]) for code in (-999, -200, -9, -1, 999, 9999)),
         *((CHANGES, [code]) for code in (-200, -999.9, 9999)),
+        *((CHANGES, [code]) for code in (-999.25, -555, 65535, 1e20, -3.4028234663852886e38)),
+        (AMOUNTS, [-250]),
         (AMOUNTS, [-1]),
         (SCALE, [-9, -8]),
         (SCALE, [98, 99]),

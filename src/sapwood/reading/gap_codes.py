@@ -15,6 +15,7 @@ from sapwood.reading.declaration import code_text, learned_declaration
 _NINES = re.compile(r"-?(9+[6-9](\.9+)?|77+|88+)|-9\.9+")
 # These are codes only below zero: -1 to -9, -200, -1000, and the least of 16 and 32 bits.
 _NEGATIVE = re.compile(r"-([1-9]0*|3276[78]|214748364[78])")
+_GREATEST_STORED = (32_767, 65_535, 2**31 - 1, 2**32 - 1)
 _MOST_CODES = 3  # A survey may have one each for "refused", "not known" and "not asked".
 _MOST_NAMED = 8
 
@@ -27,7 +28,7 @@ def gap_code_notices(frame: pl.DataFrame, notes: Mapping[str, Any] | None = None
     numbers = [column for column in frame if column.dtype.is_numeric() and column.count()]
     holders: dict[float, list[str]] = {}
     for column in numbers:
-        for code in _codes_in(column):
+        for code in _codes_in(column) or _far_piles_in(column):
             if code_text(code) not in learned_declaration(notes, column.name).value_labels:
                 holders.setdefault(code, []).append(column.name)
     if not holders:
@@ -65,7 +66,7 @@ def _surrounds(column: pl.Series, code: float) -> bool:
 
 
 def _written(value: float) -> str:
-    return f"{value:.15g}"
+    return short if float(short := f"{value:.15g}") == value else repr(value)
 
 
 def _looks_like_code(value: float) -> bool:
@@ -90,6 +91,22 @@ def _codes_in(column: pl.Series) -> list[float]:
             and (not high or _stands_apart(values[stop], counts[stop:].sum(), *rest))
         ):
             return [*values[:low].tolist(), *values[stop:].tolist()]
+    return []
+
+
+def _far_piles_in(column: pl.Series) -> list[float]:
+    """A code with no telling digits, such as -250 or 1e20, shows only by where it piles up."""
+    cells = column.drop_nulls().to_numpy()
+    least, most = float(cells.min()), float(cells.max())
+    ends = [least] * (least <= -9) + [most] * (most in _GREATEST_STORED or most >= 1e20)
+    for code in ends:
+        rest = cells[cells != code].astype(np.float64)
+        if len(cells) - len(rest) < 3 or len(values := np.unique(rest)) < 10:
+            continue
+        low, high = values[0], values[-1]
+        is_lone_negative = code % 1 == 0 and code < 0 <= low
+        if is_lone_negative or max(low - code, code - high) > 3 * (high - low):
+            return [code]
     return []
 
 
