@@ -23,6 +23,8 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         # Spark's INT96 timestamps reach the year 9999, which nanoseconds do not.
         stored = ParquetFile(seekable(file), coerce_int96_timestamp_unit="us", pre_buffer=False)
         schema = stored.schema_arrow
+        if not schema.metadata:  # pandas' notes may stand in the file's own metadata alone.
+            schema = schema.with_metadata(stored.metadata.metadata or {})
         size = block_rows(len(schema))
         table = arrow_table(
             "Parquet",
