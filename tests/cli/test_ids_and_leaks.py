@@ -137,3 +137,20 @@ def test_the_shared_cases(cli, case, target, code, words):
     path = shared.shared_file(f"cases/{case}.csv")
     outcome = cli("fit", path, "--target", target, "--out", "run", "--json", *QUICK)
     assert words in outcome.json["warnings"][outcome.codes.index(code)]["message"]
+
+
+@pytest.mark.parametrize("name", ["", "index", "Unnamed: 0", "No.", "编号"])
+def test_a_row_number_that_starts_again_is_left_out(cli, name):
+    outcome = gains(cli, classroom(40, **{name: [*range(30), *range(10)]}))
+    assert list(outcome.json["left_out"]) == [name or "column_1"]
+
+
+def test_an_amount_called_index_and_a_repeated_step_are_used(cli):
+    index = np.random.default_rng(0).integers(0, 20, 40)
+    assert gains(cli, classroom(40, index=index, trial=[*range(20)] * 2)).json["left_out"] == {}
+
+
+@pytest.mark.parametrize("name", ["Patientennummer", "患者番号", "Номер карты"])
+def test_a_patient_number_in_another_language_is_left_out(cli, name):
+    frame = classroom(40, **{name: np.arange(40) ** 2 * 37 % 9973})
+    assert list(gains(cli, frame).json["left_out"]) == [name]

@@ -16,7 +16,8 @@ _MEANINGS: dict[Meaning, re.Pattern[str]] = {
     "id": re.compile(
         rf"(.* )?(id|identifier|[pus]id|uuid|mrn|seqn)|id .*|{_UNIT} ?(id|no|nr|num|number)"
         r"|idx|id(no|nr|num)|rownames?|unnamed 0|patient|subject|participant|respondent"
-        r"|.*(编号|編號|序号|序號|学号|學號|번호)|番号|連番"
+        r"|.*(编号|編號|序号|序號|学号|學號|번호)|.*番号|連番"
+        r"|\w+nummer|номер .+|.*(住院号|病历号|病案号)"
     ),
     # These may also name an amount, so the cells must count the rows as well.
     "counter": re.compile(

@@ -24,7 +24,7 @@ from sapwood.reading.gap_codes import gap_code_notices
 from sapwood.results.tables import TableInfo
 from sapwood.tree.declared_order import categories_of, order_of, rows_with_orders
 from sapwood.workflow.dataset import Dataset
-from sapwood.workflow.row_numbers import row_number_verdict
+from sapwood.workflow.row_numbers import is_restarted_count, row_number_verdict
 
 _LOOKS_LIKE_AN_ID = "looks like an id"
 _ID_CODES = ("id-column", "possible-id")
@@ -85,6 +85,8 @@ def choose_predictors(
         for column in frame
         if column.name not in keep
     }
+    restarted = [name for name in verdicts if is_restarted_count(frame[name], dataset)]
+    verdicts |= dict.fromkeys(restarted, "sure")
     ids = [
         column.name
         for column in frame
@@ -113,7 +115,8 @@ def choose_predictors(
     doubts = [name for name, verdict in verdicts.items() if verdict == "possible" and name in used]
     doubt = possible_id_notice(doubts + [name for name in possible_ids(data) if name not in keep])
     codes = gap_code_notices(dataset.frame.drop(*left_out, *ids, strict=False), info.training_notes)
-    notices = (*dataset.notices, *codes, *_id_notice(ids, index), *([doubt] if doubt else []))
+    about_ids = (*_id_notice(ids, restarted, index), *([doubt] if doubt else []))
+    notices = (*dataset.notices, *codes, *about_ids)
     return data, info, notices
 
 
@@ -181,9 +184,11 @@ def _recounted(described: ColumnType, column: pl.Series) -> ColumnType:
     return replace(described, detail=detail)
 
 
-def _id_notice(ids: list[str], index: list[str]) -> list[Notice]:
+def _id_notice(ids: list[str], restarted: list[str], index: list[str]) -> list[Notice]:
+    distinct = [name for name in ids if name not in restarted]
     reasons = (
-        (ids, "like an id, it has a different value in nearly every row"),
+        (distinct, "like an id, it has a different value in nearly every row"),
+        (restarted, "it numbers the rows, and starts again as in tables that were put end to end"),
         (index, "it is the index that pandas stored with the table"),
     )
     causes = [f"Column {listed(names)} was left out: {why}." for names, why in reasons if names]
