@@ -110,7 +110,9 @@ def test_labels_measures_and_missing_codes_decide_the_types(saved):
 
 
 def test_many_numbers_declared_nominal_raise_a_doubt(saved):
-    content = saved("sav", {"age": range(20, 60)}, variable_measure={"age": "nominal"})
+    cases = saved("sav", {"case": range(1, 60)}, variable_measure={"case": "nominal"})
+    assert codes(load(cases)) == []
+    content = saved("sav", {"age": [*range(20, 60), 30]}, variable_measure={"age": "nominal"})
     assert codes(load(content)) == ["declared-nominal"]
     assert load(content, numeric=["age"]).frame["age"].dtype == pl.Int64
 

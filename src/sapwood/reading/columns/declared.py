@@ -64,7 +64,8 @@ def _read_by_measure(column: TextColumn, declared: Declaration) -> pl.Series:
         # As numbers they give the same splits, and a new value finds its place among them.
         return values if is_many or not levels else values.cast(pl.String).cast(pl.Enum(levels))
     column.type_reason, column.order = "declared nominal", tuple(levels)
-    if is_many:
+    # A case number is rightly nominal.
+    if is_many and not len(values) == len(levels) > (int(levels[-1]) - int(levels[0])) / 2:
         column.note(
             "declared-nominal",
             f"is declared nominal, so its {len(levels):,} different numbers were read as "
