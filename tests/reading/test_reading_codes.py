@@ -133,3 +133,16 @@ def test_dollars_have_no_decimal_comma():
     table = load('pay,x\n"$89,724 ",1.5\n"$3,914",2\n')
     assert (table.frame["pay"].to_list(), codes(table)) == ([89_724, 3_914], [])
     assert codes(load('pay,x\n"€89,724",1\n')) == ["ambiguous-number"]
+
+
+@pytest.mark.parametrize("cell", ["23MAY62", "23may1962", "23MAY1962:00:00:00"])
+def test_dates_as_sas_and_stata_export_them(cell):
+    text = f"born,n\n{cell},1\n{cell.replace('23', '02')},2\n"
+    assert [str(day) for day in load(text).frame["born"]] == ["1962-05-23", "1962-05-02"]
+    assert load(text, edition=1).frame["born"][0] == cell
+
+
+@pytest.mark.parametrize(("sign", "is_doubted"), [("R$ ", True), ("€", True), ("$", False)])
+def test_a_point_before_three_digits_of_euros_or_reais_is_doubted(sign, is_doubted):
+    table = load(f"pay,n\n{sign}3.195,1\n{sign}12.500,2\n")
+    assert codes(table) == ["ambiguous-number"] * is_doubted

@@ -11,7 +11,16 @@ from sapwood.reading.columns.text_column import TextColumn
 
 _BIRTH = re.compile(r"(?i)birth|(?<![a-z])(dob|born|bday)|geburt|naissance|nacim|nascim|出生|生日")
 _FUTURE = re.compile(r"(?i)expir|matur|(?<![a-z])(due|until)|到期")
+PACKED_DATE = r"^([0-9]{1,2})([A-Za-z]{3})([0-9]{4}|[0-9]{2})"
 _CLEAR_BREAK = 10  # So many years without a date part the earliest from the latest.
+
+
+def date_tokens(column: TextColumn) -> pl.Series:
+    """The tokens, with SAS's and Stata's `23MAY62` and `23may1962:08:30:00` spaced out."""
+    if column.context.options.edition < 2:
+        return column.tokens
+    spaced = column.tokens.str.replace(PACKED_DATE + "[: ]", "$1 $2 $3 ")
+    return spaced.str.replace(PACKED_DATE + "$", "$1 $2 $3")
 
 
 def read_dates(column: TextColumn, dates: pl.DataFrame, *, is_training: bool) -> pl.Series:
@@ -29,7 +38,9 @@ def read_dates(column: TextColumn, dates: pl.DataFrame, *, is_training: bool) ->
         years = dates[order].filter(short).dt.year().unique().to_list()
         column.notation["century"] = str(_suitable_century(column.name, years))
     start = int(column.notation.get("century", USUAL_CENTURY))
-    values = (dates if start == USUAL_CENTURY else parse_datetimes(column.tokens, start))[order]
+    values = (dates if start == USUAL_CENTURY else parse_datetimes(date_tokens(column), start))[
+        order
+    ]
     if not is_settled and (is_training or is_current):
         _note_century(column, values, short & values.is_not_null(), start)
     return values

@@ -76,7 +76,9 @@ def _mark_from_context(column: TextColumn, ambiguous: pl.Series) -> str:
     elif written == "," and "," not in (*in_table, earlier) and _is_dollars(column, ambiguous):
         mark, sure = ".", True
     elif written == "." and separator == "," and "," not in in_table:
-        mark, sure = ".", thousands != "."
+        # Where these currencies are used, a point more often marks thousands.
+        is_continental = column.tokens.filter(ambiguous).str.contains(r"€|R\$").any()
+        mark, sure = ".", thousands != "." and (earlier == "." or not is_continental)
     elif earlier and (earlier in in_table or not in_table):
         mark, sure = earlier, written in (earlier, thousands)
     elif len(in_table) == 1:

@@ -10,7 +10,7 @@ from sapwood.data.schema import Column
 from sapwood.reading.cell_text import clean_text
 from sapwood.reading.column_names import find_column
 from sapwood.reading.columns import clock, parsing
-from sapwood.reading.columns.centuries import read_dates
+from sapwood.reading.columns.centuries import date_tokens, read_dates
 from sapwood.reading.columns.dates import DATETIME, parse_datetimes, parse_day_numbers
 from sapwood.reading.columns.levels import match_levels, part_twin_codes, read_categories
 from sapwood.reading.columns.numbers import integers_if_possible
@@ -125,7 +125,7 @@ def _to_datetimes(column: TextColumn, remedy: str) -> pl.Series:
         return column.stored.cast(DATETIME)
     if (values := parsing.read_iso_dates(column)) is not None:
         return values.cast(DATETIME)
-    dates = read_dates(column, parse_datetimes(column.tokens), is_training=False)
+    dates = read_dates(column, parse_datetimes(date_tokens(column)), is_training=False)
     values = dates.fill_null(parse_day_numbers(column.tokens))
     return parsing.to_rows_with_notice(column, values, "dates", remedy)
 

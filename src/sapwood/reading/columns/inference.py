@@ -6,7 +6,7 @@ import polars as pl
 
 from sapwood.base.notices import Message, Option
 from sapwood.reading.columns import clock, parsing
-from sapwood.reading.columns.centuries import read_dates
+from sapwood.reading.columns.centuries import PACKED_DATE, date_tokens, read_dates
 from sapwood.reading.columns.dates import dates_if_possible, parse_datetimes
 from sapwood.reading.columns.gap_words import note_code_among_gaps
 from sapwood.reading.columns.levels import note_case_variants, read_categories
@@ -143,9 +143,9 @@ def _finish_numbers(column: TextColumn, values: pl.Series) -> pl.Series:
 
 
 def _try_dates(column: TextColumn) -> pl.Series | None:
-    if not _probe(column, r"[0-9][-/.年, ]|^\w{3,9}[- ][12][0-9]{3}$"):
+    if not _probe(column, r"[0-9][-/.年, ]|^\w{3,9}[- ][12][0-9]{3}$|" + PACKED_DATE):
         return None
-    dates = parse_datetimes(column.tokens)
+    dates = parse_datetimes(date_tokens(column))
     year_first = column.context.options.date_order == "ymd"
     parsed = dates["ymd"] if year_first else dates["dmy"].fill_null(dates["mdy"])
     if not parsed.count() or not _mostly_parsed(column, parsed, "dates", "Mend them to get dates."):
