@@ -67,14 +67,15 @@ def test_a_file_in_another_convention_is_not_misread_in_silence():
     [
         ('a,b\n"1,250",0.5\n"2,500",1.5\n', ",", [1.25, 2.5]),
         ("a,b\n1.250,x\n2.500,y\n", ",", [1250, 2500]),
+        ("a;b\n1,5;x\n2.5;y\n3.5;y\n4,5;x\n5,5;x\n", ".", [None, 2.5, 3.5, None, None]),
         ("a;b\n1.250;0,5\n2.500;1,5\n", ".", [1.25, 2.5]),
     ],
 )
 def test_a_decimal_mark_chosen_against_the_table_holds_for_new_rows(text, decimal, expected):
-    table = load(text, decimal=decimal)
+    table = load(text, decimal=decimal, numeric=["a"])
     (batch,) = read_batches(as_file(text), encode(table.frame).schema, table.training_notes)
     assert batch.frame["a"].to_list() == table.frame["a"].to_list() == expected
-    assert not batch.notices
+    assert codes(batch) == codes(table)
 
 
 def test_fractions_for_percentages_are_noted():

@@ -69,6 +69,9 @@ FILES = {
         b'<?xml version="1.0"?>\n<W xmlns="urn:schemas-microsoft-com:office:spreadsheet">'
     ),
     "is XML": lambda: b'<?xml version="1.0"?>\n<rows/>',
+    "SQL script": lambda: "-- MySQL dump\n\n/*!40101 SET x */;\nDROP TABLE IF EXISTS `t`;\n",
+    "an SQL": lambda: "\n".join(sqlite3.connect(":memory:").iterdump()),
+    "LIBSVM": lambda: "+1 1:0.5 3:1 \n-1 2:-.25\n+1 1:1 12:250\n",
     "git lfs pull": lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 9\n",
 }
 

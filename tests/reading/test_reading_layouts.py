@@ -303,3 +303,13 @@ def test_each_block_may_have_a_title_of_several_cells(title, mark):
     table = load(text)
     assert (table.frame.columns, table.frame["x"].to_list()) == (["x", "y", "k"], [*range(20)] * 2)
     assert "title-row" in codes(table)
+
+
+@pytest.mark.parametrize("padding", ["", ",,"])
+def test_a_title_among_rows_that_start_with_numbers_needs_no_empty_row(padding):
+    rows = [f"{n},{n % 7}.5,{'ab'[n % 2]}\n" for n in range(10)]
+    clean = "".join(["x,y,k\n", *rows])
+    text = "".join(["x,y,k\n", *rows[:5], f"Second site{padding}\n", *rows[5:]])
+    for table in (load(text), read_new(clean, text)):
+        assert table.frame.rows() == load(clean).frame.rows()
+        assert codes(table) == ["title-row"]

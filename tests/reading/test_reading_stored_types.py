@@ -203,3 +203,13 @@ def test_a_column_without_a_name_is_read_as_in_a_text_file(kind):
     assert (table.frame.columns, codes(table)) == (["a", "column_2", "c"], ["unnamed-column"])
     indexed = load(WRITERS[kind](pl.DataFrame({"": [0, 1, 2], "a": [1, 2, 2]})))
     assert indexed.frame.columns == ["a"]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Categorical])
+def test_parquet_whose_column_contradicts_its_schema_is_refused(dtype):
+    table = pl.DataFrame({"a": ["1", "2", None]}).cast(dtype).to_arrow()
+    content = written(lambda file: pq.write_table(table, file))
+    optional, required = b"\x25\x02\x18\x01a", b"\x25\x00\x18\x01a"
+    assert optional in content
+    with pytest.raises(InputError, match="cannot be read as Parquet"):
+        load(content.replace(optional, required))

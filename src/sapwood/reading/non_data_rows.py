@@ -115,7 +115,7 @@ def _between_blocks(block: CellBlock, table: RawTable) -> Iterator[_Suspect]:
     """Titles and repeated headers, in the order of their lines."""
     headers = {row.line: row for row in _repeated_headers(block, table)}
     is_current = any(table.header_cells.values())
-    titles = {*table.title_lines, *(_titles_below_gaps(block) if is_current else ())}
+    titles = {*table.title_lines, *(_lone_titles(block) if is_current else ())}
     # A workbook, or its export, gives a title as many cells as any row.
     for line in headers if is_current else ():
         above = block.filter(block.lines < line).slice(-_MAX_TITLE_ROWS).text_rows()
@@ -132,24 +132,29 @@ def _between_blocks(block: CellBlock, table: RawTable) -> Iterator[_Suspect]:
                 yield "repeated-header", "the header again", row
 
 
-def _titles_below_gaps(block: CellBlock) -> list[int]:
-    """The lines that follow an empty row, and hold one word that is no id and no category."""
+def _lone_titles(block: CellBlock) -> list[int]:
+    """The inner lines that hold one word, which is no id and no category.
+
+    Among other words, only an empty row above it shows that it is a title.
+    """
     lines, width = block.lines, block.cells.width
-    if width < 3 or len(lines) < 3 or lines[-1] - lines[0] < len(lines):
+    if width < 3 or len(lines) < 3:
         return []
-    first = block.cells.to_series(0).cast(pl.String)
-    below = block.filter((lines.diff().fill_null(1) > 1) & (lines < lines[-1]))
-    lone = below.filter(blank_rows(below.cells[:, 1:]))
-    if not len(lone.lines) or 3 * len(below.lines) > len(lines):
+    is_lone = blank_rows(block.cells[:, 1:]) & (lines < lines[-1])
+    if not is_lone.any():
         return []
-    others = first.filter(~lines.is_in(lone.lines.implode())).drop_nulls()
-    if 2 * others.n_unique() > len(others) and not all(map(is_number_like, others.head(20))):
+    others = block.cells.to_series(0).filter(~is_lone).cast(pl.String).drop_nulls()
+    is_below_gap = lines.diff().fill_null(1) > 1
+    if all(map(is_number_like, others.head(20))):
+        is_lone &= lines > lines[0]
+    elif 2 * others.n_unique() > len(others) or 3 * is_below_gap.sum() > len(lines):
         return []
-    return [
-        row.line
-        for row in lone.text_rows()
-        if not is_number_like(row.cell(0)) and not (others == row.cells[0]).any()
-    ]
+    else:
+        is_lone &= is_below_gap
+    rows = [row for row in block.filter(is_lone).text_rows() if not is_number_like(row.cell(0))]
+    known = {*MISSING_MARKERS, *others.unique()}
+    titles = [row.line for row in rows if known.isdisjoint((row.cells[0], row.cell(0)))]
+    return titles if 3 * len(titles) <= len(lines) else []
 
 
 def _lines_with_title(suspects: list[_Suspect]) -> list[int]:

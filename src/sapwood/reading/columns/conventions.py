@@ -22,7 +22,10 @@ def choose_decimal_mark(column: TextColumn, numbers: pl.DataFrame) -> str:
     """`numbers` holds the column's tokens under each mark, as `parse_numbers` gives them."""
     proven, requested = mark_evidence(numbers), column.context.options.decimal
     if proven:
-        mark = requested if requested in proven else max(proven, key=lambda mark: proven[mark])
+        chosen = requested or ("overrules" in column.notation and column.notation.get("decimal"))
+        mark = max(proven, key=lambda mark: (mark == chosen, proven[mark]))
+        if requested and len(proven) > 1:
+            column.notation["overrules"] = "table"
         if mark == "," and column.context.table.separator == "," and not requested:
             _note_commas_among_points(column, numbers)
     elif not (ambiguous := (numbers["."] != numbers[","]).fill_null(False)).any():

@@ -97,7 +97,7 @@ _SIGNATURES = [
         "Fetch that with git lfs pull.",
     ),
 ]
-_MARKUP = [
+_TEXT_STARTS = [
     (
         r"<\?xml.*(urn:schemas-microsoft-com:office:spreadsheet|opendocument\.spreadsheet)",
         "a spreadsheet saved as XML",
@@ -110,6 +110,17 @@ _MARKUP = [
         f"If it shows the table: {_RESAVE} If not, download the raw file and not its page.",
     ),
     (r"<\?xml|<!doctype", "XML", _PANDAS.format('read_xml("FILE")')),
+    (
+        r"((--|/\*)[^\n]*\n\s*)*(PRAGMA \w+ ?=|BEGIN TRANSACTION;|SET \w+ ?=[^\n,]*;"
+        r"|(CREATE|DROP) TABLE [^\n,]*[(;]|INSERT INTO [^\n]*VALUES)",
+        "an SQL script",
+        "Run it in its database, and export the table as CSV.",
+    ),
+    (
+        r"([-+]?[\d.]+( (qid|[1-9]\d{0,8}):-?(\d|\d{3,}|\d*\.\d+))+ ?\r?\n){3}",
+        "a sparse table in LIBSVM's format",
+        "In Python, load it with sklearn.datasets.load_svmlight_file, and save the table as CSV.",
+    ),
 ]
 # Zip and OLE files list their parts, and these give away a document that is no workbook.
 _PARTS = {
@@ -152,7 +163,7 @@ def _identify(head: bytes) -> tuple[str, str] | None:
         if re.match(signature, head, re.DOTALL):
             return name, remedy
     text = head_text(head).lstrip()
-    for start, name, remedy in _MARKUP:
+    for start, name, remedy in _TEXT_STARTS:
         if re.match(start, text, re.DOTALL | re.IGNORECASE):
             return name, remedy
     if _is_binary(head[:_SAMPLE_BYTES]):

@@ -40,8 +40,15 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
 
 def _without_dictionary(stored: "ParquetFile") -> list[str]:
     """The columns whose levels would come back in the order of their first rows."""
-    if not stored.num_row_groups:
+    from pyarrow.types import is_dictionary
+
+    names = [field.name for field in stored.schema_arrow if is_dictionary(field.type)]
+    if not names or not stored.num_row_groups:
         return []
-    group = stored.metadata.row_group(0)
-    columns = map(group.column, range(group.num_columns))
-    return [column.path_in_schema for column in columns if not column.has_dictionary_page]
+    # A column's damaged metadata raises an error here, but would abort the process below.
+    next(stored.iter_batches(1, row_groups=[0], columns=names), None)
+    group, wanted = stored.metadata.row_group(0), set(names)
+    paths = enumerate(stored.schema.column(at).path for at in range(group.num_columns))
+    return [
+        path for at, path in paths if path in wanted and not group.column(at).has_dictionary_page
+    ]

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from sapwood.base.notices import InputError, Message, Notice, Option
-from sapwood.reading.cell_text import is_number_like, shortened
+from sapwood.reading.cell_text import MISSING_MARKERS, is_number_like, shortened
 from sapwood.reading.columns.numbers import are_floats
 from sapwood.reading.formats.source import count_bytes
 from sapwood.reading.header import (
@@ -173,7 +173,9 @@ class Splitter:
         if len(row.cells) < self.min_width - 1 or len(row.filled) < 2:
             return False
         is_comment = all(map(_is_note, self.footnotes)) and (
-            self.is_set_apart or self.footnotes[0].cell(0).startswith(("#", "|"))
+            self.is_set_apart
+            or self.footnotes[0].cell(0).startswith(("#", "|"))
+            or all(_is_no_part_of(note, row) for note in self.footnotes)
         )
         is_header = clean_labels(row.filled) == self.first_labels
         return is_comment or (is_header and all(map(_could_be_title, self.footnotes)))
@@ -217,6 +219,12 @@ class Splitter:
 
 def _is_note(row: TextRow) -> bool:
     return len(row.cells) == 1 and not is_number_like(row.filled[0])
+
+
+def _is_no_part_of(note: TextRow, row: TextRow) -> bool:
+    """Whether a lone cell can be neither the start nor the end of a row like this one."""
+    is_known = note.cell(0) in (*MISSING_MARKERS, *row.filled)
+    return len(row.cells) > 2 and is_number_like(row.cell(0)) and not is_known
 
 
 def _could_be_title(row: TextRow) -> bool:
