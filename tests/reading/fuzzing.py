@@ -51,7 +51,9 @@ def read_every_way(content, options):
         again = values[np.isin(lines, table.lines)]
         if "unreadable-cells" in codes(table):  # Once a column's type is known, more cells parse.
             again[np.isnan(data.values)] = np.nan
-        np.testing.assert_array_equal(again, data.values)
+        # Rows outside a sample may settle a doubt the other way.
+        if not (options.get("sample") and {"ambiguous-number", "ambiguous-date"} & {*codes(table)}):
+            np.testing.assert_array_equal(again, data.values)
     return True
 
 

@@ -54,7 +54,7 @@ def blank_rows(frame: pl.DataFrame) -> pl.Series:
     if frame.height and any(map(_surely_has_no_blanks, cheapest)):
         return pl.repeat(False, frame.height, eager=True)
     blank = pl.repeat(True, frame.height, eager=True)
-    for cells in frame:
+    for cells in filter(pl.Series.count, frame):
         blank &= is_blank(cells) if cells.dtype == pl.String else cells.is_null()
         if not blank.any():
             break

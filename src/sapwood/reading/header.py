@@ -150,7 +150,7 @@ def name_columns(
     by_label: dict[str, dict[int, str]] = {}
     taken = set(header.labels)
     for position, label in enumerate(header.labels):
-        if not label and is_blank(first.cells.to_series(position)).all():
+        if not label and _is_empty(first.cells.to_series(position)):
             continue
         name = label
         if not label or label in by_label:
@@ -182,10 +182,16 @@ def name_columns(
     )
 
 
+def _is_empty(cells: pl.Series) -> bool:
+    # The count is far quicker, and a stray cell in a sheet brings thousands of empty columns.
+    return not cells.count() or is_blank(cells).all()
+
+
 def _renamed(block: CellBlock, names: dict[str, str]) -> CellBlock:
     cells, lines = block
     for position in set(cells.columns) - set(names):
-        if len(stray := lines.filter(~is_blank(cells[position]))):
+        if not _is_empty(cells[position]):
+            stray = lines.filter(~is_blank(cells[position]))
             raise InputError(
                 f"Column {int(position) + 1} has no name, but it has a value on line {stray[0]}. "
                 "Name the column, or remove the value."

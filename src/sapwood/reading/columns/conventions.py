@@ -22,8 +22,9 @@ def choose_decimal_mark(column: TextColumn, numbers: pl.DataFrame) -> str:
     """`numbers` holds the column's tokens under each mark, as `parse_numbers` gives them."""
     proven, requested = mark_evidence(numbers), column.context.options.decimal
     if proven:
-        chosen = requested or ("overrules" in column.notation and column.notation.get("decimal"))
-        mark = max(proven, key=lambda mark: (mark == chosen, proven[mark]))
+        earlier = column.notation.get("decimal")
+        chosen = requested or ("overrules" in column.notation and earlier)
+        mark = max(proven, key=lambda mark: (mark == chosen, proven[mark], mark == earlier))
         if requested and len(proven) > 1:
             column.notation["overrules"] = "table"
         if mark == "," and column.context.table.separator == "," and not requested:

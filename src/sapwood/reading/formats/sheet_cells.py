@@ -27,14 +27,14 @@ def sheet_text(
     top, left = sheet.start or (0, 0)
     rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     day_numbers = None
-    texts, with_points = [], set()
+    texts, with_points, empty = [], set(), pl.Series(dtype=pl.String).clear(len(rows))
     errors: list[tuple[int, int, str]] = []
     lost: list[int] = []
     cells: Sequence[Any]
     for position, cells in enumerate(zip(*rows, strict=True)):
         kinds = set(map(type, cells))
         if kinds == {NoneType}:  # A stray cell far to the right brings thousands of these.
-            texts.append(pl.Series(str(position), dtype=pl.String).clear(len(cells)))
+            texts.append(empty.alias(str(position)))
             continue
         if CellError in kinds:
             found = ((at, cell.value) for at, cell in enumerate(cells) if type(cell) is CellError)
