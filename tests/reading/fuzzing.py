@@ -52,7 +52,7 @@ def read_every_way(content, options):
         if "unreadable-cells" in codes(table):  # Once a column's type is known, more cells parse.
             again[np.isnan(data.values)] = np.nan
         # Rows outside a sample may settle a doubt the other way.
-        if not (options.get("sample") and {"ambiguous-number", "ambiguous-date"} & {*codes(table)}):
+        if not (options.get("sample") and table.notices):
             np.testing.assert_array_equal(again, data.values)
     return True
 

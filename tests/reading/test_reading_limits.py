@@ -9,7 +9,7 @@ import pytest
 import sapwood
 from sapwood.data.limits import MAX_COLUMNS
 from sapwood.reading import load, size_limits
-from sapwood.reading.formats import source
+from sapwood.reading.formats import parquet, source
 from sapwood.reading.options import ReadOptions
 
 
@@ -51,6 +51,16 @@ def test_the_limits_themselves_are_allowed(write, monkeypatch, tmp_path):
     with pytest.raises(sapwood.InputError, match="more rows"):
         sapwood.read_table(path)
     assert len(load.load_table(path, ReadOptions(sample=4)).frame) == 4
+
+
+def test_wide_parquet_is_refused_before_its_schema_is_parsed(monkeypatch, tmp_path):
+    monkeypatch.setattr(parquet, "MAX_COLUMNS", 30)
+    table, path = pl.DataFrame({f"c{n}": [1, 2] for n in range(31)}), tmp_path / "table"
+    table[:, :30].write_parquet(path)
+    assert sapwood.read_table(path).shape == (2, 30)
+    table.write_parquet(path)
+    with pytest.raises(sapwood.InputError, match="more columns than the limit of 30"):
+        sapwood.read_table(path)
 
 
 @pytest.fixture

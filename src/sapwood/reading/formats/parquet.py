@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from sapwood.base.notices import InputError
+from sapwood.data.limits import MAX_COLUMNS
 from sapwood.reading.formats.source import InputFile
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import RawTable
@@ -15,13 +17,10 @@ def recognises(head: bytes) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
-    from pyarrow.parquet import ParquetFile
-
-    from sapwood.reading.formats.arrow_table import arrow_table, block_rows, naming_damage, seekable
+    from sapwood.reading.formats.arrow_table import arrow_table, block_rows, naming_damage
 
     with naming_damage("Parquet"):
-        # Spark's INT96 timestamps reach the year 9999, which nanoseconds do not.
-        stored = ParquetFile(seekable(file), coerce_int96_timestamp_unit="us", pre_buffer=False)
+        stored = _opened(file)
         schema = stored.schema_arrow
         if not schema.metadata:  # pandas' notes may stand in the file's own metadata alone.
             schema = schema.with_metadata(stored.metadata.metadata or {})
@@ -36,6 +35,28 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         )
         table.n_rows = stored.metadata.num_rows
     return table
+
+
+def _opened(file: InputFile) -> "ParquetFile":
+    from pyarrow.parquet import ParquetFile
+
+    from sapwood.reading.formats.arrow_table import seekable
+
+    try:
+        return ParquetFile(
+            seekable(file),
+            coerce_int96_timestamp_unit="us",  # Spark's reach the year 9999, unlike nanoseconds.
+            pre_buffer=False,
+            # The schema lists its root and each column. Parsing one past the limit takes 1 GB.
+            thrift_container_size_limit=MAX_COLUMNS + 1,
+        )
+    except OSError as error:
+        if "Exceeded size limit" not in str(error):
+            raise
+        raise InputError(
+            f"The file lists more columns than the limit of {MAX_COLUMNS:,}, or is damaged. Save "
+            "it again, with fewer columns if it has so many."
+        ) from None
 
 
 def _without_dictionary(stored: "ParquetFile") -> list[str]:
