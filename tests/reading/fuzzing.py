@@ -51,8 +51,7 @@ def read_every_way(content, options):
         again = values[np.isin(lines, table.lines)]
         if "unreadable-cells" in codes(table):  # Once a column's type is known, more cells parse.
             again[np.isnan(data.values)] = np.nan
-        # Rows outside a sample may settle a doubt the other way.
-        if not (options.get("sample") and table.notices):
+        if len(data) == table.rows_read:  # Rows outside a sample may decide a column otherwise.
             np.testing.assert_array_equal(again, data.values)
     return True
 

@@ -38,9 +38,8 @@ def read_dates(column: TextColumn, dates: pl.DataFrame, *, is_training: bool) ->
         years = dates[order].filter(short).dt.year().unique().to_list()
         column.notation["century"] = str(_suitable_century(column.name, years))
     start = int(column.notation.get("century", USUAL_CENTURY))
-    values = (dates if start == USUAL_CENTURY else parse_datetimes(date_tokens(column), start))[
-        order
-    ]
+    placed = dates if start == USUAL_CENTURY else parse_datetimes(date_tokens(column), start)
+    values = placed[order]
     if not is_settled and (is_training or is_current):
         _note_century(column, values, short & values.is_not_null(), start)
     return values
