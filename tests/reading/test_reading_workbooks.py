@@ -165,3 +165,11 @@ def test_the_row_that_names_the_index_of_pandas_is_no_data(method, index):
 )
 def test_early_dates_that_xls_loses_are_doubted(values, is_doubted):
     assert ("early-dates" in codes(load(xls(column(*values))))) == is_doubted
+
+
+def test_an_xls_cell_beyond_the_last_column_is_damage():
+    content = xls([["a", "b"], [1, 2.125]])
+    cell = b"\x03\x02\x0e\x00\x01\x00"  # A number's record, in the second row. Its column follows.
+    assert content.count(cell + b"\x01\x00") == 1
+    with pytest.raises(InputError, match="beyond the 256 columns"):
+        load(content.replace(cell + b"\x01\x00", cell + b"\x01\xe0"))

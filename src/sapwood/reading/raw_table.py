@@ -19,7 +19,7 @@ class TextRow(NamedTuple):
     @property
     def filled(self) -> list[str]:
         """The cells that are not blank."""
-        return [text for cell in self.cells if (text := cell.strip())]
+        return [text for cell in filter(None, self.cells) if (text := cell.strip())]
 
     def cell(self, position: int) -> str:
         return self.cells[position].strip() if position < len(self.cells) else ""

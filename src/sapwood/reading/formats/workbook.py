@@ -26,9 +26,11 @@ from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import RawTable
 from sapwood.reading.size_limits import check_width
 
+_XLS_START, _XLS_COLUMNS = b"\xd0\xcf\x11\xe0", 256
+
 
 def recognises(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))  # A zip archive, or an old xls.
+    return head.startswith((b"PK\x03\x04", _XLS_START))  # The other kinds are zip archives.
 
 
 def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
@@ -41,6 +43,8 @@ def read(file: InputFile, options: ReadOptions, keep_text: bool) -> RawTable:
         name = _first_table(book, notices) if wanted is None else _find_sheet(book, wanted)
         sheet = book.get_sheet_by_name(name, load_merged_cells=not parts.is_ods)
         check_width(sheet.width)
+        if content.startswith(_XLS_START) and sheet.width > _XLS_COLUMNS:
+            raise ValueError(f"it has a cell beyond the {_XLS_COLUMNS} columns of an xls file")
         block, decimal_point_columns = sheet_text(sheet, parts, options.edition, notices)
         merges = parts.merges(sheet) if options.edition >= 2 else []
     if (blank := blank_rows(block.cells)).all():
