@@ -213,3 +213,19 @@ def test_parquet_whose_column_contradicts_its_schema_is_refused(dtype):
     assert optional in content
     with pytest.raises(InputError, match="cannot be read as Parquet"):
         load(content.replace(optional, required))
+
+
+def test_the_levels_that_polars_notes_are_read_or_refused():
+    dtype = pl.Enum(["中;1", "low", "12"])
+    table = pl.DataFrame({"a": pl.Series(["low", "12"], dtype=dtype)}).to_arrow()
+
+    def read(metadata):
+        schema = pa.schema([table.schema.field(0).with_metadata(metadata)])
+        stored = pa.Table.from_arrays(table.columns, schema=schema)
+        return load(written(lambda file: pq.write_table(stored, file))).frame
+
+    ((key, note),) = table.schema.field(0).metadata.items()
+    assert read({key: note}).schema["a"] == dtype
+    for damaged in (b"x" + note, note[:-1], note + b"3;low", b"-2;", b"1;\xff"):
+        with pytest.raises(InputError, match="cannot be read as Parquet"):
+            read({key: damaged})

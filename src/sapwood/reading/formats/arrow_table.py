@@ -103,14 +103,18 @@ def _pandas_notes(schema: pa.Schema, key: str) -> list[Any]:
 
 
 def _polars_enum(field: pa.Field) -> pl.DataType | None:
-    """polars keeps the levels of an `Enum` in a note that only it can read."""
-    notes = {
-        key.decode(): value.decode()
-        for key, value in (field.metadata or {}).items()
-        if key.startswith(b"_PL_ENUM")
-    }
-    levels = pa.field("levels", pa.dictionary(pa.uint32(), pa.string()), metadata=notes)
-    return pl.Schema(pa.schema([levels]))["levels"] if notes else None
+    """polars notes an `Enum`'s levels as `3;low4;high`, and panics if that note is damaged."""
+    notes = [note for key, note in (field.metadata or {}).items() if key.startswith(b"_PL_ENUM")]
+    if not notes:
+        return None
+    note, levels, end = notes[-1], [], 0
+    while end < len(note):
+        start = note.index(b";", end) + 1
+        size = note[end : start - 1]
+        if not size.isdigit() or (end := start + int(size)) > len(note):
+            raise ValueError(f"the levels of column {field.name!r} are garbled")
+        levels.append(note[start:end].decode())
+    return pl.Enum(levels)
 
 
 def _categoricals(schema: pa.Schema) -> dict[str, bool]:
