@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from sapwood.base.arrays import Floats, Indices
 from sapwood.base.notices import Message, Notice, Option, listed
@@ -28,7 +29,8 @@ def gap_code_notices(frame: pl.DataFrame, notes: Mapping[str, Any] | None = None
     numbers = [column for column in frame if column.dtype.is_numeric() and column.count()]
     holders: dict[float, list[str]] = {}
     for column in numbers:
-        for code in _codes_in(column) or _far_piles_in(column):
+        cells = column.drop_nulls().to_numpy()
+        for code in _codes_in(cells) or _far_piles_in(cells):
             if code_text(code) not in learned_declaration(notes, column.name).value_labels:
                 holders.setdefault(code, []).append(column.name)
     if not holders:
@@ -74,8 +76,7 @@ def _looks_like_code(value: float) -> bool:
     return bool(_NINES.fullmatch(word) or _NEGATIVE.fullmatch(word))
 
 
-def _codes_in(column: pl.Series) -> list[float]:
-    cells = column.drop_nulls().to_numpy()
+def _codes_in(cells: NDArray[Any]) -> list[float]:
     if not (_looks_like_code(cells.min()) or _looks_like_code(cells.max())):
         return []  # So most columns are never sorted.
     values, counts = np.unique(cells.astype(np.float64), return_counts=True)
@@ -94,9 +95,8 @@ def _codes_in(column: pl.Series) -> list[float]:
     return []
 
 
-def _far_piles_in(column: pl.Series) -> list[float]:
+def _far_piles_in(cells: NDArray[Any]) -> list[float]:
     """A code with no telling digits, such as -250 or 1e20, shows only by where it piles up."""
-    cells = column.drop_nulls().to_numpy()
     least, most = float(cells.min()), float(cells.max())
     ends = [least] * (least <= -9) + [most] * (most in _GREATEST_STORED or most >= 1e20)
     for code in ends:

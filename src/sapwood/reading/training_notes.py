@@ -70,8 +70,11 @@ def read_notes(
         defaults, columns = {"unit": "", **notes.get("options", {})}, notes.get("columns", {})
         notations = {name: defaults | columns.get(name, {}) for name in names}
         for notation in notations.values():  # `ReadOptions` checks the values.
-            ReadOptions(decimal=notation.get("decimal"), date_order=notation.get("date_order"))
-            ReadOptions(century=[notation.get("century", "1969")])
+            ReadOptions(
+                decimal=notation.get("decimal"),
+                date_order=notation.get("date_order"),
+                century=[notation.get("century", "1969")],
+            )
     except (AttributeError, TypeError, InputError):
         raise InputError(
             "The model's record of how its table was read is damaged. Fit the model again."

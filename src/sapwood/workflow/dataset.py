@@ -16,6 +16,7 @@ from sapwood.base.arrays import Flags
 from sapwood.base.notices import InputError, Message, Notice, Option, listed
 from sapwood.data.limits import MAX_CLASSES
 from sapwood.data.schema import Task
+from sapwood.evaluation.ids import MIN_ROWS_TO_SPOT_IDS
 from sapwood.export.wording import counted
 from sapwood.metrics.inputs import MOST_NUMBERED_CLASSES
 from sapwood.reading.column_names import find_column
@@ -26,8 +27,6 @@ from sapwood.reading.load import LoadedTable, load_table
 from sapwood.reading.options import ReadOptions
 from sapwood.workflow.paths import require_input, source_name
 
-# With fewer rows, a column of distinct values is not taken for an id.
-MIN_ROWS_TO_SPOT_IDS = 20
 # A few whole numbers are taken for classes when they recur this often on average.
 _ROWS_PER_NUMBERED_CLASS = 5
 

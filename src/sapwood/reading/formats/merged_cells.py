@@ -61,6 +61,8 @@ def filled_in(block: CellBlock, merges: Sequence[Merge], labels: Sequence[str]) 
 def merged_header(rows: Sequence[TextRow], merges: Sequence[Merge]) -> Header | None:
     """The header, if it has several rows and merged cells put its names into groups."""
     merges = [merge for merge in merges if rows[0].line <= merge.top <= rows[-1].line]
+    if not merges:
+        return None
     start = next((at for at, row in enumerate(rows) if _starts_table(row, merges)), len(rows))
     end = start
     while end + 1 < min(len(rows) - 1, start + _MAX_HEADER_ROWS):

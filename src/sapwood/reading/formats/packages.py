@@ -23,7 +23,7 @@ from sapwood.reading.column_names import match_column
 from sapwood.reading.declaration import Declaration, among_gaps, code_text
 from sapwood.reading.formats import readstat_process
 from sapwood.reading.formats.package_dates import as_dates
-from sapwood.reading.formats.source import InputFile
+from sapwood.reading.formats.source import InputFile, unknown_encoding_error
 from sapwood.reading.options import ReadOptions
 from sapwood.reading.raw_table import CellBlock, RawTable
 from sapwood.reading.size_limits import check_width
@@ -120,8 +120,7 @@ def _iconv_name(encoding: str) -> str:
     try:
         name = codecs.lookup(encoding).name
     except (LookupError, ValueError):
-        remedy = Message("Give ", Option("encoding"), " a name such as gbk or cp1252.")
-        raise InputError(f"There is no encoding {encoding!r}. ", remedy) from None
+        raise unknown_encoding_error(encoding) from None
     name = name.removesuffix("-sig").replace("euc_", "euc-").replace("iso8859", "iso-8859")
     return {"mac-roman": "macintosh"}.get(name, name).upper()
 

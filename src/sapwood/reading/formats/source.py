@@ -139,14 +139,18 @@ def head_text(head: bytes) -> str:
     return webencodings.decode(head[:4096], webencodings.UTF8, errors="replace")[0]
 
 
+def unknown_encoding_error(name: str) -> InputError:
+    remedy = Message("Give ", Option("encoding"), " a name such as gbk or cp1252.")
+    return InputError(f"There is no encoding {name!r}. ", remedy)
+
+
 def text_blocks(chunks: Iterator[bytes], encoding: str | None) -> Iterator[tuple[int, bytes]]:
     """Yield blocks of whole lines, as (number of the first line, UTF-8 text with line feeds)."""
     label = encoding or "utf-8"
     try:
         "a".encode(label, "replace")  # Unlike a lookup, this refuses codecs not meant for files.
     except (LookupError, ValueError):
-        remedy = Message("Give ", Option("encoding"), " a name such as gbk or cp1252.")
-        raise InputError(f"There is no encoding {label!r}. ", remedy) from None
+        raise unknown_encoding_error(label) from None
     decoder = webencodings.IncrementalDecoder(
         webencodings.Encoding(label, codecs.lookup(label)), errors="strict"
     )

@@ -161,11 +161,10 @@ class Splitter:
                 self.footnotes = []
             if self._is_data(row):
                 kept.append(row)
-        rows = kept
         padding = [""] * self.width
-        cells = [[*row.cells, *padding][: self.width] for row in rows]
+        cells = [[*row.cells, *padding][: self.width] for row in kept]
         frame = pl.DataFrame(cells, schema=dict.fromkeys(self.names, pl.String), orient="row")
-        lines = pl.Series([row.line for row in rows], dtype=pl.Int64)
+        lines = pl.Series([row.line for row in kept], dtype=pl.Int64)
         return CellBlock(frame.select(pl.all().replace("", None)), lines)
 
     def _starts_block(self, row: TextRow) -> bool:
@@ -189,8 +188,9 @@ class Splitter:
             self.last_blank_line = row.line
             # In a table of one column, a blank line is a missing value.
             return self.width == 1
+        is_ragged = size < self.min_width or any(cell.strip() for cell in row.cells[self.width :])
         # A title that holds the separator has several cells, and one such as 2024 is a number.
-        if size < self.min_width or any(cell.strip() for cell in row.cells[self.width :]):
+        if is_ragged:
             if not self.footnotes:
                 self.is_set_apart = self.last_blank_line == row.line - 1
             if _is_note(row) or (len(self.footnotes) < _MOST_TITLE_LINES and self.width > 1):
@@ -198,7 +198,7 @@ class Splitter:
                 return False
         if self.footnotes:
             raise self._ragged_error(self.footnotes[0])
-        if size < self.min_width or any(cell.strip() for cell in row.cells[self.width :]):
+        if is_ragged:
             raise self._ragged_error(row)
         return True
 
